@@ -21,8 +21,59 @@ export class WarehouseError extends Error {
   }
 }
 
+/** Names as the warehouse lists them, unquoted. They may hold any character. */
+export interface Relation {
+  database: string;
+  schema: string;
+  name: string;
+}
+
+export type SchemaRef = Omit<Relation, "name">;
+
+export interface CatalogEntry extends Relation {
+  /** `other` is what sunup never drops: a function, an external table, a table snapshot and so on. */
+  kind: "table" | "view" | "other";
+}
+
+export interface TableDetails {
+  columns: { name: string; type: string }[];
+  /** When it was last created or written. Undefined where the warehouse doesn't know, as DuckDB never does. */
+  changedAtMs?: number;
+}
+
+export interface RunningQuery {
+  /** One line for a person: which query or process, and whose. */
+  description: string;
+  dbtInvocationId?: string;
+}
+
+export interface TransferRun {
+  name: string;
+  /** PENDING, RUNNING, SUCCEEDED, FAILED or CANCELLED. */
+  state: string;
+  /** The time that the data is for, in ISO 8601. */
+  runTime: string;
+  updateTime?: string;
+  error?: string;
+}
+
+/** The queries that share a user, a dbt invocation and a node, summed. */
+export interface BilledJobs {
+  user: string;
+  /** Null on what dbt didn't start. */
+  dbtInvocationId: string | null;
+  /** dbt's `node_id` label, which needs `query-comment: {job-label: true}`. */
+  nodeLabel: string | null;
+  jobs: number;
+  bytesBilled: number;
+  slotMs: number;
+}
+
+/** Every method that reaches the warehouse throws WarehouseError, and none reports a failure as empty. */
 export interface Warehouse {
   readonly dialect: "bigquery" | "duckdb";
+  /** The project or database that a name without one belongs to. */
+  readonly database: string;
   /** Quotes `schema.table` or `database.schema.table` for SQL. */
   table(name: string): string;
   column(name: string): string;
@@ -30,4 +81,26 @@ export interface Warehouse {
   query(query: Query): Promise<Row[]>;
   /** Cancels the queries that a dead dbt left running, and returns how many. */
   cancelDbtQueries(dbtInvocationId: string): Promise<number>;
+  /** dbt's unfinished queries, whoever started them. On DuckDB: the process that is writing to the file. */
+  runningDbtQueries(): Promise<RunningQuery[]>;
+  /** By the names given, as for `table`. Leaves out a view, which would have to be run, and a missing table. */
+  rowCounts(tables: string[]): Promise<Map<string, number>>;
+
+  listSchemas(database: string): Promise<string[]>;
+  /** All that the schema holds, functions included. */
+  listContents(schema: SchemaRef): Promise<CatalogEntry[]>;
+  describeTable(table: Relation): Promise<TableDetails>;
+  /** Undefined where the warehouse doesn't know. */
+  schemaChangedAtMs(schema: SchemaRef): Promise<number | undefined>;
+  /** Finished queries created in a span of time. Undefined where queries aren't billed. */
+  billedJobs(fromMs: number, toMs: number): Promise<BilledJobs[] | undefined>;
+  /** A BigQuery Data Transfer's runs, in no order. */
+  transferRuns(transferConfig: string): Promise<TransferRun[]>;
+
+  /** Runs one DML statement, which is atomic, and returns how many rows it changed. */
+  change(statement: Query): Promise<number>;
+  /** Never cascades. Does nothing to one that is already gone. */
+  dropTable(table: CatalogEntry): Promise<void>;
+  /** Fails unless the schema is empty. Does nothing to one that is already gone. */
+  dropSchema(schema: SchemaRef): Promise<void>;
 }
