@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 const HEADER = new RegExp(
   `^(?:${[
     String.raw`(?:Database|Runtime|Compilation|Parsing) Error(?: in .{1,1000}?\.(?:sql|py|csv|ya?ml)\)| in .*| while \w+ \w+ in \w+ "[^"]*"|(?=:|$))`,
-    String.raw`(?:Unhandled|Internal) error while executing.*`,
+    "(?:Unhandled|Internal) error while executing.*",
     String.raw`\S{1,300} failed, error`,
     "Python model failed",
     "Encountered an error(?: while running operation)?",

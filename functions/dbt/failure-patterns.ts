@@ -37,7 +37,7 @@ const UNAVAILABLE = "the service was unavailable";
 const NO_TOKEN = phrases("Unable to generate access token");
 const NETWORK = phrases(
   "Connection (?:aborted|reset by peer|refused|timed out|already closed)",
-  String.raw`Connection(?:Reset|Aborted)Error(?=[:(])`,
+  "Connection(?:Reset|Aborted)Error(?=[:(])",
   "Remote end closed connection",
   "Read timed out",
   "Max retries exceeded with url",
