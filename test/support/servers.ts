@@ -1,5 +1,5 @@
 // Servers on loopback that tests start and stop: in this process, or as a program of their own.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -82,4 +82,23 @@ export async function startProgram(program: Program): Promise<Server> {
   }
   await stop();
   throw new Error(`${command} did not start:\n${output}`);
+}
+
+/** Kills a process and all its descendants, including those that lead a process group of their own. */
+export function killTree(rootPid: number): void {
+  const table = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" })
+    .trim()
+    .split("\n")
+    .map((line) => line.trim().split(/\s+/).map(Number));
+  const tree = [rootPid];
+  for (const parent of tree) {
+    for (const [pid, ppid] of table) if (pid && ppid === parent) tree.push(pid);
+  }
+  for (const pid of tree) {
+    try {
+      process.kill(pid, "SIGKILL");
+    } catch {
+      // It ended by itself in the meantime.
+    }
+  }
 }

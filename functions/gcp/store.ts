@@ -1,0 +1,126 @@
+import { createHash, randomUUID } from "node:crypto";
+import { mkdir } from "node:fs/promises";
+import { dirname } from "node:path";
+import { text as readText } from "node:stream/consumers";
+import type { Bucket, GetFilesOptions, StorageOptions } from "@google-cloud/storage";
+import pLimit from "p-limit";
+import { type Store, StoreConflict, type StoredText, type WriteCondition } from "../ports/store.ts";
+import { clientOptions, lazily } from "./client-options.ts";
+import { type CloudEnvironment, resourceNames } from "./environment.ts";
+import { codeOf, isNotFound, type Patience, withRetries } from "./retry.ts";
+
+// An object takes one write a second, and parallel steps queue for their run's record. This lasts over a minute.
+const STORE_PATIENCE: Patience = { retries: 14, firstWaitMs: 350 };
+const DELETES_AT_ONCE = 16;
+
+async function unlessMissing<Result>(request: Promise<Result>): Promise<Result | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (isNotFound(error)) return undefined;
+    throw error;
+  }
+}
+
+/** One request, so the generation is surely that of the text. */
+async function readObject(bucket: Bucket, key: string): Promise<StoredText> {
+  let generation: string | undefined;
+  const stream = bucket.file(key).createReadStream();
+  stream.on("response", ({ headers }) => {
+    generation = headers["x-goog-generation"];
+  });
+  const text = await readText(stream);
+  if (!generation) throw new Error(`Cloud Storage sent ${key} without its generation.`);
+  return { text, generation };
+}
+
+function contentType(key: string): string {
+  return key.endsWith(".json") ? "application/json" : "text/plain; charset=utf-8";
+}
+
+export function gcsStore(cloud: CloudEnvironment, patience: Patience = STORE_PATIENCE): Store {
+  const bucketName = resourceNames(cloud).bucket;
+  const openBucket = lazily(async () => {
+    const { Storage } = await import("@google-cloud/storage");
+    const options = (await clientOptions("storage", cloud)) as StorageOptions;
+    // The client's own retries would hide from `write` that an earlier attempt may have landed.
+    return new Storage({ ...options, retryOptions: { autoRetry: false, maxRetries: 0 } }).bucket(bucketName);
+  });
+
+  async function request<Result>(
+    send: (bucket: Bucket, attempt: number) => Promise<Result>,
+  ): Promise<Result> {
+    const bucket = await openBucket();
+    return withRetries((attempt) => send(bucket, attempt), patience);
+  }
+
+  async function write(key: string, text: string, condition?: WriteCondition): Promise<void> {
+    // Two writers may send the same text, so only an id tells whose write landed.
+    const writeId = randomUUID();
+    await request(async (bucket, attempt) => {
+      try {
+        await bucket.file(key).save(text, {
+          resumable: false,
+          // The server checks the hash and refuses. The client's own check would delete the object afterwards.
+          validation: false,
+          metadata: {
+            contentType: contentType(key),
+            md5Hash: createHash("md5").update(text).digest("base64"),
+            metadata: { writeId },
+          },
+          ...(condition && { preconditionOpts: { ifGenerationMatch: condition.ifGeneration ?? 0 } }),
+        });
+      } catch (error) {
+        if (codeOf(error) !== 412) throw error;
+        const latest = attempt > 1 ? await unlessMissing(bucket.file(key).getMetadata()) : undefined;
+        if (latest?.[0].metadata?.writeId !== writeId) throw new StoreConflict(key);
+      }
+    });
+  }
+
+  async function listPages(query: GetFilesOptions): Promise<{ keys: string[]; prefixes: string[] }> {
+    const keys: string[] = [];
+    const prefixes = new Set<string>();
+    let pageToken: string | undefined;
+    do {
+      const [files, , answer] = await request((bucket) =>
+        bucket.getFiles({ ...query, autoPaginate: false, ...(pageToken && { pageToken }) }),
+      );
+      const page = answer as { prefixes?: string[]; nextPageToken?: string };
+      keys.push(...files.map((file) => file.name));
+      for (const prefix of page.prefixes ?? []) prefixes.add(prefix);
+      pageToken = page.nextPageToken;
+    } while (pageToken);
+    return { keys: keys.sort(), prefixes: [...prefixes] };
+  }
+
+  return {
+    read: (key) => unlessMissing(request((bucket) => readObject(bucket, key))),
+    write,
+    list: async (prefix) => (await listPages({ prefix })).keys,
+    async folders(prefix) {
+      const { prefixes } = await listPages({ prefix, delimiter: "/" });
+      return prefixes.map((folder) => folder.slice(prefix.length, -1)).sort();
+    },
+    async upload(key, fromPath) {
+      await request((bucket) => bucket.upload(fromPath, { destination: key, resumable: false }));
+    },
+    async download(key, toPath) {
+      await mkdir(dirname(toPath), { recursive: true });
+      const done = await unlessMissing(
+        request((bucket) => bucket.file(key).download({ destination: toPath })),
+      );
+      return done !== undefined;
+    },
+    async copy(fromKey, toKey) {
+      await request((bucket) => bucket.file(fromKey).copy(bucket.file(toKey)));
+    },
+    async removeAll(prefix) {
+      const { keys } = await listPages({ prefix });
+      await pLimit(DELETES_AT_ONCE).map(keys, (key) =>
+        unlessMissing(request((bucket) => bucket.file(key).delete())),
+      );
+    },
+    locate: (key) => `gs://${bucketName}/${key}`,
+  };
+}

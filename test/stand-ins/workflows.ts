@@ -1,0 +1,96 @@
+// The Workflow Executions API for one workflow. What an execution does is up to the caller.
+import { randomUUID } from "node:crypto";
+import { z } from "zod";
+import { type CloudLocation, regionPath, resourceNames } from "../../functions/gcp/environment.ts";
+import { ApiError, enumValue, type GoogleApi, PROJECT_NUMBER, serveGoogleApi } from "./google-api.ts";
+
+const STATES = ["STATE_UNSPECIFIED", "ACTIVE", "SUCCEEDED", "FAILED", "CANCELLED", "UNAVAILABLE", "QUEUED"];
+
+const label = z.string().regex(/^[a-z0-9_-]{0,63}$/);
+const createBody = z.strictObject({
+  argument: z
+    .string()
+    .refine((argument) => Buffer.byteLength(argument) <= 32 * 1024)
+    .default("null"),
+  labels: z.record(label, label).optional(),
+});
+
+export interface WorkflowExecution {
+  id: string;
+  argument: unknown;
+  /** A test may set any state, including one that doesn't exist yet. */
+  state: string;
+  result?: unknown;
+  error?: unknown;
+  ended: Promise<void>;
+  abort: AbortController;
+}
+
+export interface WorkflowsStandIn extends GoogleApi {
+  executions: WorkflowExecution[];
+}
+
+export type Execute = (id: string, argument: unknown, signal: AbortSignal) => Promise<unknown>;
+
+export async function startWorkflows(cloud: CloudLocation, execute: Execute): Promise<WorkflowsStandIn> {
+  const path = (project: string): string =>
+    `${regionPath({ ...cloud, project })}/workflows/${resourceNames(cloud).workflow}/executions`;
+  const executions: WorkflowExecution[] = [];
+
+  function find(id: string | undefined): WorkflowExecution {
+    const execution = executions.find((candidate) => candidate.id === id);
+    if (!execution) throw new ApiError("NOT_FOUND", `Execution ${id} was not found.`);
+    return execution;
+  }
+
+  function show({ id, state, result, error }: WorkflowExecution, query: URLSearchParams): unknown {
+    const isBasic = ["BASIC", "1"].includes(query.get("view") ?? "");
+    return {
+      name: `${path(PROJECT_NUMBER)}/${id}`,
+      state: enumValue(STATES, state, query),
+      ...(!isBasic && state === "SUCCEEDED" && { result: JSON.stringify(result ?? null) }),
+      ...(!isBasic && state === "FAILED" && { error: { payload: JSON.stringify(String(error)) } }),
+    };
+  }
+
+  function create(argument: unknown): WorkflowExecution {
+    const id = randomUUID();
+    const abort = new AbortController();
+    const end = (outcome: Partial<WorkflowExecution>): void => {
+      if (!abort.signal.aborted) Object.assign(execution, outcome);
+    };
+    const ended = execute(id, argument, abort.signal).then(
+      (result) => end({ state: "SUCCEEDED", result }),
+      (error) => end({ state: "FAILED", error }),
+    );
+    const execution: WorkflowExecution = { id, argument, state: "ACTIVE", ended, abort };
+    executions.push(execution);
+    return execution;
+  }
+
+  const root = `/v1/${path(cloud.project)}`;
+  const api = await serveGoogleApi([
+    [`POST ${root}`, ({ body, query }) => show(create(JSON.parse(createBody.parse(body).argument)), query)],
+    [`GET ${root}/([^/:]+)`, ({ parts, query }) => show(find(parts[0]), query)],
+    [
+      `POST ${root}/([^/:]+):cancel`,
+      ({ parts, query }) => {
+        const execution = find(parts[0]);
+        if (!["ACTIVE", "QUEUED"].includes(execution.state)) {
+          throw new ApiError("FAILED_PRECONDITION", `The execution is ${execution.state}.`);
+        }
+        execution.state = "CANCELLED";
+        execution.abort.abort();
+        return show(execution, query);
+      },
+    ],
+  ]);
+  return {
+    ...api,
+    executions,
+    async stop() {
+      for (const { abort } of executions) abort.abort();
+      await api.stop();
+    },
+  };
+}
