@@ -32,7 +32,7 @@ export type SchemaRef = Omit<Relation, "name">;
 
 export interface CatalogEntry extends Relation {
   /** `other` is what sunup never drops: a function, an external table, a table snapshot and so on. */
-  kind: "table" | "view" | "other";
+  kind: "table" | "view" | "materialized view" | "other";
 }
 
 export interface TableDetails {
@@ -57,13 +57,20 @@ export interface TransferRun {
   error?: string;
 }
 
-/** The queries that share a user, a dbt invocation and a node, summed. */
+export interface BillingQuery {
+  fromMs: number;
+  toMs: number;
+  /** The dbt invocations whose queries are broken down by node. */
+  dbtInvocationIds: string[];
+}
+
+/** The queries that share these first three fields, summed. */
 export interface BilledJobs {
   user: string;
-  /** Null on what dbt didn't start. */
-  dbtInvocationId: string | null;
-  /** dbt's `node_id` label, which needs `query-comment: {job-label: true}`. */
-  nodeLabel: string | null;
+  /** Whether one of the given dbt invocations started them. */
+  ofInvocations: boolean;
+  /** The unique id in dbt's query comment, or else its `node_id` label. Null for hooks and the like. */
+  node: string | null;
   jobs: number;
   bytesBilled: number;
   slotMs: number;
@@ -93,7 +100,7 @@ export interface Warehouse {
   /** Undefined where the warehouse doesn't know. */
   schemaChangedAtMs(schema: SchemaRef): Promise<number | undefined>;
   /** Finished queries created in a span of time. Undefined where queries aren't billed. */
-  billedJobs(fromMs: number, toMs: number): Promise<BilledJobs[] | undefined>;
+  billedJobs(query: BillingQuery): Promise<BilledJobs[] | undefined>;
   /** A BigQuery Data Transfer's runs, in no order. */
   transferRuns(transferConfig: string): Promise<TransferRun[]>;
 

@@ -55,3 +55,11 @@ export function parseTableName(table: string, defaults: { database: string; sche
   // A project in a domain is spelt example.com:project.
   return { database: database.reverse().join(".") || defaults.database, schema, name };
 }
+
+/** The text as a BigQuery label, shortened and respelt as dbt does it. */
+export function asLabel(text: string): string {
+  return text
+    .toLowerCase()
+    .replace(/[^a-z0-9_-]/gu, "_")
+    .slice(0, 63);
+}

@@ -3,6 +3,8 @@ import { resolve } from "node:path";
 import { flag } from "../../functions/config/values.ts";
 import { describeTarget, isMapping, type Profile, profileText } from "../../functions/dbt/profile.ts";
 import { UsageError } from "../../functions/errors.ts";
+import { BigQueryWarehouse } from "../../functions/gcp/warehouse.ts";
+import { bigQuerySettings } from "../../functions/gcp/warehouse-profile.ts";
 import type { Warehouse } from "../../functions/ports/warehouse.ts";
 import { DuckDbWarehouse, databaseNameOf } from "./duckdb.ts";
 import type { Attachment, DuckDbSettings } from "./duckdb-file.ts";
@@ -15,6 +17,10 @@ export interface WarehouseOptions {
 /** Connects to nothing until the first query. */
 export async function openWarehouse(profile: Profile, options: WarehouseOptions): Promise<Warehouse> {
   if (profile.type === "duckdb") return new DuckDbWarehouse(duckDbSettings(profile, options.projectDir));
+  if (profile.type === "bigquery") {
+    const settings = await bigQuerySettings(profile, options.projectDir);
+    return new BigQueryWarehouse({ ...settings, maxBytesPerPoll: options.maxBytesPerPoll });
+  }
   throw new UsageError(
     `${describeTarget(profile)} is of type ${profile.type}. sunup can query only BigQuery and DuckDB.`,
   );
