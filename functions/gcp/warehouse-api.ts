@@ -18,6 +18,7 @@ export interface ApiRequest {
   method?: "POST" | "DELETE";
   projectId?: string;
   qs?: Record<string, unknown>;
+  json?: object;
   service?: string;
 }
 
@@ -96,7 +97,7 @@ export function unlessMissing(error: unknown): undefined {
   throw error;
 }
 
-function classify(error: unknown, service: string): WarehouseError {
+export function classify(error: unknown, service = "BigQuery"): WarehouseError {
   if (error instanceof WarehouseError) return error;
   const { code, errors } = error as { code?: unknown; errors?: { reason?: string }[] };
   const message = shorten(messageOf(error).replace(/\s+/g, " "), 1000);

@@ -1,9 +1,10 @@
 // Runs one statement as a BigQuery job, and reads its rows as plain values.
+import { randomUUID } from "node:crypto";
 import type { Job, QueryResultsOptions } from "@google-cloud/bigquery";
 import { type Query, type Row, WarehouseError } from "../ports/warehouse.ts";
 import { formatDuration } from "../text.ts";
 import { asLabel, bindRunDate, MAX_ROWS, timeLimitMs, tooManyRows } from "../warehouse/sql.ts";
-import { type BigQueryApi, requireWhole } from "./warehouse-api.ts";
+import { type BigQueryApi, classify, requireWhole, statusOf } from "./warehouse-api.ts";
 
 export interface QuerySettings {
   /** Where the datasets are, such as `US` or `europe-west1`. BigQuery infers it from the tables when absent. */
@@ -17,6 +18,12 @@ interface Field {
   fields?: Field[];
 }
 
+export interface JobResource {
+  jobReference?: { location?: string };
+  status?: { errorResult?: { reason?: string; message?: string } };
+  statistics?: { query?: { numDmlAffectedRows?: string } };
+}
+
 export interface QueryResult {
   rows: Row[];
   job: Job;
@@ -27,20 +34,9 @@ export async function runQuery(
   settings: QuerySettings,
   query: Query,
 ): Promise<QueryResult> {
-  const { sql, runDate, purpose } = bindRunDate(query, "bigquery", "@run_date");
   const limitMs = timeLimitMs(query);
   const deadlineMs = Date.now() + limitMs;
-  const [job] = await api.call((client) =>
-    client.createQueryJob({
-      query: sql,
-      location: settings.location,
-      labels: { app: "sunup", sunup_purpose: asLabel(purpose) },
-      // BigQuery enforces this one itself, so it holds even if this process dies.
-      jobTimeoutMs: limitMs,
-      ...(runDate && { params: { run_date: client.date(runDate) } }),
-      ...(purpose === "poll" && { maximumBytesBilled: String(settings.maxBytesPerPoll) }),
-    }),
-  );
+  const job = await startJob(api, settings, query);
 
   const rows: Row[] = [];
   let next: QueryResultsOptions | null | undefined = {};
@@ -59,6 +55,39 @@ export async function runQuery(
     });
   }
   return { rows, job };
+}
+
+/** Not `createQueryJob`: an answer that isn't JSON makes it throw where nobody can catch, ending the process. */
+async function startJob(api: BigQueryApi, settings: QuerySettings, query: Query): Promise<Job> {
+  const { sql, runDate, purpose } = bindRunDate(query, "bigquery", "@run_date");
+  const client = await api.client();
+  const jobReference = { projectId: client.projectId, jobId: randomUUID(), location: settings.location };
+  const configuration = {
+    labels: { app: "sunup", sunup_purpose: asLabel(purpose) },
+    // BigQuery enforces this one itself, so it holds even if this process dies.
+    jobTimeoutMs: String(timeLimitMs(query)),
+    query: {
+      query: sql,
+      useLegacySql: false,
+      ...(purpose === "poll" && { maximumBytesBilled: String(settings.maxBytesPerPoll) }),
+      ...(runDate && {
+        parameterMode: "NAMED",
+        queryParameters: [
+          { name: "run_date", parameterType: { type: "DATE" }, parameterValue: { value: runDate } },
+        ],
+      }),
+    },
+  };
+  const started = await api
+    .request<JobResource>({ method: "POST", uri: "/jobs", json: { jobReference, configuration } })
+    .catch((error: unknown): JobResource => {
+      // The client repeated a request that had got through, and the id kept the job from running twice.
+      if (statusOf(error) === 409) return { jobReference };
+      throw error;
+    });
+  const failure = started.status?.errorResult;
+  if (failure) throw classify(Object.assign(new Error(failure.message), { errors: [failure] }));
+  return client.job(jobReference.jobId, { location: started.jobReference?.location });
 }
 
 function plainRow(row: Row, fields: Field[]): Row {

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { messageOf } from "../errors.ts";
 import {
   type BilledJobs,
   type BillingQuery,
@@ -16,7 +17,7 @@ import {
 import { parseTableName, requireOneRead } from "../warehouse/sql.ts";
 import { type ApiRequest, type ApiSettings, BigQueryApi, unlessMissing } from "./warehouse-api.ts";
 import { billedJobsSql, cancelDbtQueries, runningDbtQueries } from "./warehouse-jobs.ts";
-import { type QuerySettings, runQuery } from "./warehouse-query.ts";
+import { type JobResource, type QuerySettings, runQuery } from "./warehouse-query.ts";
 import { transferRuns } from "./warehouse-transfers.ts";
 
 export interface BigQuerySettings extends ApiSettings, QuerySettings {
@@ -66,13 +67,22 @@ export class BigQueryWarehouse implements Warehouse {
 
   async query(query: Query): Promise<Row[]> {
     requireOneRead(query.sql, this.dialect);
-    return (await runQuery(this.api, this.settings, query)).rows;
+    try {
+      return (await runQuery(this.api, this.settings, query)).rows;
+    } catch (error) {
+      // A table in a dataset that doesn't exist yet can be reported as denied.
+      const [, database, schema] = /Access Denied: Table (\S+):(\w+)\./.exec(messageOf(error)) ?? [];
+      if (!database || !schema) throw error;
+      const cause = await this.api.request(inDataset({ database, schema })).catch((fault: unknown) => fault);
+      throw cause instanceof WarehouseError && cause.fault === "missing" ? cause : error;
+    }
   }
 
   async change(statement: Query): Promise<number> {
     const { job } = await runQuery(this.api, this.settings, statement);
-    const [metadata] = await this.api.call(() => job.getMetadata());
-    return Number(metadata.statistics?.query?.numDmlAffectedRows ?? 0);
+    const request = { uri: `/jobs/${job.id}`, qs: job.location ? { location: job.location } : {} };
+    const { statistics } = await this.api.request<JobResource>(request);
+    return Number(statistics?.query?.numDmlAffectedRows ?? 0);
   }
 
   cancelDbtQueries(dbtInvocationId: string): Promise<number> {
@@ -113,6 +123,8 @@ export class BigQueryWarehouse implements Warehouse {
         kind: (noun === "table" && KINDS[item.type ?? ""]) || "other",
       }));
     };
+    // A dataset that cannot be read must not pass for an empty one.
+    await this.api.request(inDataset({ database, schema }));
     const entries = await Promise.all([list("table"), list("routine"), list("model")]);
     return entries.flat().sort((a, b) => (a.name < b.name ? -1 : 1));
   }
@@ -163,6 +175,9 @@ export class BigQueryWarehouse implements Warehouse {
   }
 
   async dropSchema(schema: SchemaRef): Promise<void> {
+    const contents = await this.listContents(schema).catch(unlessMissing);
+    if (contents?.length)
+      throw new WarehouseError("other", `BigQuery: the dataset ${schema.schema} is not empty.`);
     const request = { ...inDataset(schema), qs: { deleteContents: false } };
     await this.api.request({ ...request, method: "DELETE" }).catch(unlessMissing);
   }

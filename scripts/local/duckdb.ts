@@ -185,7 +185,7 @@ async function rowsOf(connection: DuckDBConnection, sql: string, values?: DuckDB
     if (converted instanceof Date) return converted.toJSON();
     return typeof converted === "bigint" ? Number(converted) : converted;
   };
-  const reader = await connection.runAndReadUntil(sql, MAX_ROWS + 1, values);
+  const reader = await connection.streamAndReadUntil(sql, MAX_ROWS + 1, values);
   if (reader.currentRowCount > MAX_ROWS) throw tooManyRows();
   return reader.convertRowObjects(toPlain);
 }

@@ -1,0 +1,127 @@
+import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { openWarehouse } from "../../scripts/local/warehouse.ts";
+import { warehouseContract } from "../ports/warehouse-contract.ts";
+import { JOBS_TABLE } from "../stand-ins/bigquery.ts";
+import { bigQueryAt, startBigQueryWarehouse } from "../support/warehouses.ts";
+
+let bigquery: Awaited<ReturnType<typeof startBigQueryWarehouse>>;
+beforeAll(async () => {
+  bigquery = await startBigQueryWarehouse();
+}, 900_000);
+afterAll(() => bigquery?.stop());
+
+const lastJob = () => bigquery.standIn.requests.findLast(({ method }) => method === "POST");
+
+warehouseContract(() => bigquery);
+
+describe("BigQuery", () => {
+  it("labels every query, and caps what a poll may bill", async () => {
+    await bigquery.warehouse.query({ sql: "SELECT 1", runDate: "2026-01-31", purpose: "poll" });
+    expect(lastJob()?.body.configuration).toEqual({
+      labels: { app: "sunup", sunup_purpose: "poll" },
+      jobTimeoutMs: "60000",
+      query: { query: "SELECT 1", useLegacySql: false, maximumBytesBilled: "1000000000" },
+    });
+    await bigquery.warehouse.query({ sql: "SELECT 1", purpose: "cost-checks" });
+    expect(lastJob()?.body.configuration.query).not.toHaveProperty("maximumBytesBilled");
+  });
+
+  it("goes where the dbt profile says, with its token", async () => {
+    const connection = {
+      method: "oauth-secrets",
+      token: "short-lived",
+      project: "shop",
+      execution_project: "shop-compute",
+      quota_project: "shop-quota",
+      dataset: "raw",
+      location: "EU",
+      api_endpoint: bigquery.standIn.endpoint,
+    };
+    const profile = {
+      name: "shop",
+      target: "dev",
+      type: "bigquery",
+      profilesDir: "/",
+      connection,
+      unrendered: {},
+    };
+    const warehouse = await openWarehouse(profile, { projectDir: "/", maxBytesPerPoll: 5 });
+    expect(warehouse.table("orders")).toBe("`shop.raw.orders`");
+    expect(await warehouse.query({ sql: "SELECT 1 AS n", purpose: "poll" })).toEqual([{ n: 1 }]);
+    expect(lastJob()).toMatchObject({
+      path: "/bigquery/v2/projects/shop-compute/jobs",
+      headers: { authorization: "Bearer short-lived", "x-goog-user-project": "shop-quota" },
+      body: { jobReference: { location: "EU" } },
+    });
+  });
+
+  it("knows when a table and a dataset last changed", async () => {
+    const beforeMs = Date.now() - 1000;
+    await bigquery.createSchema("aged");
+    await bigquery.run("CREATE TABLE aged.t AS SELECT 1 AS id");
+    const aged = { database: "shop", schema: "aged" };
+    expect((await bigquery.warehouse.describeTable({ ...aged, name: "t" })).changedAtMs).toBeGreaterThan(
+      beforeMs,
+    );
+    expect(await bigquery.warehouse.schemaChangedAtMs(aged)).toBeGreaterThan(beforeMs);
+  });
+
+  it("sums the JOBS view by user and node, counting a script once", async () => {
+    const job = ({
+      user = "dbt@shop",
+      bytes,
+      at = "09:30",
+      parent = "CAST(NULL AS STRING)",
+      query = "select 1",
+      labels = {},
+    }) => {
+      const pairs = Object.entries({ app: "x", ...labels }).map(
+        ([key, value]) => `STRUCT('${key}' AS key, '${value}' AS value)`,
+      );
+      return `SELECT '${user}' AS user_email, ${bytes} AS total_bytes_billed, 10 AS total_slot_ms, 'QUERY' AS job_type,
+        'DONE' AS state, TIMESTAMP '2026-01-31 ${at}:00' AS creation_time, ${parent} AS parent_job_id,
+        '${query}' AS query, [${pairs.join(", ")}] AS labels`;
+    };
+    const tonight = { dbt_invocation_id: "aaaa-1" };
+    const comment = '/* {"app": "dbt", "node_id": "model.shop.Orders"} */ select 1';
+    const jobs = [
+      job({ bytes: 100, query: comment, labels: tonight }),
+      job({ bytes: 200, query: comment, labels: tonight }),
+      job({ bytes: 200, query: comment, labels: tonight, parent: "'script'" }),
+      job({ bytes: 30, labels: { ...tonight, node_id: "test_shop_unique" } }),
+      job({ bytes: "NULL", labels: tonight }),
+      job({ bytes: 4000, query: comment, labels: { dbt_invocation_id: "bbbb-2" } }),
+      job({ bytes: 50000, user: "analyst@shop" }),
+      job({ bytes: 600000, user: "analyst@shop", at: "08:59" }),
+    ];
+    await bigquery.createSchema("stand_in");
+    await bigquery.run(`CREATE TABLE ${JOBS_TABLE} AS ${jobs.join(" UNION ALL ")}`);
+
+    // With no location in the profile, the dataset's own says which region's view to read.
+    const warehouse = bigQueryAt(bigquery.standIn.endpoint, { location: undefined, dataset: "stand_in" });
+    const span = { fromMs: Date.parse("2026-01-31T09:00Z"), toMs: Date.parse("2026-01-31T10:00Z") };
+    const billed = await warehouse.billedJobs({ ...span, dbtInvocationIds: ["AAAA-1"] });
+    expect(billed.sort((a, b) => a.bytesBilled - b.bytesBilled)).toEqual([
+      { user: "dbt@shop", ofInvocations: true, node: null, jobs: 1, bytesBilled: 0, slotMs: 10 },
+      {
+        user: "dbt@shop",
+        ofInvocations: true,
+        node: "test_shop_unique",
+        jobs: 1,
+        bytesBilled: 30,
+        slotMs: 10,
+      },
+      {
+        user: "dbt@shop",
+        ofInvocations: true,
+        node: "model.shop.Orders",
+        jobs: 2,
+        bytesBilled: 300,
+        slotMs: 20,
+      },
+      { user: "dbt@shop", ofInvocations: false, node: null, jobs: 1, bytesBilled: 4000, slotMs: 10 },
+      { user: "analyst@shop", ofInvocations: false, node: null, jobs: 1, bytesBilled: 50000, slotMs: 10 },
+    ]);
+    expect(await warehouse.billedJobs({ ...span, dbtInvocationIds: [] })).toHaveLength(2);
+  });
+});

@@ -1,0 +1,148 @@
+// What every Warehouse promises. The SQL here is the part that both dialects share.
+import { beforeAll, describe, expect, it } from "vitest";
+import type { TestWarehouse } from "../support/warehouses.ts";
+
+export function warehouseContract(current: () => TestWarehouse) {
+  describe("the warehouse contract", () => {
+    const warehouse = () => current().warehouse;
+    const ask = (sql, runDate = "2026-01-31") => warehouse().query({ sql, runDate, purpose: "poll" });
+    const raw = { database: "shop", schema: "raw" };
+
+    beforeAll(async () => {
+      await current().createSchema("raw");
+      await current().run(
+        `CREATE TABLE raw.orders AS SELECT 1 AS id, DATE '2026-01-30' AS day
+         UNION ALL SELECT 2, DATE '2026-01-31' UNION ALL SELECT 3, DATE '2026-01-31'
+         UNION ALL SELECT 4, DATE '2026-01-31' UNION ALL SELECT 5, DATE '2026-02-01'`,
+        "CREATE TABLE raw.refunds AS SELECT 1 AS id",
+        "CREATE VIEW raw.recent AS SELECT id FROM raw.orders",
+      );
+    });
+
+    it("gives plain values", async () => {
+      const rows = await ask(`SELECT CAST(9007199254740991 AS BIGINT) AS big, CAST(1.5 AS NUMERIC) AS exact,
+        TRUE AS yes, 'é' AS word, CAST(NULL AS DATE) AS nothing_yet, DATE '2026-01-31' AS day,
+        TIMESTAMP '2026-01-31 09:00:00.250' AS moment, CAST('2026-01-31 09:00:00' AS DATETIME) AS civil, [1, 2] AS ids`);
+      expect(rows).toEqual([
+        {
+          big: 9007199254740991,
+          exact: 1.5,
+          yes: true,
+          word: "é",
+          nothing_yet: null,
+          day: "2026-01-31",
+          moment: "2026-01-31T09:00:00.250Z",
+          civil: "2026-01-31T09:00:00.000Z",
+          ids: [1, 2],
+        },
+      ]);
+    });
+
+    it("gives every row, and none when there are none", async () => {
+      expect((await ask("SELECT id FROM raw.orders ORDER BY id")).map(({ id }) => id)).toEqual([
+        1, 2, 3, 4, 5,
+      ]);
+      expect(await ask("SELECT id FROM raw.orders WHERE id < 0")).toEqual([]);
+    });
+
+    it("binds @run_date as a date, however often it is used", async () => {
+      const sql = `SELECT COUNT(*) AS n, MAX(@run_date) AS day FROM ${warehouse().table("raw.orders")}
+        WHERE ${warehouse().column("day")} = @run_date;`;
+      expect(await ask(sql)).toEqual([{ n: 3, day: "2026-01-31" }]);
+    });
+
+    it("leaves @run_date alone in strings and comments", async () => {
+      expect(await ask("SELECT /* it's @run_date; */ '@run_date;' AS word -- @run_date")).toEqual([
+        { word: "@run_date;" },
+      ]);
+    });
+
+    it.each(["raw.nothing", "nowhere.orders", "shop.raw.nothing"])("calls %s missing", async (table) => {
+      await expect(ask(`SELECT 1 FROM ${warehouse().table(table)}`)).rejects.toMatchObject({
+        fault: "missing",
+      });
+    });
+
+    it.each(["SELECT nope FROM raw.orders", "SELECT (1"])("doesn't call %s missing", async (sql) => {
+      await expect(ask(sql)).rejects.toMatchObject({
+        fault: "other",
+        message: expect.stringMatching(/^(DuckDB|BigQuery): /),
+      });
+    });
+
+    it.each(["DELETE FROM raw.orders WHERE TRUE", "SELECT 1; DROP TABLE raw.orders"])(
+      "won't read with %s",
+      async (sql) => {
+        await expect(ask(sql)).rejects.toThrow(/must be (a|one) query/);
+        expect(await ask("SELECT COUNT(*) AS n FROM raw.orders")).toEqual([{ n: 5 }]);
+      },
+    );
+
+    it("counts the rows of tables, but not of views or of what is missing", async () => {
+      const counts = await warehouse().rowCounts([
+        "raw.orders",
+        "shop.raw.refunds",
+        "raw.recent",
+        "raw.no",
+        "no.no",
+      ]);
+      expect(Object.fromEntries(counts)).toEqual({ "raw.orders": 5, "shop.raw.refunds": 1 });
+    });
+
+    it("lists and describes", async () => {
+      expect(await warehouse().listSchemas("shop")).toContain("raw");
+      expect(await warehouse().listContents(raw)).toEqual([
+        { ...raw, name: "orders", kind: "table" },
+        { ...raw, name: "recent", kind: "view" },
+        { ...raw, name: "refunds", kind: "table" },
+      ]);
+      const { columns } = await warehouse().describeTable({ ...raw, name: "orders" });
+      expect(columns).toEqual([
+        { name: "id", type: "INTEGER" },
+        { name: "day", type: "DATE" },
+      ]);
+    });
+
+    it("never lists a missing schema as empty", async () => {
+      await expect(warehouse().listContents({ ...raw, schema: "nowhere" })).rejects.toMatchObject({
+        fault: "missing",
+      });
+      await expect(warehouse().describeTable({ ...raw, name: "no" })).rejects.toMatchObject({
+        fault: "missing",
+      });
+    });
+
+    it("says how many rows a statement changed", async () => {
+      await current().createSchema("changed");
+      await current().run("CREATE TABLE changed.orders AS SELECT * FROM raw.orders");
+      const statement = {
+        sql: "DELETE FROM changed.orders WHERE day = @run_date",
+        runDate: "2026-01-31",
+        purpose: "Test Run",
+      };
+      expect(await warehouse().change(statement)).toBe(3);
+      expect(await warehouse().change(statement)).toBe(0);
+    });
+
+    it("drops a schema only once it is empty, and twice does no harm", async () => {
+      const schema = { database: "shop", schema: "scratch" };
+      await current().createSchema("scratch");
+      await current().run(
+        "CREATE TABLE scratch.t AS SELECT 1 AS id",
+        "CREATE VIEW scratch.v AS SELECT 1 AS id",
+      );
+      await expect(warehouse().dropSchema(schema)).rejects.toMatchObject({ fault: "other" });
+      const contents = await warehouse().listContents(schema);
+      expect(contents).toHaveLength(2);
+      for (const table of [...contents, ...contents]) await warehouse().dropTable(table);
+      await warehouse().dropSchema(schema);
+      await warehouse().dropSchema(schema);
+      expect(await warehouse().listSchemas("shop")).not.toContain("scratch");
+    });
+
+    it("finds no dbt in an idle warehouse", async () => {
+      expect(await warehouse().runningDbtQueries()).toEqual([]);
+      expect(await warehouse().cancelDbtQueries("0b8f6c1e-5d0a-4f4e-9a57-3f1f6f1f2a10")).toBe(0);
+    });
+  });
+}
