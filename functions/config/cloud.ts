@@ -89,6 +89,13 @@ const job = z.strictObject({
     .describe("How long one execution of the job may take. Waiting for a late source doesn't count."),
 });
 
+const warehouse = z.strictObject({
+  project: text.optional().describe("The project of a table that is named without one."),
+  execution_project: text.optional().describe("The project that is billed for queries."),
+  dataset: text.optional().describe("The dataset of a table that is named without one."),
+  location: text.optional().describe("The BigQuery location of your data, and of sunup's own dataset."),
+});
+
 export const cloudSchema = z
   .strictObject({
     project: matching(/^[a-z][a-z0-9-]*[a-z0-9]$/, "a project id, such as my-project").describe(
@@ -104,9 +111,11 @@ export const cloudSchema = z
       .default("sunup")
       .describe("Starts every resource's name, so that staging and production can share a project."),
     target: text.default("prod").describe("The dbt target that the cloud builds. A laptop run refuses it."),
-    bigquery_location: matching(/^[A-Za-z][\w-]*$/, "a BigQuery location, such as US or europe-west1")
-      .optional()
-      .describe("The location of sunup's own dataset. By default, the dbt target's location, or else US."),
+    warehouse: warehouse
+      .prefault({})
+      .describe(
+        "Where the readiness checks and reports query. Deploy fills in what you leave out from the dbt target.",
+      ),
     service_account: matching(/^[\w.-]+@[\w.-]+\.gserviceaccount\.com$/, "a service account's address")
       .optional()
       .describe(

@@ -1,0 +1,159 @@
+// The release's image: sunup, dbt, the project and its packages. Its context has sunup/, app/ and build-env.sh.
+import { posix } from "node:path";
+
+export const NODE_MAJOR = 24;
+export const PINNED_DBT = ["dbt-core==1.11.16", "dbt-bigquery==1.12.1"];
+export const SITE_ENTRY = "/opt/sunup/dist/site.js";
+
+const UV = "/opt/uv/bin/uv";
+const UV_VERSION = "0.13.15";
+/** What the user's own Dockerfile is built as. */
+const OWN_BASE_TAG = "sunup-base";
+
+/** How each kind of lock file is turned into a requirements file. */
+export const LOCK_EXPORTS: Record<string, { needs: string; command: string }> = {
+  "uv.lock": {
+    needs: "pyproject.toml",
+    command: `${UV} export --frozen --no-emit-project --no-editable --no-hashes`,
+  },
+  "poetry.lock": {
+    needs: "pyproject.toml",
+    command: `${UV} tool run --with poetry-plugin-export poetry export --all-groups --without-hashes`,
+  },
+  "Pipfile.lock": { needs: "Pipfile", command: `${UV} tool run pipenv requirements` },
+};
+
+/** Paths are relative to app/. */
+export type DbtSource =
+  | { kind: "pinned" }
+  /** `copy` lists what the install reads: the file and its companion, or "." when it points at other files. */
+  | { kind: "requirements"; file: string; copy: string[] }
+  | { kind: "dockerfile"; file: string; context: string };
+
+export interface ImageRecipe {
+  python: string;
+  dbt: DbtSource;
+  configDir: string;
+  projectDir: string;
+  hasPackages: boolean;
+  /** Each variable with its secret's name. */
+  buildSecrets: Record<string, string>;
+}
+
+export function shellQuote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** A mounted secret is there for this one command, and is in no layer. */
+function runWithSecrets({ buildSecrets }: ImageRecipe, commands: string[]): string {
+  const names = Object.keys(buildSecrets);
+  const mounts = names.map((name) => `--mount=type=secret,id=${name},required=true `).join("");
+  const exports = names.map((name) => `export ${name}="$(cat /run/secrets/${name})"`);
+  return `RUN ${mounts}${[...exports, ...commands].join(" && ")}`;
+}
+
+function installDbt(recipe: ImageRecipe): string[] {
+  const { dbt } = recipe;
+  const install = `${UV} pip install --python /opt/dbt --compile-bytecode --link-mode copy --no-editable`;
+  if (dbt.kind !== "requirements") return [`RUN ${install} ${PINNED_DBT.join(" ")}`];
+  const { dir, base } = posix.parse(dbt.file);
+  const lock = LOCK_EXPORTS[base];
+  return [
+    ...dbt.copy.map((path) => `COPY ${JSON.stringify([posix.join("app", path), posix.join("/src", path)])}`),
+    `WORKDIR ${posix.join("/src", dir)}`,
+    runWithSecrets(
+      recipe,
+      lock
+        ? [`${lock.command} > locked.txt`, `${install} -r locked.txt`]
+        : [`${install} -r ${shellQuote(base)}`],
+    ),
+  ];
+}
+
+function baseWithDbt(recipe: ImageRecipe): string[] {
+  // Python's image ships its standard library uncompiled, which every start of dbt would pay for.
+  const compile = 'python3 -c "import compileall; compileall.compile_path(maxlevels=20, quiet=2)"';
+  if (recipe.dbt.kind === "dockerfile") {
+    return [`FROM ${OWN_BASE_TAG}`, "USER root", `RUN if command -v python3; then ${compile}; fi`];
+  }
+  return [
+    `FROM python:${recipe.python}-slim-bookworm AS base`,
+    `RUN apt-get update && apt-get install --yes --no-install-recommends git && rm -r /var/lib/apt/lists && ${compile}`,
+    "",
+    "FROM base AS dbt",
+    `RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install uv==${UV_VERSION} && python3 -m venv --without-pip /opt/dbt`,
+    ...installDbt(recipe),
+    "",
+    "FROM base",
+    "COPY --from=dbt /opt/dbt /opt/dbt",
+    "ENV PATH=/opt/dbt/bin:$PATH",
+  ];
+}
+
+function installPackages(recipe: ImageRecipe): string[] {
+  if (!recipe.hasPackages) return [];
+  return [
+    "COPY build-env.sh /opt/build-env.sh",
+    `WORKDIR ${posix.join("/app", recipe.projectDir)}`,
+    // A private package's address holds its token, and both git and dbt's log would keep it.
+    runWithSecrets(recipe, [
+      ". /opt/build-env.sh",
+      "dbt deps --log-level-file none",
+      "find /app -name .git -prune -exec rm -rf {} +",
+    ]),
+    // Every dbt command renders packages.yml, and fails on a variable that is not set.
+    ...Object.keys(recipe.buildSecrets).map((name) => `ENV ${name}=known-only-to-the-build`),
+  ];
+}
+
+export function dockerfile(recipe: ImageRecipe): string {
+  return [
+    `FROM node:${NODE_MAJOR}-bookworm-slim AS sunup`,
+    "WORKDIR /opt/sunup",
+    "COPY sunup/package.json sunup/package-lock.json /opt/sunup/",
+    "RUN npm ci --omit=dev --ignore-scripts --no-audit",
+    "",
+    ...baseWithDbt(recipe),
+    "ENV DO_NOT_TRACK=1",
+    "COPY --from=sunup /usr/local/bin/node /usr/local/bin/node",
+    "COPY --from=sunup /opt/sunup/node_modules /opt/sunup/node_modules",
+    "COPY sunup /opt/sunup",
+    "COPY app /app",
+    ...installPackages(recipe),
+    `WORKDIR ${posix.join("/app", recipe.configDir)}`,
+    // Cloud Run's overrides replace the arguments and keep the entry point.
+    'ENTRYPOINT ["node", "/opt/sunup/dist/job.js"]',
+    "CMD []",
+    "",
+  ].join("\n");
+}
+
+/** The Cloud Build config. A plain `--tag` build could pass no secrets. */
+export function buildConfig({ dbt, buildSecrets }: ImageRecipe, image: string, project: string): object {
+  const secrets = Object.entries(buildSecrets);
+  const step = (tag: string, ...args: string[]): object => ({
+    name: "gcr.io/cloud-builders/docker",
+    env: ["DOCKER_BUILDKIT=1"],
+    secretEnv: secrets.map(([variable]) => variable),
+    args: [
+      "build",
+      `--tag=${tag}`,
+      ...secrets.map(([variable]) => `--secret=id=${variable},env=${variable}`),
+      ...args,
+    ],
+  });
+  const own =
+    dbt.kind === "dockerfile"
+      ? [step(OWN_BASE_TAG, `--file=app/${dbt.file}`, posix.join("app", dbt.context))]
+      : [];
+  const secretManager = secrets.map(([env, name]) => ({
+    env,
+    versionName: `projects/${project}/secrets/${name}/versions/latest`,
+  }));
+  return {
+    steps: [...own, step(image, ".")],
+    images: [image],
+    timeout: "1800s",
+    ...(secrets.length > 0 && { availableSecrets: { secretManager } }),
+  };
+}
