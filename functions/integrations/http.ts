@@ -1,0 +1,197 @@
+// The one way to call an outside service. A call either gives a whole answer or throws a ServiceError.
+import ky from "ky";
+import pRetry from "p-retry";
+import type { z } from "zod";
+import { systemClock } from "../ports/clock.ts";
+import { formatDuration, shorten } from "../text.ts";
+import { BadAnswer, networkTrouble, ServiceError, statusTrouble, type Trouble } from "./service-error.ts";
+
+const MAX_ANSWER_MEGABYTES = 32;
+const MAX_RETRY_AFTER_MS = 60_000;
+const MAX_QUOTED_CHARACTERS = 300;
+
+/** How long a client persists. Every field has a default. */
+export interface Patience {
+  /** For one attempt, from connecting to the body's last byte. Default 30 s. */
+  timeoutMs?: number;
+  /** Counts the first. Default 3. */
+  attempts?: number;
+  /** The first pause, which then doubles. Default 500. */
+  backoffMs?: number;
+  /** Ends the call in flight and any pause. */
+  signal?: AbortSignal;
+}
+
+export interface Service extends Patience {
+  /** Starts every error message: "Metabase". */
+  name: string;
+  baseUrl: string;
+  headers?: Record<string, string>;
+  /** Masked wherever the service echoes them. */
+  secrets?: string[];
+  /** Named in the message for a 401 or 403: "$METABASE_API_KEY". */
+  keyName?: string;
+}
+
+export interface Call extends Pick<Patience, "timeoutMs" | "attempts"> {
+  /** Default GET. */
+  method?: string;
+  /** Appended to the base URL, and quoted in errors. Encode any part that comes from a user. */
+  path: string;
+  query?: Record<string, string | number | boolean> | [string, string | number][];
+  json?: unknown;
+  body?: string;
+  headers?: Record<string, string>;
+  /** Whether doing it twice is harmless. Default: only GET. Others are retried only when surely not acted on. */
+  repeatable?: boolean;
+  /** Statuses beyond 2xx that are handed to the caller, such as 404. */
+  accept?: number[];
+}
+
+export interface Answer {
+  status: number;
+  headers: Headers;
+  text: string;
+}
+
+export interface HttpClient {
+  /** `read` runs within each attempt, and may throw BadAnswer. */
+  call<T>(call: Call, read: (answer: Answer) => T): Promise<T>;
+  text(call: Call): Promise<Answer>;
+  json<T>(call: Call, schema: z.ZodType<T>): Promise<T>;
+}
+
+/** The answer's JSON. A 200 that holds an error instead fails the schema, and is quoted. */
+export function readJson<T>({ status, text }: Answer, schema: z.ZodType<T>): T {
+  const facts = { status, said: text, isInDoubt: true };
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw new BadAnswer({
+      ...facts,
+      what: `answered ${status} with a body that is not whole JSON`,
+      isTransient: true,
+    });
+  }
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const place = parsed.error.issues[0]?.path.join(".");
+  const what = `answered ${status} with an unexpected body${place ? ` (at ${place})` : ""}`;
+  throw new BadAnswer({ ...facts, what, isTransient: false });
+}
+
+async function readBody(response: Response): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of response.body ?? []) {
+    bytes += chunk.length;
+    if (bytes > MAX_ANSWER_MEGABYTES * 2 ** 20) {
+      const what = `answered with more than ${MAX_ANSWER_MEGABYTES} MB`;
+      throw new BadAnswer({ what, isTransient: false, isInDoubt: true });
+    }
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks).toString();
+}
+
+async function attempt(service: Service, call: Call): Promise<Answer> {
+  const timeoutMs = call.timeoutMs ?? service.timeoutMs ?? 30_000;
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), timeoutMs);
+  const signal = service.signal ? AbortSignal.any([service.signal, timeout.signal]) : timeout.signal;
+  try {
+    const response = await ky(service.baseUrl + call.path, {
+      method: call.method ?? "GET",
+      headers: { "user-agent": "sunup", ...service.headers, ...call.headers },
+      searchParams: call.query,
+      json: call.json,
+      body: call.body,
+      redirect: "manual",
+      throwHttpErrors: false,
+      // ky's own timeout and retries end with the headers, and would miss a body that stalls or breaks off.
+      timeout: false,
+      retry: 0,
+      // Given straight to fetch: Node forgets the signal of a Request that has been garbage collected.
+      fetch: (request) => fetch(request, { signal }),
+    });
+    return { status: response.status, headers: response.headers, text: await readBody(response) };
+  } catch (error) {
+    if (error instanceof BadAnswer) throw error;
+    if (!timeout.signal.aborted)
+      throw new BadAnswer(networkTrouble(error, URL.parse(service.baseUrl)?.host ?? ""));
+    const limit = timeoutMs < 1000 ? `${timeoutMs}ms` : formatDuration(timeoutMs);
+    throw new BadAnswer({ what: `did not answer within ${limit}`, isTransient: true, isInDoubt: true });
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function describe(service: Service, call: Call, trouble: Trouble, attempts: number): ServiceError {
+  // Masked before it is cut, or half a secret could remain.
+  const mask = (text: string): string =>
+    (service.secrets ?? [])
+      .filter(Boolean)
+      .reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
+  const said = shorten(
+    mask(trouble.said ?? "")
+      .replace(/\s+/g, " ")
+      .trim(),
+    MAX_QUOTED_CHARACTERS,
+  );
+  const line = `${call.method ?? "GET"} ${call.path}`.trim() + (attempts > 1 ? `, ${attempts} attempts` : "");
+  const waitMs = trouble.retryAfterMs ?? 0;
+  const advice =
+    waitMs > MAX_RETRY_AFTER_MS ? `It asks for a pause of ${formatDuration(waitMs)}.` : trouble.advice;
+  const sentence = `${service.name} ${trouble.what} (${mask(line)})${said && `: ${said}`}`.replace(
+    /[.]?$/,
+    ".",
+  );
+  return new ServiceError(advice ? `${sentence} ${advice}` : sentence, trouble);
+}
+
+export function httpClient(service: Service): HttpClient {
+  const { signal } = service;
+
+  async function call<T>(request: Call, read: (answer: Answer) => T): Promise<T> {
+    const isRepeatable = request.repeatable ?? (request.method ?? "GET") === "GET";
+    let attempts = 0;
+    try {
+      return await pRetry(
+        async () => {
+          attempts += 1;
+          const answer = await attempt(service, request);
+          if (answer.status < 300 || request.accept?.includes(answer.status)) return read(answer);
+          throw new BadAnswer(statusTrouble(answer, service.keyName));
+        },
+        {
+          retries: (request.attempts ?? service.attempts ?? 3) - 1,
+          minTimeout: service.backoffMs ?? 500,
+          signal,
+          async shouldRetry({ error }) {
+            if (!(error instanceof BadAnswer)) return false;
+            const { isTransient, isInDoubt, retryAfterMs = 0 } = error.trouble;
+            if (!isTransient || (isInDoubt && !isRepeatable) || retryAfterMs > MAX_RETRY_AFTER_MS)
+              return false;
+            await systemClock.sleep(retryAfterMs, signal);
+            return true;
+          },
+        },
+      );
+    } catch (error) {
+      const stopped = {
+        what: "had not answered when the step was stopped",
+        isTransient: true,
+        isInDoubt: attempts > 0,
+      };
+      if (signal?.aborted) throw describe(service, request, stopped, attempts);
+      throw error instanceof BadAnswer ? describe(service, request, error.trouble, attempts) : error;
+    }
+  }
+
+  return {
+    call,
+    text: (request) => call(request, (answer) => answer),
+    json: (request, schema) => call(request, (answer) => readJson(answer, schema)),
+  };
+}

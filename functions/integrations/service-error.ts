@@ -1,0 +1,90 @@
+// What went wrong with a call to an outside service, in words for a person and in facts for a caller.
+import { messageOf, PermanentError } from "../errors.ts";
+
+export interface Trouble {
+  /** Completes a sentence that starts with the service's name: "answered 500". */
+  what: string;
+  /** What the service said. Untrusted, and of any length. */
+  said?: string;
+  advice?: string;
+  status?: number;
+  /** The same call may work later. */
+  isTransient: boolean;
+  /** The service may have acted on the call. */
+  isInDoubt: boolean;
+  retryAfterMs?: number;
+}
+
+/** The client has spent its retries by the time it throws this, so a step is not retried on top of them. */
+export class ServiceError extends PermanentError {
+  readonly status: number | undefined;
+  readonly isTransient: boolean;
+  readonly isInDoubt: boolean;
+
+  constructor(message: string, facts: Partial<Pick<Trouble, "status" | "isTransient" | "isInDoubt">> = {}) {
+    super(message);
+    this.status = facts.status;
+    this.isTransient = facts.isTransient ?? false;
+    this.isInDoubt = facts.isInDoubt ?? false;
+  }
+}
+
+/** Thrown by a reader that finds an error inside an answer. The client turns it into a ServiceError. */
+export class BadAnswer extends Error {
+  constructor(readonly trouble: Trouble) {
+    super(trouble.what);
+  }
+}
+
+const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+const BAD_TLS = /CERT|SSL|TLS|SIGNATURE/;
+
+export function networkTrouble(error: unknown, host: string): Trouble {
+  const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
+  const code = cause?.code ?? "";
+  if (!cause) {
+    // The request was never built. The error quotes the offending header or address, so it is left out.
+    const what = "was not called: its address or key holds characters that HTTP does not allow";
+    return { what, isTransient: false, isInDoubt: false };
+  }
+  if (NEVER_CONNECTED.test(code) || BAD_TLS.test(code) || !code) {
+    const what = `could not be reached at ${host} (${code || messageOf(cause)})`;
+    return { what, isTransient: NEVER_CONNECTED.test(code), isInDoubt: false };
+  }
+  return {
+    what: `cut the connection before its answer was whole (${code})`,
+    isTransient: true,
+    isInDoubt: true,
+  };
+}
+
+function retryAfterMs(headers: Headers): number | undefined {
+  const value = headers.get("retry-after");
+  if (!value) return undefined;
+  const ms = /^[\d.]+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.max(ms, 0);
+}
+
+export function statusTrouble(
+  { status, headers, text }: { status: number; headers: Headers; text: string },
+  keyName?: string,
+): Trouble {
+  const waitMs = retryAfterMs(headers);
+  // GitHub reports a rate limit as 403.
+  const isLimited = status === 429 || (status === 403 && waitMs !== undefined);
+  const location = status >= 300 && status < 400 && headers.get("location")?.split("?")[0];
+  const isRefused = (status === 401 || status === 403) && !isLimited;
+  return {
+    what: `answered ${status}${isLimited ? " (too many requests)" : ""}`,
+    said: location ? `moved to ${location}` : text,
+    advice: location
+      ? "Redirects are not followed, since the key would travel with them. Check the address."
+      : isRefused && keyName
+        ? `Check ${keyName} and its rights.`
+        : undefined,
+    status,
+    isTransient: isLimited || status === 408 || status >= 500,
+    isInDoubt: status >= 500,
+    retryAfterMs: waitMs,
+  };
+}
