@@ -6,7 +6,12 @@ import { type CloudEnvironment, resourceNames } from "./environment.ts";
 // The client would retry for ten minutes, and a build would wait for it.
 const PUBLISH_TIMEOUT_MS = 20_000;
 
-export function pubSubBus(cloud: CloudEnvironment): Bus {
+export interface PubSubBus extends Bus {
+  /** Publishes a command, and returns the message's id. */
+  sendCommand(command: Record<string, unknown>): Promise<string>;
+}
+
+export function pubSubBus(cloud: CloudEnvironment): PubSubBus {
   const names = resourceNames(cloud);
   const topics = lazily(async () => {
     const { PubSub } = await import("@google-cloud/pubsub");
@@ -14,7 +19,10 @@ export function pubSubBus(cloud: CloudEnvironment): Bus {
     const topic = (name: string): Topic => client.topic(name, { gaxOpts: { timeout: PUBLISH_TIMEOUT_MS } });
     return { events: topic(names.eventsTopic), commands: topic(names.commandsTopic) };
   });
+  const sendCommand: PubSubBus["sendCommand"] = async (json) =>
+    (await topics()).commands.publishMessage({ json });
   return {
+    sendCommand,
     async publishEvents(rows) {
       if (rows.length === 0) return;
       const { events } = await topics();
@@ -23,7 +31,7 @@ export function pubSubBus(cloud: CloudEnvironment): Bus {
       );
     },
     async publishCommand(command) {
-      await (await topics()).commands.publishMessage({ json: command });
+      await sendCommand(command);
     },
   };
 }

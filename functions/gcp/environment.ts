@@ -43,6 +43,9 @@ const ENDPOINT_VARIABLES: Record<GoogleService, string> = {
 /** Deploy writes this object last, so a release takes effect only once all its parts exist. */
 export const CURRENT_RELEASE_KEY = "releases/current.json";
 
+/** Marks Cloud Scheduler's messages, which never resume a run. */
+export const SCHEDULER_ATTRIBUTES = { origin: "scheduler" };
+
 export const EVENTS_TABLE = "workflow_run_events";
 export const EVENTS_VIEW = "workflow_run_events_distinct";
 

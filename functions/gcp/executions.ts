@@ -18,7 +18,12 @@ const LIVENESS: Record<string, Liveness> = {
   CANCELLED: "ended",
 };
 
-export function workflowExecutions(cloud: CloudEnvironment): Executions {
+export interface WorkflowExecutions extends Executions {
+  /** What it returned or raised, or undefined while it runs. A cancelled one returned null. */
+  outcome(id: string): Promise<{ failed: boolean; value: unknown } | undefined>;
+}
+
+export function workflowExecutions(cloud: CloudEnvironment): WorkflowExecutions {
   const parent = `${regionPath(cloud)}/workflows/${resourceNames(cloud).workflow}`;
   const nameOf = (id: string): string => `${parent}/executions/${id}`;
   const openClient = lazily(async () => {
@@ -58,6 +63,15 @@ export function workflowExecutions(cloud: CloudEnvironment): Executions {
       return id;
     },
     liveness,
+    async outcome(id) {
+      const client = await openClient();
+      const [{ state, result, error }] = await withRetries(() =>
+        client.getExecution({ name: nameOf(id) }, CALL_OPTIONS),
+      );
+      if (LIVENESS[String(state)] !== "ended") return undefined;
+      if (state !== "FAILED") return { failed: false, value: JSON.parse(result || "null") };
+      return { failed: true, value: error?.payload ? JSON.parse(error.payload) : error?.context };
+    },
     async cancel(id) {
       const client = await openClient();
       try {

@@ -3,7 +3,8 @@ import pRetry from "p-retry";
 const PASSING_HTTP_STATUSES = [408, 429, 500, 502, 503, 504];
 // The generated clients report gRPC's codes, also over REST: deadline, exhausted, internal and unavailable.
 const PASSING_GRPC_CODES = [4, 8, 13, 14];
-const BROKEN_CONNECTION = /^(ECONN\w+|EPIPE|ETIMEDOUT|EAI_AGAIN|ERR_STREAM_PREMATURE_CLOSE)$/;
+const BROKEN_CONNECTION =
+  /^(ECONN\w+|EPIPE|ETIMEDOUT|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ERR_STREAM_PREMATURE_CLOSE)$/;
 const GRPC_NOT_FOUND = 5;
 
 export interface Patience {

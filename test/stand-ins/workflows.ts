@@ -49,7 +49,8 @@ export async function startWorkflows(cloud: CloudLocation, execute: Execute): Pr
       name: `${path(PROJECT_NUMBER)}/${id}`,
       state: enumValue(STATES, state, query),
       ...(!isBasic && state === "SUCCEEDED" && { result: JSON.stringify(result ?? null) }),
-      ...(!isBasic && state === "FAILED" && { error: { payload: JSON.stringify(String(error)) } }),
+      ...(!isBasic &&
+        state === "FAILED" && { error: { payload: JSON.stringify(Object(error).payload ?? String(error)) } }),
     };
   }
 
