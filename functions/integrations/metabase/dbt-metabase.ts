@@ -1,0 +1,99 @@
+// Runs dbt-metabase, the Python program that writes dbt's docs into Metabase.
+import { execFile } from "node:child_process";
+import { access, constants, mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { promisify } from "node:util";
+import type { MetabaseConfig } from "../../config/metabase.ts";
+import { PermanentError } from "../../errors.ts";
+import { shorten } from "../../text.ts";
+import { metabaseKey } from "./client.ts";
+import type { DocsManifest } from "./docs-manifest.ts";
+
+type Env = Readonly<Record<string, string | undefined>>;
+
+/** Every flag can be set by an unprefixed variable such as CERT, so the program gets only these. */
+const PASSED_ON = /^(PATH|LANG|LC_ALL|(HTTPS?|NO)_PROXY|REQUESTS_CA_BUNDLE|SSL_CERT_(FILE|DIR))$/i;
+
+async function firstProgram(folders: string[], name: string): Promise<string | undefined> {
+  for (const path of folders.map((folder) => join(folder, name))) {
+    if (
+      await access(path, constants.X_OK).then(
+        () => true,
+        () => false,
+      )
+    )
+      return path;
+  }
+  return undefined;
+}
+
+/** Beside dbt, which is where pip puts it in dbt's virtualenv, or else on PATH. */
+export async function findDbtMetabase(dbt: string, env: Env): Promise<string> {
+  const onPath = (env.PATH ?? "").split(delimiter).filter(Boolean);
+  const dbtPath = dbt.includes("/") ? dbt : await firstProgram(onPath, dbt);
+  const beside = dbtPath
+    ? [dbtPath, await realpath(dbtPath).catch(() => dbtPath)].map((path) => dirname(path))
+    : [];
+  const found = await firstProgram([...beside, ...onPath], "dbt-metabase");
+  if (found) return found;
+  throw new PermanentError(
+    "The Metabase docs sync needs dbt-metabase, which is neither beside dbt nor on PATH. Run: pip install dbt-metabase",
+  );
+}
+
+export interface DocsExport {
+  program: string;
+  manifest: DocsManifest;
+  config: MetabaseConfig;
+  databaseName: string;
+  env: Env;
+  signal?: AbortSignal;
+}
+
+/** Resolves when all that Metabase has a table for is written. */
+export async function exportDocs({
+  program,
+  manifest,
+  config,
+  databaseName,
+  env,
+  signal,
+}: DocsExport): Promise<void> {
+  const key = metabaseKey(env);
+  // It writes logs under HOME, and would read defaults from there.
+  const home = await mkdtemp(join(tmpdir(), "sunup-metabase-"));
+  const args = [
+    "models",
+    `--manifest-path=${join(home, "manifest.json")}`,
+    `--metabase-url=${config.url}`,
+    `--metabase-database=${databaseName}`,
+    `--http-timeout=${Math.ceil(config.timeout.ms / 1000)}`,
+    // With any other value, one missing table means that nothing is written.
+    "--sync-timeout=0",
+    ...(config.docs.schemas.length > 0 ? [`--include-schemas=${config.docs.schemas.join(",")}`] : []),
+  ];
+  const passedOn = Object.fromEntries(Object.entries(env).filter(([name]) => PASSED_ON.test(name)));
+  try {
+    await writeFile(join(home, "manifest.json"), JSON.stringify(manifest));
+    await promisify(execFile)(program, args, {
+      env: { ...passedOn, HOME: home, METABASE_API_KEY: key },
+      maxBuffer: 256 * 2 ** 20,
+      signal,
+    });
+  } catch (error) {
+    const { stderr = "", message } = error as Error & { stderr?: string };
+    const exception = stderr.trim().split("\n").at(-1) || message;
+    // Raised after the last write, for the tables and columns that Metabase lacks.
+    if (exception.endsWith("Non-critical errors encountered, see above")) return;
+    const log = await readFile(join(home, ".dbt-metabase/logs/dbtmetabase.log"), "utf8").catch(() => "");
+    const said = /HTTP request failed: (.+)/.exec(log)?.[1];
+    const cause = [exception.replace(/^[\w.]+\./, ""), said]
+      .filter(Boolean)
+      .join(": ")
+      .replaceAll(key, "*****");
+    throw new Error(`dbt-metabase could not write to Metabase: ${shorten(cause, 500)}`);
+  } finally {
+    await rm(home, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,85 @@
+// Copies dbt's descriptions to Metabase, for every table that Metabase has seen.
+import { z } from "zod";
+import type { MetabaseConfig } from "../../config/metabase.ts";
+import type { Clock } from "../../ports/clock.ts";
+import { count, listSome } from "../../text.ts";
+import { ServiceError } from "../service-error.ts";
+import { findDatabase, type Metabase } from "./client.ts";
+import { type DocsExport, exportDocs } from "./dbt-metabase.ts";
+import {
+  type DocsManifest,
+  keepMetabaseEdits,
+  type Match,
+  matchTables,
+  metadataSchema,
+  unseen,
+} from "./docs-manifest.ts";
+
+const SYNC_POLL_MS = 5000;
+
+async function readMatches(
+  metabase: Metabase,
+  databaseId: number,
+  manifest: DocsManifest,
+  config: MetabaseConfig,
+): Promise<Match[]> {
+  const query = { include_hidden: true, include_sensitive_fields: true };
+  const metadata = await metabase.json(
+    { path: `/api/database/${databaseId}/metadata`, query },
+    metadataSchema,
+  );
+  return matchTables(manifest, metadata, config.docs.schemas);
+}
+
+function describe(matches: Match[], databaseName: string): string {
+  const missing = unseen(matches);
+  const seen = matches.filter(({ table }) => table).length;
+  const rest = missing.length > 0 ? ` Metabase has not seen ${listSome(missing)}.` : "";
+  return `the docs of ${seen} of ${count(matches.length, "table")} to ${databaseName}.${rest}`;
+}
+
+/** Reads only, and says what a sync would do. */
+export async function previewDocs(
+  metabase: Metabase,
+  manifest: DocsManifest,
+  config: MetabaseConfig,
+): Promise<string> {
+  const database = await findDatabase(metabase, config.database ?? "");
+  return `copy ${describe(await readMatches(metabase, database.id, manifest, config), database.name)}`;
+}
+
+/** Changes `manifest`, and says what was done. */
+export async function syncDocs(
+  metabase: Metabase,
+  clock: Clock,
+  job: Omit<DocsExport, "databaseName">,
+): Promise<string> {
+  const { manifest, config, signal } = job;
+  const database = await findDatabase(metabase, config.database ?? "");
+  const path = `/api/database/${database.id}/sync_schema`;
+  await metabase.json({ method: "POST", path, repeatable: true }, z.object({ status: z.literal("ok") }));
+
+  // The sync is queued and has no id. Only the tables' appearing shows that it is done.
+  const deadlineMs = clock.nowMs() + config.docs.sync_timeout.ms;
+  let matches = await readMatches(metabase, database.id, manifest, config);
+  while (unseen(matches).length > 0 && clock.nowMs() < deadlineMs) {
+    await clock.sleep(Math.min(SYNC_POLL_MS, deadlineMs - clock.nowMs()), signal);
+    matches = await readMatches(metabase, database.id, manifest, config);
+  }
+  if (!matches.some(({ table }) => table)) {
+    const wanted =
+      matches.length > 0
+        ? `, such as ${listSome(
+            matches.map(({ label }) => label),
+            3,
+          )}`
+        : "";
+    throw new ServiceError(
+      `Metabase has none of dbt's tables in ${database.name}${wanted}. Check metabase.database and metabase.docs.schemas.`,
+    );
+  }
+
+  if (!config.docs.overwrite) keepMetabaseEdits(matches);
+  await exportDocs({ ...job, databaseName: database.name });
+  return `Copied ${describe(matches, database.name)}`;
+}
