@@ -7,6 +7,8 @@ export interface LogEntry {
   run?: string;
   step?: string;
   node?: string;
+  /** The status, on the line that reports an event. */
+  event?: string;
 }
 
 export type Log = (entry: LogEntry) => void;

@@ -1,2 +1,70 @@
 #!/usr/bin/env node
-export {};
+import { readFileSync } from "node:fs";
+import { userInfo } from "node:os";
+import { Command, CommanderError } from "commander";
+import { messageOf, UsageError } from "../../functions/errors.ts";
+import { isoTime } from "../../functions/ports/clock.ts";
+import { redactor } from "../../functions/secrets.ts";
+import { packageFile } from "../local/package-files.ts";
+import { registerCancel } from "./cancel.ts";
+import type { Cli } from "./cli.ts";
+import { registerEvents } from "./events.ts";
+import { registerInit } from "./init.ts";
+import { registerLogs } from "./logs.ts";
+import { registerPlan } from "./plan.ts";
+import { registerRelease } from "./release.ts";
+import { registerRerun } from "./rerun.ts";
+import { registerRun } from "./run.ts";
+import { registerStatus } from "./status.ts";
+
+const COMMANDS = [
+  registerInit,
+  registerPlan,
+  registerRun,
+  registerRerun,
+  registerRelease,
+  registerCancel,
+  registerStatus,
+  registerEvents,
+  registerLogs,
+];
+
+const cli: Cli = {
+  env: process.env,
+  cwd: process.cwd(),
+  stdout: process.stdout,
+  stderr: process.stderr,
+  // The moment of typing counts as the publish time, so a copy that is slow to load never resumes its twin's run.
+  origin: {
+    by: process.env.USER ?? userInfo().username,
+    publishedAt: isoTime(performance.timeOrigin),
+    fromScheduler: false,
+  },
+  onInterrupt(handler) {
+    const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+    for (const signal of signals) process.on(signal, handler);
+    return () => {
+      for (const signal of signals) process.off(signal, handler);
+    };
+  },
+  exitWith(code) {
+    process.exitCode = code;
+  },
+};
+// A reader such as `head` may close the pipe, and that must not end a run.
+for (const output of [process.stdout, process.stderr]) output.on("error", () => undefined);
+
+const { version, description } = JSON.parse(readFileSync(packageFile("package.json"), "utf8"));
+const program = new Command("sunup").description(description).version(version).exitOverride();
+for (const register of COMMANDS) register(program, cli);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const isHelp = error instanceof CommanderError && error.exitCode === 0;
+  const message = redactor(process.env)(messageOf(error));
+  if (!(error instanceof CommanderError)) process.stderr.write(`${message}\n`);
+  if (!isHelp && process.argv.includes("--json"))
+    process.stdout.write(`${JSON.stringify({ error: message })}\n`);
+  if (!isHelp) process.exitCode = error instanceof UsageError || error instanceof CommanderError ? 2 : 1;
+}

@@ -1,0 +1,99 @@
+// The commands that start, resume, steer or stop a run.
+import { z } from "zod";
+import { configOf } from "../config/release.ts";
+import { name } from "../config/values.ts";
+import { UsageError } from "../errors.ts";
+import { modeFromEnv } from "../modes/choose.ts";
+import { type Services, servicesFor } from "../modes/services.ts";
+import type { Platform } from "../ports/platform.ts";
+import { requireRun } from "../runs/job-state.ts";
+import { runId } from "../runs/keys.ts";
+import { refOf } from "../runs/record.ts";
+import {
+  type RunRequest,
+  type RunSelector,
+  reason,
+  requestFor,
+  requestToRun,
+  runCommandSchema,
+  runSelectorKeys,
+} from "../runs/request.ts";
+import { updateRun } from "../runs/update.ts";
+import { findWait, isClosed, releaseWait } from "../runs/waits.ts";
+import { workSpec } from "../steps/registry.ts";
+import { stopRun } from "../steps/stop.ts";
+import { defineCommand, type Reply } from "./command.ts";
+
+export function servicesOf(platform: Platform, { mode }: Pick<RunSelector, "mode">): Services {
+  return servicesFor(platform, mode ?? modeFromEnv(platform.env) ?? "prod");
+}
+
+async function startWorkflow(platform: Platform, request: RunRequest): Promise<Reply> {
+  const execution = await platform.executions.start(request);
+  const run = refOf({ ...request, mode: request.mode ?? "prod" });
+  return { message: `Started execution ${execution} for ${runId(request)}.`, execution, run };
+}
+
+export const run = defineCommand(runCommandSchema, async (platform, command, origin) => {
+  const config = configOf(await platform.currentRelease());
+  return startWorkflow(platform, requestToRun(command, origin, config, platform.env));
+});
+
+export const rerun = defineCommand(
+  z.strictObject({ ...runSelectorKeys, step: name }),
+  async (platform, command, origin) => {
+    const { name: step } = workSpec(command.step);
+    if (step === "build") throw new UsageError("To build nodes again, use sunup run --rebuild SELECTOR.");
+    if (step === "alert")
+      throw new UsageError("An alert belongs to a failure. To try the run again, use sunup run.");
+    const found = await requireRun(servicesOf(platform, command), command);
+    return startWorkflow(platform, { ...requestFor(found, origin), step });
+  },
+);
+
+export const release = defineCommand(
+  z.strictObject({ ...runSelectorKeys, source: name, reason }),
+  async (platform, command, origin) => {
+    const services = servicesOf(platform, command);
+    const found = await requireRun(services, command);
+    const { source } = command;
+    const wait = findWait(found, source);
+    if (!isClosed(wait))
+      return { message: `${source} holds nothing back: ${wait.detail}.`, run: refOf(found) };
+
+    if (found.ended_at === null && (await services.executions.liveness(found.owner.execution)) !== "ended") {
+      const { result: isReleased } = await updateRun(services, refOf(found), (record, tools) => {
+        if (record.ended_at !== null || record.halt) return false;
+        releaseWait(record, source, origin.by, command.reason, tools);
+        return true;
+      });
+      if (isReleased)
+        return { message: `Released ${source}. The run goes on at its next poll.`, run: refOf(found) };
+      return { message: "The run is just ending. Ask again in a moment.", run: refOf(found), blocked: true };
+    }
+    return startWorkflow(platform, {
+      ...requestFor(found, origin),
+      release: { source, reason: command.reason },
+    });
+  },
+);
+
+export const cancel = defineCommand(
+  z.strictObject({ ...runSelectorKeys, reason: reason.optional() }),
+  async (platform, command, origin) => {
+    const services = servicesOf(platform, command);
+    const found = await requireRun(services, command);
+    // A cancel that is delivered a second time must not stop the resume that followed the first.
+    if (found.ended_at !== null || (services.resumesRuns && origin.publishedAt < found.owner.since)) {
+      return {
+        message: `There is nothing to cancel: the run ${runId(found)} is ${found.status}.`,
+        run: refOf(found),
+      };
+    }
+    await stopRun(services, found, {
+      status: "cancelled",
+      reason: `Cancelled by ${origin.by}${command.reason ? `: ${command.reason}` : "."}`,
+    });
+    return { message: `Cancelled the run ${runId(found)}.`, run: refOf(found) };
+  },
+);

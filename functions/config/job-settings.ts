@@ -1,0 +1,55 @@
+import { UsageError } from "../errors.ts";
+import { suggestion } from "../text.ts";
+import type { DbtConfig } from "./dbt.ts";
+import { NIGHTLY } from "./jobs.ts";
+import type { Schedule } from "./schedule.ts";
+import type { Config } from "./schema.ts";
+import type { Gate, LateSource } from "./waits.ts";
+
+/** The part of the config that differs between jobs, with inheritance applied. */
+export interface JobSettings {
+  name: string;
+  schedule: Schedule;
+  dbt: DbtConfig;
+  lateSources: LateSource[];
+  gates: Gate[];
+  /** Which of the steps around the build it runs. */
+  steps: "all" | string[];
+}
+
+export function jobNames(config: Config): string[] {
+  return [NIGHTLY, ...config.jobs.map(({ name }) => name)];
+}
+
+export function jobSettings(config: Config, name: string): JobSettings {
+  const { schedule, dbt, late_sources, gates } = config;
+  if (name === NIGHTLY) return { name, schedule, dbt, lateSources: late_sources, gates, steps: "all" };
+
+  const job = config.jobs.find((candidate) => candidate.name === name);
+  if (!job) {
+    const known = jobNames(config);
+    throw new UsageError(
+      `There is no job named ${name}.${suggestion(name, known, 3)} Accepted: ${known.join(", ")}.`,
+    );
+  }
+  const selection = job.selector
+    ? { selector: job.selector, select: undefined, exclude: undefined }
+    : {
+        selector: job.select || job.exclude ? undefined : dbt.selector,
+        select: job.select ?? dbt.select,
+        exclude: job.exclude ?? dbt.exclude,
+      };
+  return {
+    name,
+    schedule: { cron: job.cron, time_zone: job.time_zone ?? schedule.time_zone, ready_by: job.ready_by },
+    dbt: {
+      ...dbt,
+      ...selection,
+      vars: { ...dbt.vars, ...job.vars },
+      full_refresh: job.full_refresh ?? dbt.full_refresh,
+    },
+    lateSources: late_sources.filter((source) => job.late_sources.includes(source.name)),
+    gates: gates.filter((gate) => job.gates.includes(gate.name)),
+    steps: job.steps,
+  };
+}

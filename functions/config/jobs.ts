@@ -1,0 +1,24 @@
+import { z } from "zod";
+import { refuseMixedSelection, selectionKeys } from "./dbt.ts";
+import { cron } from "./schedule.ts";
+import { flag, listOf, name, timeOfDay, timeZone } from "./values.ts";
+import { varsSchema } from "./vars.ts";
+
+export const NIGHTLY = "nightly";
+
+export const jobSchema = z
+  .strictObject({
+    name: name.describe("Its name in --job and in events."),
+    cron: cron.describe("When it starts."),
+    time_zone: timeZone.optional().describe("Default: schedule.time_zone."),
+    ready_by: timeOfDay.optional().describe("When people expect its data."),
+    ...selectionKeys,
+    vars: varsSchema.prefault({}).describe("Added to dbt.vars."),
+    full_refresh: flag.optional().describe("Default: dbt.full_refresh."),
+    late_sources: listOf(name).prefault([]).describe("The late sources that it waits for, by name."),
+    gates: listOf(name).prefault([]).describe("The gates that it waits for, by name."),
+    steps: listOf(name)
+      .prefault([])
+      .describe("The steps around the build that it runs, such as docs or warm-caches."),
+  })
+  .superRefine(refuseMixedSelection);

@@ -1,0 +1,89 @@
+import { z } from "zod";
+import { formatNumber, suggestion } from "../text.ts";
+import { cloudSchema } from "./cloud.ts";
+import { dbtSchema } from "./dbt.ts";
+import { jobSchema, NIGHTLY } from "./jobs.ts";
+import { retrySchema } from "./retry.ts";
+import { scheduleSchema } from "./schedule.ts";
+import { flag, listOf, oneOf, wholeNumber } from "./values.ts";
+import { gateSchema, lateSourceSchema, MAX_POLL_STEPS, STEPS_PER_POLL, worstCasePolls } from "./waits.ts";
+
+const sections = z.strictObject({
+  dbt: dbtSchema.describe("How dbt is run."),
+  schedule: scheduleSchema.prefault({}).describe("The nightly job's schedule."),
+  retry: retrySchema.prefault({}).describe("How transient failures are retried."),
+  on_failure: oneOf(["halt", "build-unaffected"])
+    .prefault("halt")
+    .describe(
+      "After a failure that no retry cures: halt, or build-unaffected to build all that doesn't depend on it.",
+    ),
+  late_sources: listOf(lateSourceSchema).prefault([]).describe("Data that arrives after the run starts."),
+  gates: listOf(gateSchema).prefault([]).describe("Hard gates: nothing builds until each opens."),
+  max_bytes_per_poll: wholeNumber(10_485_760, Number.MAX_SAFE_INTEGER)
+    .prefault(10 * 2 ** 30)
+    .describe("BigQuery refuses a readiness query that would bill more bytes than this."),
+  docs: z
+    .strictObject({
+      enabled: flag.prefault(true).describe("Whether to generate the site."),
+      empty_catalog: flag.prefault(false).describe("Skips the queries for column types and table sizes."),
+    })
+    .prefault({})
+    .describe("The dbt docs site."),
+  jobs: listOf(jobSchema).prefault([]).describe("Further schedules. They inherit dbt."),
+  cloud: cloudSchema.optional().describe("Where sunup deploy puts the pipeline."),
+});
+
+export type Config = z.output<typeof sections>;
+
+type Report = (path: PropertyKey[], message: string) => void;
+
+function checkNames(config: Config, report: Report): void {
+  const waitNames = new Set<string>();
+  const jobNames = new Set([NIGHTLY]);
+  for (const [section, taken] of [
+    ["late_sources", waitNames],
+    ["gates", waitNames],
+    ["jobs", jobNames],
+  ] as const) {
+    for (const [index, { name }] of config[section].entries()) {
+      if (taken.has(name.toLowerCase()))
+        report([section, index, "name"], `the name ${name} is already taken.`);
+      taken.add(name.toLowerCase());
+    }
+  }
+}
+
+function checkJobWaits(config: Config, report: Report): void {
+  for (const [index, job] of config.jobs.entries()) {
+    for (const section of ["late_sources", "gates"] as const) {
+      const known = config[section].map(({ name }) => name);
+      for (const name of job[section].filter((name) => !known.includes(name))) {
+        report(["jobs", index, section], `${name} is not in ${section}.${suggestion(name, known)}`);
+      }
+    }
+  }
+}
+
+function checkPollBudget(config: Config, report: Report): void {
+  const sourcePolls = worstCasePolls(config.late_sources);
+  const gatePolls = worstCasePolls(config.gates);
+  const maxPolls = MAX_POLL_STEPS / STEPS_PER_POLL;
+  if (sourcePolls + gatePolls <= maxPolls) return;
+  const section = sourcePolls > gatePolls ? "late_sources" : "gates";
+  const intervals = config[section].map(({ poll }) => poll.every.ms);
+  report(
+    [section, intervals.indexOf(Math.min(...intervals)), "poll"],
+    `the shortest every and the longest give_up_after come to ${formatNumber(sourcePolls + gatePolls)} polls. ` +
+      `At most ${formatNumber(maxPolls)} fit in half of Workflows' limit of 100,000 steps. Poll less often, or give up sooner.`,
+  );
+}
+
+export const configSchema = sections.superRefine(
+  (config, context) => {
+    for (const check of [checkNames, checkJobWaits, checkPollBudget]) {
+      check(config, (path, message) => context.addIssue({ code: "custom", path, message }));
+    }
+  },
+  // These compare sections with each other, which means nothing until each is valid.
+  { when: ({ issues }) => issues.length === 0 },
+);

@@ -1,0 +1,110 @@
+// Late sources and gates: what a run waits for, and how it knows that the wait is over.
+import { z } from "zod";
+import {
+  columnName,
+  listOf,
+  name,
+  oneOf,
+  parsedText,
+  positiveDuration,
+  tableName,
+  text,
+  WEEKDAYS,
+  weekday,
+} from "./values.ts";
+
+const sentinelSchema = z
+  .strictObject({
+    table: tableName.describe("The table where the producer writes one row per run."),
+    date_column: columnName.describe("Its column that holds the run date."),
+    finished_column: columnName
+      .optional()
+      .describe(
+        "Its column that is null or false until the producer has finished. Default: the row is enough.",
+      ),
+    count_column: columnName.optional().describe("Its column that holds how many keys were written."),
+    landed: z
+      .strictObject({
+        table: tableName.describe("The table that the rows land in."),
+        date_column: columnName.describe("Its column that holds the run date."),
+        key: listOf(columnName)
+          .refine((columns) => columns.length > 0, "must name a column.")
+          .describe("The column, or columns, whose distinct values are counted."),
+      })
+      .optional()
+      .describe("Where to count the promised keys."),
+  })
+  .refine(
+    (sentinel) => (sentinel.count_column === undefined) === (sentinel.landed === undefined),
+    "count_column and landed go together: one makes the promise, and the other is checked against it.",
+  );
+
+export type Sentinel = z.output<typeof sentinelSchema>;
+
+const checkKeys = {
+  sentinel: sentinelSchema
+    .optional()
+    .describe("Ready when the run date's row is finished and its rows have landed."),
+  ready_when: text.optional().describe("One SQL query that gives one boolean. @run_date is a bound DATE."),
+};
+
+const waitKeys = {
+  name: name.describe("Its name in messages and commands."),
+  poll: z
+    .strictObject({
+      every: positiveDuration.prefault("1m").describe("How often to check."),
+      give_up_after: positiveDuration
+        .prefault("20h")
+        .describe("Counted from when the run started or was resumed."),
+    })
+    .prefault({}),
+  expected_days: listOf(weekday)
+    .prefault([...WEEKDAYS])
+    .describe("On other run dates it holds nothing."),
+  ...checkKeys,
+};
+
+function requireOneCheck(wait: Record<string, unknown>, context: z.RefinementCtx): void {
+  const kinds = Object.keys(checkKeys);
+  if (kinds.filter((kind) => wait[kind] !== undefined).length !== 1) {
+    context.addIssue(`needs exactly one readiness check. Accepted: ${kinds.join(", ")}.`);
+  }
+}
+
+// All descendants wait anyway, so dbt's trailing + is accepted and changes nothing.
+const hold = parsedText(
+  (term) => (/^(source|tag):\s*[^\s,+]+\+?$/.test(term) ? term.replace(/\s|\+$/g, "") : undefined),
+  (term) => `"${term}" is not accepted. Write source:NAME.TABLE, source:NAME or tag:NAME.`,
+);
+
+export const gateSchema = z.strictObject(waitKeys).superRefine(requireOneCheck);
+
+export const lateSourceSchema = z
+  .strictObject({
+    ...waitKeys,
+    holds: listOf(hold)
+      .refine((terms) => terms.length > 0, "must name a source or a tag.")
+      .describe("The dbt sources or tags that wait for it. All their descendants wait too."),
+    on_give_up: oneOf(["fail", "publish", "build"])
+      .prefault("fail")
+      .describe("fail the run, publish without its models, or build on what is there."),
+  })
+  .superRefine(requireOneCheck);
+
+export type Gate = z.output<typeof gateSchema>;
+export type LateSource = z.output<typeof lateSourceSchema>;
+
+/** One retried call polls them all, so it runs as often as the most eager one asks. */
+export function pollIntervalMs(waits: Gate[]): number {
+  return Math.min(...waits.map(({ poll }) => Math.min(poll.every.ms, poll.give_up_after.ms)));
+}
+
+/** What one turn of the `await` subworkflow is billed. A test holds this against workflow.yaml. */
+export const STEPS_PER_POLL = 8;
+/** Half of the 100,000 steps at which Workflows ends an execution with an error that can't be caught. */
+export const MAX_POLL_STEPS = 50_000;
+
+export function worstCasePolls(waits: Gate[]): number {
+  if (waits.length === 0) return 0;
+  return Math.ceil(Math.max(...waits.map(({ poll }) => poll.give_up_after.ms)) / pollIntervalMs(waits));
+}

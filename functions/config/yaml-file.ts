@@ -1,0 +1,65 @@
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import type { z } from "zod";
+import { messageOf, UsageError } from "../errors.ts";
+import { findProblems, pathText } from "./problems.ts";
+
+export const MAX_YAML_BYTES = 256 * 1024;
+
+export interface YamlFile<T> {
+  /** As written, in plain JSON. */
+  raw: Record<string, unknown>;
+  value: T;
+}
+
+/** Throws a UsageError that gives the file and line of every problem. */
+export function parseYamlFile<T>(fileName: string, source: string, schema: z.ZodType<T>): YamlFile<T> {
+  if (Buffer.byteLength(source) > MAX_YAML_BYTES) {
+    throw new UsageError(`${fileName} is larger than the limit of ${MAX_YAML_BYTES / 1024} KB.`);
+  }
+  if (source.includes("\0")) throw new UsageError(`${fileName} is not UTF-8 text. Save it as UTF-8.`);
+  const lineCounter = new LineCounter();
+  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
+  const at = (offset: number): string => `${fileName}:${lineCounter.linePos(offset).line}`;
+
+  const [syntaxError] = document.errors;
+  if (syntaxError) throw new UsageError(`${at(syntaxError.pos[0])}: not valid YAML: ${syntaxError.message}`);
+  visit(document, {
+    Pair(_, pair, parents) {
+      if (isMap(pair.key)) {
+        throw new UsageError(
+          `${at(pair.key.range?.[0] ?? 0)}: put quotes around a value that starts with {{.`,
+        );
+      }
+      // A key with nothing under it, as when its lines are commented out, is a key left out. A var may be null.
+      const isVar = parents.some((parent) => "key" in parent && String(parent.key) === "vars");
+      return isScalar(pair.value) && pair.value.value === null && !isVar ? visit.REMOVE : undefined;
+    },
+  });
+
+  let raw: Record<string, unknown>;
+  try {
+    raw = document.toJS() ?? {};
+  } catch (error) {
+    throw new UsageError(`${fileName}: not valid YAML: ${messageOf(error)}`);
+  }
+  const parsed = findProblems(schema, raw);
+  if ("value" in parsed) return { raw, value: parsed.value };
+  const lines = parsed.problems.map(({ path, message }) => {
+    return `${at(offsetOf(document, path))}: ${path.length > 0 ? `${pathText(path)}: ` : ""}${message}`;
+  });
+  throw new UsageError(lines.join("\n"));
+}
+
+/** Where the deepest part of the path that exists is written. */
+function offsetOf(document: Document, path: PropertyKey[]): number {
+  let node: unknown = document.contents;
+  let offset = 0;
+  for (const part of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => String(key) === part) : undefined;
+    node = isSeq(node) ? node.items[Number(part)] : pair?.value;
+    const place = pair?.key ?? node;
+    if (!isNode(place)) break;
+    offset = place.range?.[0] ?? offset;
+  }
+  return offset;
+}

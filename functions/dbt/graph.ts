@@ -1,0 +1,104 @@
+import { z } from "zod";
+
+export const graphNodeSchema = z.object({
+  /** dbt's resource type. */
+  type: z.string(),
+  name: z.string(),
+  parents: z.array(z.string()),
+  tags: z.array(z.string()),
+  file: z.string().optional(),
+  materialized: z.string().optional(),
+  owner: z.object({ name: z.string(), slack: z.string().optional() }).optional(),
+  /** Any of microbatch, append-only, empty, has-freshness and disabled. */
+  traits: z.array(z.string()),
+});
+
+export type GraphNode = z.output<typeof graphNodeSchema>;
+/** The whole project by unique id, whatever is selected: blocking also crosses unselected nodes. */
+export type ProjectGraph = Record<string, GraphNode>;
+
+const BUILT_TYPES = new Set(["model", "seed", "snapshot", "test", "unit_test", "function"]);
+
+export function isBuildable(node: GraphNode): boolean {
+  return BUILT_TYPES.has(node.type) && !node.traits.includes("empty") && !node.traits.includes("disabled");
+}
+
+export class Graph {
+  readonly nodes: ProjectGraph;
+  readonly #children = new Map<string, string[]>();
+
+  constructor(nodes: ProjectGraph) {
+    this.nodes = nodes;
+    for (const [id, node] of Object.entries(nodes)) {
+      for (const parent of node.parents) {
+        const siblings = this.#children.get(parent);
+        if (siblings) siblings.push(id);
+        else this.#children.set(parent, [id]);
+      }
+    }
+  }
+
+  typeOf(id: string): string | undefined {
+    return this.nodes[id]?.type;
+  }
+
+  nameOf(id: string): string {
+    return this.nodes[id]?.name ?? id;
+  }
+
+  isEphemeral(id: string): boolean {
+    return this.nodes[id]?.materialized === "ephemeral";
+  }
+
+  parentsOf(id: string): string[] {
+    return this.nodes[id]?.parents ?? [];
+  }
+
+  childrenOf(id: string): string[] {
+    return this.#children.get(id) ?? [];
+  }
+
+  withDescendants(ids: Iterable<string>): Set<string> {
+    return reach(ids, (id) => this.childrenOf(id));
+  }
+
+  withAncestors(ids: Iterable<string>): Set<string> {
+    return reach(ids, (id) => this.parentsOf(id));
+  }
+
+  /**
+   * These nodes, and all that one `dbt build` skips when they fail: their descendants, a unit test's
+   * model, and for a data test whatever descends from all of its parents.
+   */
+  withBlocked(ids: Iterable<string>): Set<string> {
+    const seeds = [...ids];
+    const ofType = (type: string): string[] => seeds.filter((id) => this.typeOf(id) === type);
+    const blocked = this.withDescendants([
+      ...seeds,
+      ...ofType("unit_test").flatMap((id) => this.parentsOf(id)),
+    ]);
+    const guarded = ofType("test")
+      .filter((test) => !this.parentsOf(test).some((parent) => blocked.has(parent)))
+      .flatMap((test) => this.#guardedBy(test));
+    for (const id of this.withDescendants(guarded)) blocked.add(id);
+    return blocked;
+  }
+
+  /** Enough of the nodes that wait for a data test that their descendants are the rest. */
+  #guardedBy(test: string): string[] {
+    const [first, ...others] = this.parentsOf(test).map((parent) => this.childrenOf(parent));
+    if (!first) return [];
+    const belowOthers = others.map((children) => this.withDescendants(children));
+    const candidates = others.length > 0 ? [...this.withDescendants(first)] : first;
+    return candidates.filter(
+      (id) => !this.typeOf(id)?.endsWith("test") && belowOthers.every((below) => below.has(id)),
+    );
+  }
+}
+
+export function reach(start: Iterable<string>, next: (id: string) => string[]): Set<string> {
+  const seen = new Set(start);
+  // A Set visits what is added while it is iterated.
+  for (const id of seen) for (const neighbour of next(id)) seen.add(neighbour);
+  return seen;
+}

@@ -1,0 +1,169 @@
+// What became of each node: a fold of the records that invocations and resumes leave behind.
+import { z } from "zod";
+import { type DocumentOf, defineFormat } from "../ports/stored.ts";
+
+const nodeReportSchema = z.object({
+  /** dbt's status, or `started` for a node that hasn't reported back. */
+  status: z.string(),
+  started_at: z.string().optional(),
+  finished_at: z.string().optional(),
+  thread: z.string().optional(),
+  seconds: z.number().optional(),
+  /** Kept for failures and warnings only. */
+  message: z.string().optional(),
+  failures: z.number().optional(),
+  bytes_billed: z.number().optional(),
+  slot_ms: z.number().optional(),
+  rows_affected: z.number().optional(),
+  /** For a microbatch model: the start of the earliest batch that this invocation began. */
+  first_batch: z.string().optional(),
+});
+
+export const invocationFormat = defineFormat(1, {
+  key: z.string(),
+  dbt_invocation_id: z.string().nullable(),
+  started_at: z.string(),
+  saved_at: z.string(),
+  /** Null while dbt runs, and for good if the job was killed. */
+  ended_at: z.string().nullable(),
+  intended: z.array(z.string()),
+  /** Nodes and hooks (`operation.…`), by unique id. */
+  nodes: z.record(z.string(), nodeReportSchema),
+  /** Why dbt stopped short, when no node is to blame. */
+  fault: z.object({ message: z.string(), killed: z.boolean() }).nullable(),
+});
+
+export type NodeReport = z.output<typeof nodeReportSchema>;
+export type Invocation = DocumentOf<typeof invocationFormat>;
+export type Fault = NonNullable<Invocation["fault"]>;
+
+export type LedgerRecord =
+  | { kind: "build"; invocation: Invocation; live: boolean }
+  /** A resume also forgives every failure and resets the retry budgets. */
+  | { kind: "owe"; ids: string[]; resume: boolean };
+
+export interface NodeState {
+  outcome: "succeeded" | "failed" | "in-doubt" | "running" | "unbuilt";
+  /** Tries since the last resume. */
+  attempts: number;
+  /** Whether an invocation since the last resume was given it. */
+  intended: boolean;
+  /** Its latest report, and the invocation that made it. */
+  report?: NodeReport;
+  invocation?: string;
+  /** Its latest failure, also after it recovered. */
+  failure?: NodeReport;
+  /** It was once left in doubt, so its statement may have been applied twice. */
+  doubted?: boolean;
+  /** For a microbatch model: batches from here on may be missing. */
+  holeFrom?: string;
+  /** It was owed afresh after its latest report, so none of that work can be kept. */
+  reowed?: boolean;
+}
+
+export interface Ledger {
+  nodes: Map<string, NodeState>;
+  invocations: Invocation[];
+  /** The latest fault. It is `open` until a later invocation ends without one, and a resume forgives it. */
+  fault?: Fault & { open: boolean; forgiven: boolean };
+  /** Invocations since the last resume, and how many of the latest in a row moved nothing forward. */
+  builds: number;
+  stalls: number;
+  lastEndedAt?: string;
+}
+
+// An unknown status is never success.
+const GOOD_STATUSES = new Set(["success", "pass", "warn", "no-op", "reused"]);
+const JOB_LOST: Fault = { message: "The job was killed while dbt ran.", killed: true };
+
+export const isGoodStatus = (status: string): boolean => GOOD_STATUSES.has(status);
+export const isHook = (id: string): boolean => id.startsWith("operation.");
+
+export function outcomeOf(ledger: Ledger, id: string): NodeState["outcome"] {
+  return ledger.nodes.get(id)?.outcome ?? "unbuilt";
+}
+
+export function foldLedger(records: LedgerRecord[]): Ledger {
+  const ledger: Ledger = { nodes: new Map(), invocations: [], builds: 0, stalls: 0 };
+  for (const record of records) {
+    if (record.kind === "build") foldBuild(ledger, record.invocation, record.live);
+    else foldOwe(ledger, record.ids, record.resume);
+  }
+  return ledger;
+}
+
+function stateOf(ledger: Ledger, id: string): NodeState {
+  const state = ledger.nodes.get(id) ?? { outcome: "unbuilt", attempts: 0, intended: false };
+  ledger.nodes.set(id, state);
+  return state;
+}
+
+function foldBuild(ledger: Ledger, invocation: Invocation, live: boolean): void {
+  const intended = new Set(invocation.intended);
+  let progressed = false;
+  for (const id of [...intended, ...Object.keys(invocation.nodes).filter(isHook)]) {
+    const state = stateOf(ledger, id);
+    const report = invocation.nodes[id];
+    const before = state.outcome;
+    state.intended = true;
+    if (!report || report.status === "skipped") {
+      // It was listed because an ancestor was to be rebuilt, which voids an earlier success.
+      if (before === "succeeded" && !isHook(id)) state.outcome = "unbuilt";
+      continue;
+    }
+    foldReport(state, report, live);
+    state.invocation = invocation.key;
+    if (state.outcome !== "succeeded" || (before !== "succeeded" && !isHook(id))) progressed = true;
+  }
+  ledger.invocations.push(invocation);
+  if (live) return;
+
+  const fault = invocation.ended_at === null ? JOB_LOST : invocation.fault;
+  if (fault) ledger.fault = { ...fault, open: true, forgiven: false };
+  else if (ledger.fault?.open) {
+    ledger.fault.open = false;
+    progressed = true;
+  }
+  ledger.builds++;
+  ledger.stalls = progressed ? 0 : ledger.stalls + 1;
+  ledger.lastEndedAt = invocation.ended_at ?? invocation.saved_at;
+}
+
+function foldReport(state: NodeState, report: NodeReport, live: boolean): void {
+  state.report = report;
+  state.reowed = false;
+  if (isGoodStatus(report.status)) {
+    state.outcome = "succeeded";
+    state.holeFrom = undefined;
+    return;
+  }
+  state.attempts++;
+  state.holeFrom = [state.holeFrom, report.first_batch].filter(Boolean).sort()[0];
+  if (report.status !== "started") {
+    state.outcome = "failed";
+    state.failure = report;
+  } else if (live) {
+    state.outcome = "running";
+  } else {
+    state.outcome = "in-doubt";
+    state.doubted = true;
+  }
+}
+
+function foldOwe(ledger: Ledger, ids: string[], resume: boolean): void {
+  for (const id of ids) {
+    const state = stateOf(ledger, id);
+    state.reowed = true;
+    if (state.outcome === "succeeded") state.outcome = "unbuilt";
+  }
+  if (!resume) return;
+  for (const state of ledger.nodes.values()) {
+    state.attempts = 0;
+    state.intended = false;
+    if (state.outcome !== "succeeded") state.outcome = "unbuilt";
+  }
+  if (ledger.fault) ledger.fault.forgiven = true;
+  ledger.builds = 0;
+  ledger.stalls = 0;
+  ledger.lastEndedAt = undefined;
+}

@@ -1,0 +1,49 @@
+// An ordinary build of a microbatch model runs only its lookback window, so an older missing batch needs more.
+
+import { Graph } from "./graph.ts";
+import type { Ledger } from "./ledger.ts";
+import { countedNodes, type Plan } from "./plan.ts";
+
+export interface Hole {
+  id: string;
+  /** The earliest batch that may be missing. */
+  from: string;
+  /** The invocation whose own result lists the failed batches, where `dbt retry` can run just those. */
+  retryOf?: string;
+}
+
+/** From a description such as "batch 2026-01-31T05 of main.events". Years and months start on their first day. */
+export function batchStart(description: string): string | undefined {
+  const parts = /batch (\d{4})(?:-(\d\d))?(?:-(\d\d))?(?:[T ](\d\d))?/.exec(description);
+  if (!parts) return undefined;
+  const [, year, month = "01", day = "01", hour = "00"] = parts;
+  return `${year}-${month}-${day} ${hour}:00:00`;
+}
+
+function findHoles(plan: Plan, ledger: Ledger, build: string[]): Hole[] {
+  return build.flatMap((id) => {
+    const state = ledger.nodes.get(id);
+    if (!state?.holeFrom || !plan.graph[id]?.traits.includes("microbatch")) return [];
+    const canRetry = state.report?.status === "partial success" && !state.reowed;
+    return [{ id, from: state.holeFrom, retryOf: canRetry ? state.invocation : undefined }];
+  });
+}
+
+/**
+ * A hole needs flags of its own, so it gets a dbt process to itself: after whatever else can be built,
+ * and before what depends on it.
+ */
+export function nextProcess(plan: Plan, ledger: Ledger, build: string[]): { ids: string[]; hole?: Hole } {
+  const holes = findHoles(plan, ledger, build);
+  if (holes.length === 0) return { ids: build };
+  const graph = new Graph(plan.graph);
+  const behindHoles = graph.withDescendants(holes.map(({ id }) => id));
+  const others = build.filter((id) => !behindHoles.has(id));
+  if (countedNodes(plan, others).length > 0) return { ids: others };
+
+  const below = graph.withDescendants(holes.flatMap(({ id }) => graph.childrenOf(id)));
+  const hole = holes.find(({ id }) => !below.has(id));
+  const isItsUnitTest = (id: string): boolean =>
+    graph.typeOf(id) === "unit_test" && graph.parentsOf(id)[0] === hole?.id;
+  return { ids: build.filter((id) => id === hole?.id || isItsUnitTest(id)), hole };
+}

@@ -1,0 +1,152 @@
+// The one decision behind a full build, a late half, a retry and a resume: what to build next.
+import type { Config } from "../config/schema.ts";
+import { DBT_ITSELF, type Failure, listFailures } from "./failures.ts";
+import { Graph, reach } from "./graph.ts";
+import { isHook, type Ledger, outcomeOf } from "./ledger.ts";
+import { countedNodes, type Plan } from "./plan.ts";
+
+const MAX_BACKOFF_MS = 3_600_000;
+
+export type Policy = Pick<Config, "retry" | "on_failure">;
+
+export interface Owed {
+  /** The exact nodes for the next dbt process. */
+  build: string[];
+  /** When the backoff ends; 0 when there is none. */
+  notBeforeMs: number;
+  failures: Failure[];
+  /** Unbuilt nodes that a final failure holds back. */
+  blocked: string[];
+  /** For each closed source, the unbuilt nodes that only its arrival, and any other's, would let through. */
+  held: Record<string, string[]>;
+  /** A final failure rules out any further progress beyond `build`. */
+  halted: boolean;
+  /** Nothing is owed, apart from what the closed sources hold. */
+  complete: boolean;
+}
+
+/** `closed` names the late sources whose nodes may not be built. */
+export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy: Policy): Owed {
+  const graph = new Graph(plan.graph);
+  const unbuilt = countedNodes(plan).filter((id) => outcomeOf(ledger, id) !== "succeeded");
+  const hasEndHooks = Object.values(plan.graph).some(
+    (node) => node.type === "operation" && node.tags.includes("on-run-end"),
+  );
+  const failures = listFailures(plan, ledger, policy.retry).map((failure): Failure => {
+    // With every node built and no hook to follow them, a dbt that died on its way out left nothing undone.
+    const moot =
+      failure.unique_id === DBT_ITSELF &&
+      unbuilt.length === 0 &&
+      !hasEndHooks &&
+      failure.state === "retrying";
+    return moot ? { ...failure, state: "recovered" } : failure;
+  });
+  const idsIn = (state: Failure["state"]): string[] =>
+    failures.filter((failure) => failure.state === state).map((failure) => failure.unique_id);
+  const [final, retrying] = [idsIn("final"), idsIn("retrying")];
+
+  const blocked = graph.withBlocked(final);
+  const dbtIsStuck = final.includes(DBT_ITSELF);
+  const halted = dbtIsStuck || (final.length > 0 && policy.on_failure === "halt");
+  const heldBy = (name: string): string[] => plan.holds[name]?.held ?? [];
+  const held = new Set(closed.flatMap(heldBy));
+  const isFree = (id: string): boolean => !blocked.has(id) && !held.has(id);
+
+  let due = dbtIsStuck ? [] : unbuilt.filter(isFree);
+  if (halted) {
+    // Before a halt, independent transient failures get their retries, but nothing new is begun.
+    const cutShort = retrying.includes(DBT_ITSELF) ? new Set(due) : graph.withBlocked(retrying);
+    due = due.filter((id) => cutShort.has(id) && ledger.nodes.get(id)?.intended);
+  }
+  const hooksAreOwed = retrying.some((id) => isHook(id) || id === DBT_ITSELF);
+  if (due.length === 0 && hooksAreOwed && !halted) due = hookCarrier(plan, graph, isFree);
+
+  const build = completeBuildSet(plan, graph, due, isFree);
+  const stillOwed = new Set(unbuilt.filter((id) => !blocked.has(id)));
+  return {
+    build,
+    notBeforeMs: backoffEndMs(ledger, failures, build, policy.retry.backoff.ms),
+    failures,
+    blocked: unbuilt.filter((id) => blocked.has(id) && !final.includes(id)),
+    held: Object.fromEntries(closed.map((name) => [name, heldBy(name).filter((id) => stillOwed.has(id))])),
+    halted,
+    complete: final.length === 0 && build.length === 0 && unbuilt.every((id) => held.has(id)),
+  };
+}
+
+/** Adds what dbt needs beside the due nodes, and what their rebuilding puts out of date. */
+function completeBuildSet(
+  plan: Plan,
+  graph: Graph,
+  due: string[],
+  isFree: (id: string) => boolean,
+): string[] {
+  const isUnitTest = (id: string): boolean => graph.typeOf(id) === "unit_test";
+  const withModels = [...due, ...due.filter(isUnitTest).flatMap((id) => graph.parentsOf(id))];
+  // A unit test reads no data, so rebuilding above it doesn't void its pass.
+  const withDescendants = reach(withModels, (id) =>
+    graph.childrenOf(id).filter((child) => !isUnitTest(child)),
+  );
+  const ids = reach([...withDescendants].filter(isFree), (id) =>
+    graph.parentsOf(id).filter((parent) => graph.isEphemeral(parent)),
+  );
+  return plan.planned.filter((id) => ids.has(id));
+}
+
+/** dbt runs hooks only around a node, so hooks that are owed alone take along the most harmless one. */
+function hookCarrier(plan: Plan, graph: Graph, isFree: (id: string) => boolean): string[] {
+  const candidates = countedNodes(plan).filter(isFree);
+  const isLeaf = (id: string): boolean =>
+    graph.childrenOf(id).every((child) => graph.typeOf(child) !== "model");
+  const harm = (id: string): number => {
+    const rank = ["test", "view", "seed", "table"].indexOf(plan.graph[id]?.materialized ?? "");
+    return (rank < 0 ? 20 : rank) + (isLeaf(id) ? 0 : 10);
+  };
+  return candidates.sort((a, b) => harm(a) - harm(b)).slice(0, 1);
+}
+
+function backoffEndMs(ledger: Ledger, failures: Failure[], build: string[], backoffMs: number): number {
+  if (ledger.lastEndedAt === undefined) return 0;
+  const listed = new Set(build);
+  const attempts = failures
+    .filter(({ state, unique_id: id }) => {
+      if (state !== "retrying") return false;
+      return id === DBT_ITSELF || (outcomeOf(ledger, id) !== "unbuilt" && (isHook(id) || listed.has(id)));
+    })
+    .reduce((most, failure) => Math.max(most, failure.attempts), 0);
+  if (attempts === 0) return 0;
+  return Date.parse(ledger.lastEndedAt) + Math.min(MAX_BACKOFF_MS, backoffMs * 2 ** (attempts - 1));
+}
+
+/** What a resume owes beyond the unfinished nodes: `named` ones, the models whose tests failed, and all below. */
+export function owedOnResume(plan: Plan, ledger: Ledger, named: Iterable<string>): string[] {
+  const graph = new Graph(plan.graph);
+  const tested = plan.planned
+    .filter((id) => outcomeOf(ledger, id) !== "succeeded" && ledger.nodes.get(id)?.report?.status === "fail")
+    .flatMap((id) => graph.parentsOf(id))
+    // A source isn't ours to rebuild, and its other children owe nothing to its failed test.
+    .filter((id) => graph.typeOf(id) !== "source");
+  const owed = graph.withDescendants([...named, ...tested]);
+  return plan.planned.filter((id) => owed.has(id));
+}
+
+/** Append-only incrementals that may hold some rows twice, because a try that may have committed was repeated. */
+export function mayHaveDoubled(plan: Plan, ledger: Ledger, liveKey?: string): string[] {
+  const graph = new Graph(plan.graph);
+  const realParents = (id: string): string[] =>
+    graph.parentsOf(id).flatMap((parent) => (graph.isEphemeral(parent) ? realParents(parent) : [parent]));
+  const lost = ledger.invocations.filter(({ ended_at, key }) => ended_at === null && key !== liveKey);
+  // A killed job also loses the progress of its last moments, so whatever was next in line may have run.
+  const wasNextInLine = (id: string): boolean =>
+    lost.some(
+      ({ intended, nodes, dbt_invocation_id }) =>
+        dbt_invocation_id !== null &&
+        !nodes[id] &&
+        intended.includes(id) &&
+        realParents(id).every((parent) => nodes[parent] || !intended.includes(parent)),
+    );
+  return plan.planned.filter(
+    (id) =>
+      plan.graph[id]?.traits.includes("append-only") && (ledger.nodes.get(id)?.doubted || wasNextInLine(id)),
+  );
+}

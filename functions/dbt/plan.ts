@@ -1,0 +1,80 @@
+import { z } from "zod";
+import type { LateSource } from "../config/waits.ts";
+import { UsageError } from "../errors.ts";
+import { type DocumentOf, defineFormat } from "../ports/stored.ts";
+import { suggestion } from "../text.ts";
+import { Graph, graphNodeSchema, isBuildable, type ProjectGraph } from "./graph.ts";
+
+export const planFormat = defineFormat(1, {
+  graph: z.record(z.string(), graphNodeSchema),
+  /** The nodes to build. Ephemeral models are among them, since dbt must be given them too. */
+  planned: z.array(z.string()),
+  /** For each late source: the nodes that its `holds` names, and the planned nodes that wait for it. */
+  holds: z.record(z.string(), z.object({ named: z.array(z.string()), held: z.array(z.string()) })),
+});
+
+export type Plan = DocumentOf<typeof planFormat>;
+
+/** `selected` is what dbt lists for the user's selection, or undefined for the whole project. */
+export function makePlan(
+  nodes: ProjectGraph,
+  selected: ReadonlySet<string> | undefined,
+  lateSources: Pick<LateSource, "name" | "holds">[],
+): Plan {
+  const graph = new Graph(nodes);
+  const isChosen = (id: string): boolean => {
+    const node = nodes[id];
+    return node !== undefined && isBuildable(node) && (selected?.has(id) ?? true);
+  };
+  // dbt runs a unit test only together with its model.
+  const planned = Object.keys(nodes).filter(
+    (id) => isChosen(id) && (graph.typeOf(id) !== "unit_test" || graph.parentsOf(id).every(isChosen)),
+  );
+  const holds = lateSources.map(({ name, holds: terms }) => {
+    const named = [...new Set(terms.flatMap((term) => nodesNamedBy(term, name, nodes)))];
+    const blocked = graph.withBlocked(named);
+    return [name, { named, held: planned.filter((id) => blocked.has(id)) }];
+  });
+  return { graph: nodes, planned, holds: Object.fromEntries(holds) };
+}
+
+/** The `source:` and `tag:` terms that name a node, in dbt's spellings. */
+function termsNaming(id: string, nodes: ProjectGraph): string[] {
+  const { type, name = "", tags = [] } = nodes[id] ?? {};
+  const tagTerms = tags.map((tag) => `tag:${tag}`);
+  if (type !== "source") return tagTerms;
+  return [
+    `source:${name}`,
+    `source:${name.split(".")[0]}`,
+    `source:${id.slice("source.".length)}`,
+    ...tagTerms,
+  ];
+}
+
+function nodesNamedBy(term: string, lateSource: string, nodes: ProjectGraph): string[] {
+  const pattern = new RegExp(`^${term.replace(/[^\w*]/g, "\\$&").replace(/\*+/g, ".*")}$`);
+  const ids = Object.keys(nodes);
+  const named = ids.filter((id) => termsNaming(id, nodes).some((candidate) => pattern.test(candidate)));
+  if (named.length > 0) return named;
+  const known = new Set(ids.flatMap((id) => termsNaming(id, nodes)));
+  throw new UsageError(
+    `The late source ${lateSource} holds ${term}, which matches nothing in the dbt project.${suggestion(term, known)}`,
+  );
+}
+
+/** The error for a selector term that dbt matched to nothing. */
+export function unmatchedTermError(setting: string, term: string, nodes: ProjectGraph): UsageError {
+  const bare = term.replace(/^(@|\d*\+)|\+\d*$/g, "");
+  const known = Object.entries(nodes).flatMap(([id, node]) => [
+    ...termsNaming(id, nodes),
+    ...(isBuildable(node) && node.type !== "test" ? [node.name] : []),
+  ]);
+  return new UsageError(
+    `${setting}: ${term} matches nothing in the dbt project.${suggestion(bare, new Set(known))}`,
+  );
+}
+
+/** The nodes that get a result of their own: an ephemeral model is only ever part of its children. */
+export function countedNodes(plan: Plan, ids: string[] = plan.planned): string[] {
+  return ids.filter((id) => plan.graph[id]?.materialized !== "ephemeral");
+}

@@ -1,0 +1,101 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { resolve } from "node:path";
+import type { Readable } from "node:stream";
+import type { DbtConfig } from "../config/dbt.ts";
+import { fillVars, type RunTime } from "../config/vars.ts";
+import { messageOf, UsageError } from "../errors.ts";
+import type { Dbt, DbtIo } from "../ports/dbt.ts";
+import type { Env } from "../ports/platform.ts";
+import { commandLine, type DbtFlags } from "./command-line.ts";
+
+/** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
+const STOP_GRACE_MS = 6000;
+export const MAX_LINE_LENGTH = 4 * 2 ** 20;
+
+/** A name is looked up on PATH. A path from sunup.yml is relative to that file. */
+export function dbtExecutable(settings: DbtConfig, configDir: string, env: Env): string {
+  const { executable } = settings;
+  if (executable) return executable.includes("/") ? resolve(configDir, executable) : executable;
+  const fromEnv = env.SUNUP_DBT || "dbt";
+  return fromEnv.includes("/") ? resolve(fromEnv) : fromEnv;
+}
+
+export function dbtFlags(settings: DbtConfig, time: RunTime, configDir: string): DbtFlags {
+  return {
+    projectDir: resolve(configDir, settings.project_dir),
+    profilesDir: settings.profiles_dir && resolve(configDir, settings.profiles_dir),
+    profile: settings.profile,
+    target: settings.target,
+    threads: settings.threads,
+    fullRefresh: settings.full_refresh,
+    vars: fillVars(settings.vars, time),
+  };
+}
+
+export function dbtEnv(settings: DbtConfig, time: RunTime, env: Env): Env {
+  return {
+    ...env,
+    ...fillVars(settings.env, time),
+    SUNUP_RUN_DATE: time.run_date,
+    SUNUP_SCHEDULED_AT: time.scheduled_at,
+    DO_NOT_TRACK: "1",
+  };
+}
+
+export function dbtSubprocess(settings: DbtConfig, time: RunTime, configDir: string, env: Env): Dbt {
+  const executable = dbtExecutable(settings, configDir, env);
+  const flags = dbtFlags(settings, time, configDir);
+  return {
+    projectPath: flags.projectDir,
+    async run(command, { targetPath, onLine, signal }) {
+      const child = spawn(executable, commandLine(command, flags, targetPath), {
+        // A relative DuckDB path follows the working directory, not --project-dir.
+        cwd: flags.projectDir,
+        env: dbtEnv(settings, time, env),
+        stdio: ["ignore", "pipe", "pipe"],
+      });
+      await once(child, "spawn").catch((error) => {
+        throw new UsageError(
+          `Can't start dbt (${executable}): ${messageOf(error)}. Set dbt.executable or $SUNUP_DBT.`,
+        );
+      });
+
+      let killTimer: NodeJS.Timeout | undefined;
+      const stop = (): void => {
+        // dbt cancels its queries on SIGINT only. SIGTERM would end it and leave them running.
+        child.kill("SIGINT");
+        killTimer = setTimeout(() => child.kill("SIGKILL"), STOP_GRACE_MS);
+      };
+      if (signal.aborted) stop();
+      else signal.addEventListener("abort", stop);
+      try {
+        const [[code, endedBy]] = await Promise.all([
+          once(child, "exit"),
+          readLines(child.stdout, onLine),
+          readLines(child.stderr, onLine),
+        ]);
+        return { code, signal: endedBy };
+      } finally {
+        signal.removeEventListener("abort", stop);
+        clearTimeout(killTimer);
+        child.kill("SIGKILL");
+      }
+    },
+  };
+}
+
+/** Unlike readline, this keeps memory bounded: it waits for the reader, and cuts a line at the limit. */
+export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Promise<void> {
+  let pending = "";
+  for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
+    for (const [index, piece] of chunk.split("\n").entries()) {
+      if (index > 0) {
+        await onLine(pending);
+        pending = "";
+      }
+      pending += piece.slice(0, MAX_LINE_LENGTH - pending.length);
+    }
+  }
+  if (pending) await onLine(pending);
+}

@@ -1,0 +1,38 @@
+import type { DbtConfig } from "../config/dbt.ts";
+import type { Release } from "../config/release.ts";
+import type { Config } from "../config/schema.ts";
+import type { RunTime } from "../config/vars.ts";
+import type { Clock } from "./clock.ts";
+import type { Executions, Jobs } from "./compute.ts";
+import type { Dbt } from "./dbt.ts";
+import type { Bus, EventLog } from "./events.ts";
+import type { Log } from "./log.ts";
+import type { Store } from "./store.ts";
+import type { Warehouse } from "./warehouse.ts";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+/** One column of adapters, embedded or Google's. Only entry points make one. */
+export interface Platform {
+  store: Store;
+  bus: Bus;
+  eventLog: EventLog;
+  executions: Executions;
+  jobs: Jobs;
+  clock: Clock;
+  log: Log;
+  /** Where secrets come from. */
+  env: Env;
+  /** The folder that paths in sunup.yml are relative to. */
+  configDir: string;
+  /** What a new or resumed run adopts. */
+  currentRelease(): Promise<Release>;
+  warehouse(config: Config): Promise<Warehouse>;
+  dbt(settings: DbtConfig, time: RunTime): Dbt;
+  /** Messages, mails, deploys and drops are listed as "would", and not done. */
+  withholdsEffects: boolean;
+  /** How many simulated seconds pass in one second of `clock`. */
+  simulationPace: number;
+  /** What a person adds to a sunup command to reach this pipeline, such as `--cloud`. */
+  commandFlags: string[];
+}

@@ -1,0 +1,56 @@
+import { messageOf } from "../errors.ts";
+import { loadBooks } from "./books.ts";
+import type { RunContext } from "./context.ts";
+import { artifactKey, lastGoodManifestKey } from "./keys.ts";
+import { keepMergedResults } from "./merged-results.ts";
+import { headline } from "./notices.ts";
+import { hasData } from "./record.ts";
+import { finishStep } from "./step-state.ts";
+import { verdictOf } from "./verdict.ts";
+import { owedOf, viewRun } from "./view.ts";
+
+/** Gives the run its final status, and publishes `run.finished`. Does nothing to an attempt that has ended. */
+export async function closeRun(context: RunContext): Promise<void> {
+  const { services } = context;
+  const { attempt } = context.run;
+  // Whatever still held a claim has ended by now, so no build is live.
+  const settled = { ...context, run: { ...context.run, claims: {} } };
+  const books = await loadBooks(services.store, settled.run);
+  const owed = books && owedOf(settled, books);
+  const view = await viewRun(settled, { asIfEnded: true });
+  if (books?.ledger.invocations.at(-1)?.ended_at === null) await keepMergedResults(context, books);
+  if (hasData(view.status) && !context.run.halt && context.run.request.step === undefined) {
+    await services.store
+      .copy(artifactKey(view, "manifest.json"), lastGoodManifestKey(view.job))
+      .catch((error) => {
+        context.log({
+          severity: "WARNING",
+          message: `The last good manifest was not updated: ${messageOf(error)}`,
+        });
+      });
+  }
+
+  await context.update((run, tools) => {
+    if (run.ended_at !== null || run.attempt !== attempt) return;
+    for (const [name, step] of Object.entries(run.steps)) {
+      if (step.status === "running")
+        finishStep(
+          run,
+          name,
+          { status: "failed", detail: run.halt?.reason ?? "It never reported back." },
+          tools,
+        );
+    }
+    run.status = verdictOf(run, owed);
+    run.ended_at = tools.now;
+    const { path, nodes, reason } = view;
+    tools.emit({
+      type: "run.finished",
+      step: "finish",
+      status: run.status,
+      detail: headline({ ...view, status: run.status }),
+      durationMs: Date.parse(tools.now) - Date.parse(run.owner.since),
+      metadata: { path, nodes, reason, artifacts: view.artifacts, rerun: run.request.step ?? null },
+    });
+  });
+}

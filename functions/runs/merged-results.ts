@@ -1,0 +1,34 @@
+import { mergeRunResults, parseRunResults, type RunResults } from "../dbt/run-results.ts";
+import { messageOf } from "../errors.ts";
+import type { Store } from "../ports/store.ts";
+import type { Books } from "./books.ts";
+import type { RunContext } from "./context.ts";
+import { artifactKey, invocationFolder, type RunName } from "./keys.ts";
+
+export async function readInvocationResults(
+  store: Store,
+  run: RunName,
+  key: string,
+): Promise<RunResults | undefined> {
+  return parseRunResults((await store.read(`${invocationFolder(run, key)}run_results.json`))?.text);
+}
+
+/** Writes the run's own run_results.json. A failure is only logged: the ledger is the truth. */
+export async function keepMergedResults(
+  { run, services, log }: RunContext,
+  { plan, ledger }: Books,
+): Promise<void> {
+  try {
+    const files = new Map<string, RunResults>();
+    for (const { key } of ledger.invocations) {
+      const file = await readInvocationResults(services.store, run, key);
+      if (file) files.set(key, file);
+    }
+    await services.store.write(
+      artifactKey(run, "run_results.json"),
+      JSON.stringify(mergeRunResults(plan, ledger, files)),
+    );
+  } catch (error) {
+    log({ severity: "WARNING", message: `The merged run_results.json was not kept: ${messageOf(error)}` });
+  }
+}

@@ -1,0 +1,78 @@
+// Asks dbt what a selection means, so that its syntax is never imitated here.
+import { join } from "node:path";
+import type { Selection } from "../config/dbt.ts";
+import type { JobSettings } from "../config/job-settings.ts";
+import type { RetryConfig } from "../config/retry.ts";
+import { classifyFailure } from "../dbt/failure-class.ts";
+import type { ProjectGraph } from "../dbt/graph.ts";
+import { graphOf, hasDefaultSelector, mayReadClock, readManifest } from "../dbt/manifest.ts";
+import { countedNodes, makePlan, type Plan, unmatchedTermError } from "../dbt/plan.ts";
+import { PermanentError, UsageError } from "../errors.ts";
+import type { Env } from "../ports/platform.ts";
+import type { DbtOutcome, DbtSession } from "./dbt-session.ts";
+
+/** dbt's own words, as an error that is retried only if the fault is transient. */
+export function faultError({ fault }: DbtOutcome, retry: RetryConfig): Error {
+  const message = fault?.message ?? "dbt wrote no manifest.json.";
+  const isTransient = fault?.killed || classifyFailure(message, retry).class === "transient";
+  return isTransient ? new Error(message) : new PermanentError(message);
+}
+
+export interface Planner {
+  dbt: DbtSession;
+  job: JobSettings;
+  retry: RetryConfig;
+  env: Env;
+}
+
+const BAD_SELECTOR = /Could not find selector named|is not a valid method name|Invalid selector/i;
+
+/** The ids that dbt selects. `setting` names the place of a term that matches nothing. */
+export async function select(
+  { dbt, retry }: Planner,
+  setting: string,
+  selection: Selection,
+  graph: ProjectGraph,
+): Promise<Set<string>> {
+  const listed = await dbt.list(selection);
+  const terms = selection.select?.flatMap((term) => term.split(/[\s,]+/)) ?? [];
+  const unmatched = listed.unmatched.find((term) => terms.includes(term));
+  if (unmatched) throw unmatchedTermError(setting, unmatched, graph);
+  if (BAD_SELECTOR.test(listed.fault?.message ?? ""))
+    throw new UsageError(`${setting}: ${listed.fault?.message}`);
+  if (listed.fault) throw faultError(listed, retry);
+  return listed.ids;
+}
+
+/** The plan for the manifest that `parsed` left behind. */
+export async function planProject(
+  planner: Planner,
+  parsed: DbtOutcome,
+): Promise<{ plan: Plan; readsClock: boolean }> {
+  const { job, env } = planner;
+  const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
+  const graph = graphOf(manifest);
+  const { select: terms = [], exclude = [], selector } = job.dbt;
+  const setting = selector ? "selector" : "select";
+  const narrowsByEnv = Object.keys({ ...env, ...job.dbt.env }).some((name) =>
+    /^DBT_.*RESOURCE_TYPES$/.test(name),
+  );
+  // Listing costs a dbt process, which the whole project doesn't need.
+  const isNarrowed =
+    terms.length + exclude.length > 0 ||
+    selector !== undefined ||
+    hasDefaultSelector(manifest) ||
+    narrowsByEnv;
+  const selected = isNarrowed
+    ? await select(planner, setting, { select: terms, exclude, selector }, graph)
+    : undefined;
+  const plan = makePlan(graph, selected, job.lateSources);
+  if (countedNodes(plan).length === 0) {
+    throw new UsageError(
+      isNarrowed
+        ? `The ${setting} of the job ${job.name} leaves nothing to build.`
+        : "The dbt project has nothing to build.",
+    );
+  }
+  return { plan, readsClock: mayReadClock(manifest) };
+}

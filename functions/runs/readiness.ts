@@ -1,0 +1,89 @@
+// Asks the warehouse whether a late source or a gate is ready.
+import type { RunTime } from "../config/vars.ts";
+import type { Gate, Sentinel } from "../config/waits.ts";
+import { messageOf } from "../errors.ts";
+import { type Row, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
+import { count, formatNumber, shorten } from "../text.ts";
+
+export interface Probe {
+  /** `unknown` is a check that couldn't be evaluated. It is never ready. */
+  state: "ready" | "not-ready" | "unknown";
+  /** What was found, or what is missing. */
+  detail: string;
+  /** Asking again is pointless, so the wait fails now. */
+  final?: boolean;
+}
+
+type Ask = (sql: string) => Promise<Row[]>;
+
+const ready = (detail: string): Probe => ({ state: "ready", detail });
+const notReady = (detail: string): Probe => ({ state: "not-ready", detail });
+const unknown = (detail: string): Probe => ({ state: "unknown", detail });
+
+/** Never throws. */
+export async function checkReadiness(
+  wait: Gate,
+  time: RunTime,
+  open: () => Promise<Warehouse>,
+): Promise<Probe> {
+  try {
+    const warehouse = await open();
+    const ask: Ask = (sql) => warehouse.query({ sql, runDate: time.run_date, purpose: "poll" });
+    if (wait.sentinel) return await checkSentinel(wait.sentinel, time.run_date, warehouse, ask);
+    return judgeBoolean(await ask(wait.ready_when ?? ""));
+  } catch (error) {
+    const cause = shorten(messageOf(error).split("\n")[0] ?? "", 500);
+    const fault = error instanceof WarehouseError ? error.fault : "other";
+    if (fault === "missing") return notReady(`a table does not exist yet: ${cause}`);
+    return unknown(
+      fault === "busy" ? "the database is in use by another process" : `the check failed: ${cause}`,
+    );
+  }
+}
+
+function judgeBoolean(rows: Row[]): Probe {
+  const values = rows.flatMap(Object.values);
+  if (values.length === 0) return notReady("ready_when gave no row");
+  const [value] = values;
+  if (values.length > 1)
+    return unknown(`ready_when must give one boolean, but gave ${count(values.length, "value")}`);
+  if (value === true) return ready("ready_when is true");
+  if (value === false || value === null) return notReady(`ready_when is ${value}`);
+  return unknown(`ready_when must give a boolean, but gave a ${typeof value}`);
+}
+
+async function checkSentinel(
+  sentinel: Sentinel,
+  runDate: string,
+  warehouse: Warehouse,
+  ask: Ask,
+): Promise<Probe> {
+  const rowsOfDate = (table: string, dateColumn: string): string =>
+    `from ${warehouse.table(table)} where cast(${warehouse.column(dateColumn)} as date) = @run_date`;
+  const columnOr = (name: string | undefined, fallback: string): string =>
+    name ? warehouse.column(name) : fallback;
+
+  // A producer that ran twice leaves two rows. The one that finished last makes the promise.
+  const [row] = await ask(
+    `select ${columnOr(sentinel.finished_column, "true")} as sunup_finished, ${columnOr(sentinel.count_column, "0")} as sunup_promised ` +
+      `${rowsOfDate(sentinel.table, sentinel.date_column)} order by 1 desc nulls last, 2 desc nulls last limit 1`,
+  );
+  if (!row) return notReady(`${sentinel.table} has no row for ${runDate} yet`);
+  if (!row.sunup_finished) return notReady(`the row for ${runDate} in ${sentinel.table} is not finished`);
+  const { landed } = sentinel;
+  if (!landed) return ready(`the row for ${runDate} in ${sentinel.table} is finished`);
+
+  const promised = Number(row.sunup_promised ?? Number.NaN);
+  if (!(promised >= 0))
+    return unknown(`${sentinel.table}.${sentinel.count_column} holds no count for ${runDate}`);
+  if (promised === 0) return ready("0 of 0 landed");
+
+  // Loaders can deliver a row twice, so it is keys that count.
+  const keys = landed.key.map((key) => warehouse.column(key));
+  const [counted] = await ask(
+    `select count(*) as landed from (select distinct ${keys.join(", ")} ${rowsOfDate(landed.table, landed.date_column)} ` +
+      `and (${keys.map((key) => `${key} is not null`).join(" or ")})) as landed_keys`,
+  );
+  const found = Number(counted?.landed);
+  return (found >= promised ? ready : notReady)(`${formatNumber(found)} of ${formatNumber(promised)} landed`);
+}

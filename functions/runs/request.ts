@@ -1,0 +1,81 @@
+// The commands that concern one run, and the request that the workflow is started with.
+import { z } from "zod";
+import { selectorTerm } from "../config/dbt.ts";
+import { jobSettings } from "../config/job-settings.ts";
+import { NIGHTLY } from "../config/jobs.ts";
+import type { Config } from "../config/schema.ts";
+import { calendarDate, instant, listOf, name, oneOf, text } from "../config/values.ts";
+import { UsageError } from "../errors.ts";
+import { modeFromEnv } from "../modes/choose.ts";
+import { rawScenarioSchema } from "../modes/scenario.ts";
+import type { Env } from "../ports/platform.ts";
+import { MODES } from "./record.ts";
+import { resolveTick } from "./ticks.ts";
+
+/** The keys by which any command names a run. */
+export const runSelectorKeys = {
+  job: name.prefault(NIGHTLY),
+  run_date: calendarDate.optional(),
+  scheduled_at: instant.optional(),
+  mode: oneOf(MODES).optional(),
+};
+
+export type RunSelector = z.output<z.ZodObject<typeof runSelectorKeys>>;
+
+/** Who sent a command, and when. */
+export interface Origin {
+  by: string;
+  publishedAt: string;
+  /** A tick from Cloud Scheduler, which never resumes a run. */
+  fromScheduler: boolean;
+}
+
+export const reason = text.max(1000, "must be at most 1,000 characters.");
+
+export const runCommandSchema = z.strictObject({
+  ...runSelectorKeys,
+  rebuild: listOf(selectorTerm).prefault([]),
+  scenario: rawScenarioSchema.optional(),
+});
+
+/** The workflow's argument. Keys are only ever added, since a function may be newer than the execution that calls it. */
+export const runRequestSchema = z.object({
+  job: z.string(),
+  scheduled_at: z.string(),
+  run_date: z.string(),
+  mode: z.enum(MODES).optional(),
+  by: z.string(),
+  published_at: z.string(),
+  from_scheduler: z.boolean(),
+  rebuild: z.array(z.string()).default([]),
+  scenario: z.unknown().optional(),
+  /** Run only this step again. */
+  step: z.string().optional(),
+  /** Stop waiting for this source or gate. */
+  release: z.object({ source: z.string(), reason: z.string() }).optional(),
+});
+
+export type RunRequest = z.output<typeof runRequestSchema>;
+
+export function requestToRun(
+  command: z.output<typeof runCommandSchema>,
+  origin: Origin,
+  config: Config,
+  env: Env,
+): RunRequest {
+  const { job, rebuild, scenario } = command;
+  const mode = command.mode ?? (scenario ? "simulate" : modeFromEnv(env));
+  if (scenario && mode !== "simulate")
+    throw new UsageError(`A scenario needs the mode simulate, not ${mode}.`);
+  const tick = resolveTick(jobSettings(config, job).schedule, command, Date.parse(origin.publishedAt));
+  return { ...requestFor({ job, ...tick, mode }, origin), rebuild, scenario };
+}
+
+export function requestFor(
+  run: Pick<RunRequest, "job" | "scheduled_at" | "run_date" | "mode">,
+  origin: Origin,
+): RunRequest {
+  const { job, scheduled_at, run_date, mode } = run;
+  const sender = { by: origin.by, published_at: origin.publishedAt, from_scheduler: origin.fromScheduler };
+  return { job, scheduled_at, run_date, mode, rebuild: [], ...sender };
+}

@@ -1,0 +1,63 @@
+// A run is named by its job and the scheduled time that it answers: its tick.
+import { Cron } from "croner";
+import { DateTime } from "luxon";
+import type { Schedule } from "../config/schedule.ts";
+import type { RunTime } from "../config/vars.ts";
+import { UsageError } from "../errors.ts";
+import { isoTime } from "../ports/clock.ts";
+
+/** 29 February can be eight years apart. */
+const MAX_GAP_MS = 9 * 366 * 86_400_000;
+
+export function nextTickMs(schedule: Schedule, afterMs: number): number {
+  const cron = new Cron(schedule.cron, { timezone: schedule.time_zone });
+  return cron.nextRun(new Date(afterMs))?.getTime() ?? Infinity;
+}
+
+/** Searches forwards from ever further back, so that it agrees with `nextTickMs` across daylight-saving changes. */
+export function latestTickMs(schedule: Schedule, atOrBeforeMs: number): number {
+  for (let windowMs = 60_000; windowMs < MAX_GAP_MS * 4; windowMs *= 4) {
+    const startMs = atOrBeforeMs - windowMs;
+    let latest = startMs;
+    for (
+      let tick = nextTickMs(schedule, latest);
+      tick <= atOrBeforeMs && tick > latest;
+      tick = nextTickMs(schedule, latest)
+    ) {
+      latest = tick;
+    }
+    if (latest > startMs) return latest;
+  }
+  throw new UsageError(`The schedule "${schedule.cron}" has no tick before ${isoTime(atOrBeforeMs)}.`);
+}
+
+export function tickAt(schedule: Schedule, ms: number): RunTime {
+  const date = DateTime.fromMillis(ms, { zone: schedule.time_zone }).toISODate();
+  return { scheduled_at: isoTime(ms), run_date: String(date) };
+}
+
+/** One tick by its time, a date's latest due tick, or else the latest tick of all. */
+export function resolveTick(schedule: Schedule, wanted: Partial<RunTime>, nowMs: number): RunTime {
+  const { run_date: date, scheduled_at: at } = wanted;
+  const day = date ? DateTime.fromISO(date, { zone: schedule.time_zone }) : undefined;
+  const limitMs = at ? Date.parse(at) : (day?.endOf("day").toMillis() ?? nowMs);
+  const tick = tickAt(schedule, latestTickMs(schedule, Math.min(limitMs, nowMs)));
+  if ((!at || Date.parse(tick.scheduled_at) === limitMs) && (!date || tick.run_date === date)) return tick;
+
+  if (at && date && Date.parse(tick.scheduled_at) === limitMs) {
+    throw new UsageError(
+      `The tick ${at} belongs to ${tick.run_date}, not to ${date}. Give one or the other.`,
+    );
+  }
+  const problem = limitMs > nowMs ? "is not due yet" : "has no tick";
+  throw new UsageError(
+    `${at ?? date} ${problem} on the schedule "${schedule.cron}" (${schedule.time_zone}). ` +
+      `The latest tick before it is ${tick.scheduled_at}, for ${tick.run_date}.`,
+  );
+}
+
+export function isOnlyTickOfDate(schedule: Schedule, tick: RunTime): boolean {
+  const ms = Date.parse(tick.scheduled_at);
+  const neighbours = [latestTickMs(schedule, ms - 1000), nextTickMs(schedule, ms)];
+  return neighbours.every((other) => tickAt(schedule, other).run_date !== tick.run_date);
+}

@@ -1,0 +1,19 @@
+import type { Env } from "./ports/platform.ts";
+
+const SECRET_NAME =
+  /^DBT_ENV_SECRET|(TOKEN|API_KEY|WEBHOOK_URL|PASSWORD|SECRET|PRIVATE_KEY|SECRET_ACCESS_KEY)$/;
+// Masking a short value, such as the password "postgres", would garble ordinary text and give the value away.
+const MIN_SECRET_LENGTH = 9;
+
+export type Redact = (text: string) => string;
+
+/** Masks the value of every secret in the environment, also as it reads inside JSON. */
+export function redactor(env: Env): Redact {
+  const secrets = Object.entries(env).flatMap(([name, value = ""]) =>
+    SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH
+      ? [value, JSON.stringify(value).slice(1, -1)]
+      : [],
+  );
+  const longestFirst = [...new Set(secrets)].sort((a, b) => b.length - a.length);
+  return (text) => longestFirst.reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
+}

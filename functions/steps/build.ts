@@ -1,0 +1,150 @@
+// Builds whatever is owed and unblocked, in one dbt process.
+import { join } from "node:path";
+import { type Invocation, invocationFormat, isGoodStatus, type Ledger, outcomeOf } from "../dbt/ledger.ts";
+import { type Hole, nextProcess } from "../dbt/microbatch.ts";
+import { countedNodes, type Plan } from "../dbt/plan.ts";
+import { Progress } from "../dbt/progress.ts";
+import { exactSet, readRunResults, writeStateDir } from "../dbt/run-results.ts";
+import { messageOf, UsageError } from "../errors.ts";
+import { isoTime } from "../ports/clock.ts";
+import type { DbtCommand } from "../ports/dbt.ts";
+import { writeDocument } from "../ports/stored.ts";
+import { requireBooks } from "../runs/books.ts";
+import type { DbtSession } from "../runs/dbt-session.ts";
+import { noteBuilt } from "../runs/job-state.ts";
+import { invocationKey } from "../runs/keys.ts";
+import { keepMergedResults, readInvocationResults } from "../runs/merged-results.ts";
+import { PacedSaver } from "../runs/paced-saver.ts";
+import { owedOf } from "../runs/view.ts";
+import { count, formatNumber, listSome } from "../text.ts";
+import type { Step, StepContext, StepResult } from "./step.ts";
+
+export const step: Step = {
+  async run(context) {
+    const books = await requireBooks(context.services.store, context.run);
+    const { ids, hole } = nextProcess(books.plan, books.ledger, owedOf(context, books).build);
+    if (ids.length > 0) {
+      await cancelOrphanedQueries(context, books.ledger);
+      await context.withDbt(async (dbt) =>
+        invoke(context, dbt, books.plan, ids, await commandFor(context, dbt, ids, hole)),
+      );
+    }
+    return report(context, ids);
+  },
+};
+
+/** A killed dbt leaves its queries running, and one could commit after the rebuild. */
+async function cancelOrphanedQueries(context: StepContext, ledger: Ledger): Promise<void> {
+  const last = ledger.invocations.at(-1);
+  if (!last?.dbt_invocation_id || (last.ended_at !== null && !last.fault?.killed)) return;
+  try {
+    const cancelled = await (await context.warehouse()).cancelDbtQueries(last.dbt_invocation_id);
+    if (cancelled > 0)
+      context.log({
+        severity: "INFO",
+        message: `Cancelled ${count(cancelled, "query", "queries")} of a dead dbt`,
+      });
+  } catch (error) {
+    if (error instanceof UsageError) return;
+    context.log({
+      severity: "WARNING",
+      message: `Queries of a dead dbt may still be running: ${messageOf(error)}`,
+    });
+  }
+}
+
+async function commandFor(
+  context: StepContext,
+  dbt: DbtSession,
+  ids: string[],
+  hole: Hole | undefined,
+): Promise<DbtCommand> {
+  const folder = join(dbt.workDir, "state");
+  const failed = hole?.retryOf
+    ? await readInvocationResults(context.services.store, context.run, hole.retryOf)
+    : undefined;
+  const row = failed?.results.find(({ unique_id }) => unique_id === hole?.id);
+  if (failed && row?.batch_results)
+    return { kind: "retry", stateDir: await writeStateDir(folder, { ...failed, results: [row] }) };
+  const now = isoTime(context.clock.nowMs()).slice(0, 19).replace("T", " ");
+  return {
+    kind: "build",
+    stateDir: await writeStateDir(folder, exactSet(ids)),
+    eventTime: hole && { start: hole.from, end: now },
+  };
+}
+
+async function invoke(
+  context: StepContext,
+  dbt: DbtSession,
+  plan: Plan,
+  intended: string[],
+  command: DbtCommand,
+): Promise<void> {
+  const { key, services, log } = context;
+  const now = (): string => isoTime(context.clock.nowMs());
+  const invocation: Invocation = {
+    key,
+    intended,
+    dbt_invocation_id: null,
+    started_at: now(),
+    saved_at: now(),
+    ended_at: null,
+    nodes: {},
+    fault: null,
+  };
+  const saver = new PacedSaver(services.clock, log, () => {
+    invocation.saved_at = now();
+    return writeDocument(services.store, invocationKey(context.run, key), invocationFormat, invocation);
+  });
+
+  // The intent is on record before dbt starts, so that a kill at any moment leaves its nodes owed.
+  await noteBuilt(services, context.run);
+  await saver.saveNow();
+  await context.update(({ ledger }) => {
+    if (!ledger.some((entry) => entry.kind === "build" && entry.key === key))
+      ledger.push({ kind: "build", key });
+  });
+
+  const progress = new Progress(invocation, plan.graph);
+  try {
+    const outcome = await dbt.run(command, (event) => {
+      progress.stopping = dbt.signal.aborted;
+      if (progress.take(event, now())) saver.saveSoon();
+    });
+    progress.reconcile((await readRunResults(outcome.targetPath))?.results ?? [], now());
+    const hasFailedNode = Object.values(invocation.nodes).some(
+      ({ status }) => !isGoodStatus(status) && status !== "skipped",
+    );
+    // Before 1.9, dbt leaves a failed hook out of its results, and only the exit code tells.
+    const unexplained = {
+      message: "dbt failed, though none of its nodes did. See its log for a failed hook.",
+      killed: false,
+    };
+    invocation.fault = outcome.fault ?? (outcome.code !== 0 && !hasFailedNode ? unexplained : null);
+    invocation.ended_at = now();
+    await saver.saveNow();
+    for (const name of ["run_results.json", "manifest.json"]) await dbt.keep(outcome, name);
+  } finally {
+    await saver.stop();
+  }
+}
+
+async function report(context: StepContext, ids: string[]): Promise<StepResult> {
+  const books = await requireBooks(context.services.store, context.run);
+  await keepMergedResults(context, books);
+  const { plan, ledger } = books;
+  const builtOf = (nodes: string[]): number =>
+    countedNodes(plan, nodes).filter((id) => outcomeOf(ledger, id) === "succeeded").length;
+  const open = owedOf(context, books).failures.filter(({ state }) => state !== "recovered");
+  const failed = open.map(
+    (failure) =>
+      `${plan.graph[failure.unique_id]?.name ?? failure.unique_id} (${failure.class}: ${failure.reason})`,
+  );
+  const total = `${formatNumber(builtOf(plan.planned))} of ${count(countedNodes(plan).length, "node")} done`;
+  return {
+    status: open.length > 0 ? "failed" : "succeeded",
+    detail: open.length > 0 ? `${total}; failed: ${listSome(failed)}` : total,
+    data: { invocation: context.key, intended: countedNodes(plan, ids).length, built: builtOf(ids) },
+  };
+}

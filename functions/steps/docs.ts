@@ -1,0 +1,59 @@
+// Generates the docs site. Each build's manifest has compiled SQL only for its own nodes, so they are merged first.
+import { join } from "node:path";
+import { outcomeOf } from "../dbt/ledger.ts";
+import { type Manifest, readManifest } from "../dbt/manifest.ts";
+import { requireBooks } from "../runs/books.ts";
+import type { DbtSession } from "../runs/dbt-session.ts";
+import { artifactKey, invocationFolder } from "../runs/keys.ts";
+import { faultError } from "../runs/planning.ts";
+import type { Step, StepContext } from "./step.ts";
+
+export const step: Step = {
+  skip: ({ config }) => (config.docs.enabled ? undefined : "docs.enabled is false"),
+  run: (context) =>
+    context.withDbt(async (dbt) => {
+      const { run, config, services } = context;
+      const merged = await mergeManifests(context, dbt);
+      // Compiling again takes as long as a small build, so it is only for SQL that a killed dbt took with it.
+      const command = {
+        kind: "docs",
+        compile: merged === undefined,
+        emptyCatalog: config.docs.empty_catalog,
+      } as const;
+      const outcome = await dbt.run(command, undefined, merged ? { "manifest.json": merged } : {});
+      await dbt.keep(outcome, "catalog.json", artifactKey(run, "catalog.json"));
+      if (outcome.fault) throw faultError(outcome, config.retry);
+      await dbt.keep(outcome, "manifest.json", artifactKey(run, "manifest.json"));
+      const site = artifactKey(run, "docs/index.html");
+      if (!(await dbt.keep(outcome, "static_index.html", site)))
+        throw new Error("The docs site was not kept. See the log.");
+      if (outcome.code !== 0)
+        return { status: "failed", detail: "dbt could not read the whole catalog. See its log." };
+      return { status: "succeeded", detail: services.store.locate(site) };
+    }),
+};
+
+/** The plan's manifest with the compiled SQL of every built model, or undefined if some of that is missing. */
+async function mergeManifests({ run, services }: StepContext, dbt: DbtSession): Promise<string | undefined> {
+  const path = join(dbt.workDir, "manifest.json");
+  const load = async (key: string): Promise<Manifest | undefined> => {
+    const found = await services.store.download(`${invocationFolder(run, key)}manifest.json`, path);
+    // A kill can cut the file off.
+    return found ? readManifest(path).catch(() => undefined) : undefined;
+  };
+  const { plan, ledger } = await requireBooks(services.store, run);
+  const compiled = new Map<string, object>();
+  for (const { key } of ledger.invocations) {
+    for (const [id, { compiled_code, compiled_path }] of Object.entries((await load(key))?.nodes ?? {})) {
+      if (compiled_code != null) compiled.set(id, { compiled: true, compiled_code, compiled_path });
+    }
+  }
+  const lacksSql = (id: string): boolean =>
+    plan.graph[id]?.type === "model" &&
+    !plan.graph[id].traits.includes("microbatch") &&
+    outcomeOf(ledger, id) === "succeeded" &&
+    !compiled.has(id);
+  const manifest = plan.planned.some(lacksSql) ? undefined : await load(run.plan?.invocation ?? "");
+  for (const [id, node] of Object.entries(manifest?.nodes ?? {})) Object.assign(node, compiled.get(id));
+  return manifest && JSON.stringify(manifest);
+}

@@ -1,0 +1,51 @@
+// Everything that a step does to the world outside sunup's own state goes through here.
+import type { RunContext } from "../runs/context.ts";
+
+/** The effect is known not to have happened, so `once` may try it again. */
+export class NotDone extends Error {}
+
+export type OnceOutcome<T> =
+  | { state: "done" | "done-before"; result: T }
+  /** An earlier try began it and never said how that went. It is reported, not repeated. */
+  | { state: "in-doubt" }
+  | { state: "withheld" };
+
+export interface Effects {
+  /** Does it and returns true, or lists it as "would `what`" and returns false. */
+  effect(what: string, act: () => Promise<unknown>): Promise<boolean>;
+  /** An effect that happens at most once per run and id, across crashes and resumes. Its result is kept. */
+  once<T>(id: string, what: string, act: () => Promise<T>): Promise<OnceOutcome<T>>;
+}
+
+export function effectsOf(context: RunContext, would: string[]): Effects {
+  const withholds = (what: string): boolean => {
+    if (context.services.withholdsEffects) would.push(what);
+    return context.services.withholdsEffects;
+  };
+  return {
+    async effect(what, act) {
+      if (withholds(what)) return false;
+      await act();
+      return true;
+    },
+    async once<T>(id: string, what: string, act: () => Promise<T>): Promise<OnceOutcome<T>> {
+      if (withholds(what)) return { state: "withheld" };
+      const earlier = await context.update(({ effects }) => {
+        const found = effects[id];
+        effects[id] ??= { state: "attempted" };
+        return found;
+      });
+      if (earlier?.state === "done") return { state: "done-before", result: earlier.result as T };
+      if (earlier) return { state: "in-doubt" };
+
+      const result = await act().catch(async (error) => {
+        if (error instanceof NotDone) await context.update(({ effects }) => delete effects[id]);
+        throw error;
+      });
+      await context.update(({ effects }) => {
+        effects[id] = { state: "done", result };
+      });
+      return { state: "done", result };
+    },
+  };
+}

@@ -1,0 +1,93 @@
+// Checks the sources that are there. The manifest that dbt writes on the way gives the run its plan.
+import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { owedOnResume } from "../dbt/owed.ts";
+import { type Plan, planFormat } from "../dbt/plan.ts";
+import { writeDocument } from "../ports/stored.ts";
+import { type Books, loadBooks, owedFormat, owedKey, planKey } from "../runs/books.ts";
+import { artifactKey, invocationFolder } from "../runs/keys.ts";
+import { faultError, type Planner, planProject, select } from "../runs/planning.ts";
+import { hasData } from "../runs/record.ts";
+import { judgeSources, pendingSources, sourcesOf } from "../runs/sources.ts";
+import { changeWait, isAbsent } from "../runs/waits.ts";
+import { freshnessResult, keepFreshness, readSourcesArtifact } from "./freshness-report.ts";
+import { parseCacheKeys } from "./perform.ts";
+import type { Step, StepContext } from "./step.ts";
+
+export const step: Step = {
+  run: (context) =>
+    context.withDbt(async (dbt) => {
+      const { run, job, config, services } = context;
+      const absent = run.waits.filter(isAbsent).map(({ name }) => name);
+      const exclude = job.lateSources
+        .filter(({ name }) => absent.includes(name))
+        .flatMap(({ holds }) => holds);
+      // Naming every source keeps a default selector, which is about models, from narrowing the check.
+      const checked = await dbt.run({
+        kind: "freshness",
+        selection: { select: ["resource_type:source"], exclude },
+      });
+      const hasManifest = existsSync(join(checked.targetPath, "manifest.json"));
+      if (!hasManifest || checked.fault?.killed) throw faultError(checked, config.retry);
+      await dbt.keep(checked, "manifest.json");
+      await dbt.keep(checked, "sources.json");
+
+      const earlier = await loadBooks(services.store, run);
+      const planner = { dbt, job, retry: config.retry, env: services.env };
+      // A rerun only checks again. A new plan could owe nodes that it would never build.
+      const planned = earlier && !run.request.replans ? undefined : await planProject(planner, checked);
+      const plan = planned?.plan ?? (earlier as Books).plan;
+      const artifact = await readSourcesArtifact(checked);
+      const sources = judgeSources(plan, sourcesOf(plan), artifact, pendingSources(run, plan));
+      await keepFreshness(context, sources, artifact);
+
+      if (planned) {
+        const owed = earlier && (await findOwed(context, planner, earlier, plan));
+        await dbt.keep(checked, "manifest.json", artifactKey(run, "manifest.json"));
+        await dbt.keepParseCache(checked, parseCacheKeys(context).run);
+        if (!planned.readsClock) await dbt.keepParseCache(checked, parseCacheKeys(context).job);
+        await adoptPlan(context, plan, owed);
+      }
+      return freshnessResult(sources);
+    }),
+};
+
+/** What a resume owes beyond the unfinished nodes. */
+async function findOwed(
+  { run, services }: StepContext,
+  planner: Planner,
+  earlier: Books,
+  plan: Plan,
+): Promise<string[]> {
+  const { rebuild, was } = run.request;
+  const named =
+    rebuild.length > 0 ? [...(await select(planner, "--rebuild", { select: rebuild }, plan.graph))] : [];
+  if (hasData(was) || earlier.ledger.invocations.length === 0)
+    return owedOnResume(plan, earlier.ledger, named);
+
+  const stateDir = join(planner.dbt.workDir, "earlier");
+  await mkdir(stateDir);
+  const manifestKey = `${invocationFolder(run, run.plan?.invocation ?? "")}manifest.json`;
+  // With the earlier manifest gone, nothing is known to be unchanged.
+  if (!(await services.store.download(manifestKey, join(stateDir, "manifest.json")))) return plan.planned;
+  const modified = await planner.dbt.list({ select: ["state:modified"] }, stateDir);
+  if (modified.fault) throw faultError(modified, planner.retry);
+  return owedOnResume(plan, earlier.ledger, [...named, ...modified.ids]);
+}
+
+async function adoptPlan(context: StepContext, plan: Plan, owed: string[] | undefined): Promise<void> {
+  const { store } = context.services;
+  const { attempt } = context.run;
+  await writeDocument(store, planKey(context.run, attempt), planFormat, plan);
+  if (owed) await writeDocument(store, owedKey(context.run, attempt), owedFormat, { ids: owed });
+  await context.update((run, tools) => {
+    if (owed && run.plan?.attempt !== attempt) run.ledger.push({ kind: "resume", attempt });
+    run.plan = { attempt, invocation: context.key };
+    for (const wait of run.waits) {
+      const holdsNothing = wait.kind === "source" && plan.holds[wait.name]?.held.length === 0;
+      if (holdsNothing && wait.state === "waiting")
+        changeWait(run, wait, "idle", "nothing in the plan needs it", tools);
+    }
+  });
+}

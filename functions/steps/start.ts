@@ -1,0 +1,107 @@
+// Makes this execution the run's one owner, or says why it has nothing to do.
+import { z } from "zod";
+import { jobSettings } from "../config/job-settings.ts";
+import { parseInput } from "../config/problems.ts";
+import { configOf, type Release } from "../config/release.ts";
+import { modeFromEnv } from "../modes/choose.ts";
+import { scenarioSchema } from "../modes/scenario.ts";
+import { type Services, servicesFor } from "../modes/services.ts";
+import type { Platform } from "../ports/platform.ts";
+import { admit, type Declined } from "../runs/admission.ts";
+import { loadBooks } from "../runs/books.ts";
+import { contextOf } from "../runs/context.ts";
+import { readJobState, takeTurn } from "../runs/job-state.ts";
+import { artifactKey, stateKey } from "../runs/keys.ts";
+import { blankRecord, takeOver } from "../runs/ownership.ts";
+import { probeWaits } from "../runs/probe-waits.ts";
+import { type RunRecord, type RunRef, refOf } from "../runs/record.ts";
+import { type RunRequest, runRequestSchema } from "../runs/request.ts";
+import { readRun, replaceRun, resendEvents } from "../runs/update.ts";
+import { isAbsent } from "../runs/waits.ts";
+import { stopJobs } from "./stop.ts";
+import { makeWay, WAIT_FOR_TURN } from "./turn.ts";
+
+const startCallSchema = z.object({
+  request: runRequestSchema,
+  execution: z.string(),
+  /** The workflow's own WORKFLOW_DRY_RUN and WORKFLOW_SIMULATE. */
+  switches: z.record(z.string(), z.string()),
+});
+
+interface Owning {
+  outcome: "owning";
+  ref: RunRef;
+  attempt: number;
+  /** False for a rerun, which goes past the gates and the build loop. */
+  builds: boolean;
+  /** What the workflow divides each wait by. */
+  pace: number;
+}
+
+type NotOwning = Declined | typeof WAIT_FOR_TURN;
+
+export async function answer(platform: Platform, body: unknown): Promise<Owning | NotOwning> {
+  const { request, execution, switches } = parseInput("The workflow's argument", startCallSchema, body);
+  const services = servicesFor(platform, request.mode ?? modeFromEnv(switches) ?? "prod");
+  const owned = await own(services, request, execution);
+  if ("outcome" in owned) return owned;
+
+  const ref = { ...refOf(owned), execution };
+  const builds = request.step === undefined;
+  // Gates are first checked after freshness, when they are polled.
+  if (builds)
+    await probeWaits(contextOf(services, ref, owned), (wait) => wait.kind === "source" && isAbsent(wait));
+  return { outcome: "owning", ref, attempt: owned.attempt, builds, pace: owned.simulation?.pace ?? 1 };
+}
+
+async function own(
+  services: Services,
+  request: RunRequest,
+  execution: string,
+): Promise<RunRecord | NotOwning> {
+  const state = await readJobState(services, request.job);
+  const found = await readRun(services, request);
+  if (found?.owner.execution === execution && found.ended_at === null) return found;
+  if (found) await resendEvents(services, found);
+
+  const ownerLives =
+    found?.ended_at === null && (await services.executions.liveness(found.owner.execution)) !== "ended";
+  const run = ownerLives || services.resumesRuns || request.step !== undefined ? found : undefined;
+  const lastBuiltDate = services.resumesRuns ? (state.last_built_date ?? undefined) : undefined;
+  const admission = admit(request, { run, ownerLives, lastBuiltDate });
+  if (admission.outcome !== "admitted") return admission;
+
+  const release = releaseFor(await services.currentRelease(), request);
+  const job = jobSettings(configOf(release), request.job);
+  // State that can't be read must stop us before anything is written over it.
+  if (run) await loadBooks(services.store, run);
+  const obstacle = await makeWay(services, request, execution, state.turn);
+  if (obstacle) return obstacle;
+  if (found && !(await stopJobs(services, found))) return WAIT_FOR_TURN;
+  if (!(await takeTurn(services, request.job, state, { scheduled_at: request.scheduled_at, execution }))) {
+    return own(services, request, execution);
+  }
+  if (found && !run)
+    for (const folder of [artifactKey(found, ""), stateKey(found, "")])
+      await services.store.removeAll(folder);
+
+  const saved = await replaceRun(
+    services,
+    request,
+    // Anything written since the decision was made, such as a late job's claim, calls for a new decision.
+    (current) =>
+      current?.sequence === run?.sequence ? (current ?? blankRecord(services, request, release)) : undefined,
+    (record, tools) =>
+      takeOver(record, { request, execution, release, job, replans: admission.replans }, tools),
+  );
+  return saved?.owner.execution === execution ? saved : own(services, request, execution);
+}
+
+/** A scenario may replace keys of the config. */
+function releaseFor(release: Release, { scenario }: RunRequest): Release {
+  if (scenario === undefined) return release;
+  return {
+    ...release,
+    config: { ...release.config, ...parseInput("The scenario", scenarioSchema, scenario).config },
+  };
+}

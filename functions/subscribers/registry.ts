@@ -1,0 +1,16 @@
+// What follows from events, apart from the event writer. Each is deployed as a function on the events topic.
+import type { EventRow } from "../ports/events.ts";
+import type { Platform } from "../ports/platform.ts";
+import type { Account } from "../steps/step.ts";
+
+export interface SubscriberSpec {
+  name: string;
+  account: Account;
+  timeoutSeconds: number;
+  /** The event types that it is given. */
+  types: readonly string[];
+  /** Events come at least once and in any order. A throw asks for the event again. */
+  load(): Promise<{ onEvent(platform: Platform, event: EventRow): Promise<void> }>;
+}
+
+export const SUBSCRIBERS: readonly SubscriberSpec[] = [];

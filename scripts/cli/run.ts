@@ -1,0 +1,38 @@
+import type { Command } from "commander";
+import { modeFromEnv } from "../../functions/modes/choose.ts";
+import { readScenario, simulation } from "../local/simulation.ts";
+import { type Cli, type RunOptions, runCommand, selectorOf } from "./cli.ts";
+import { sendAndFollow } from "./follow.ts";
+import { openPipeline } from "./pipeline.ts";
+import { preflight } from "./preflight.ts";
+import { Terminal } from "./terminal.ts";
+
+interface Options extends RunOptions {
+  scenario?: string;
+  rebuild?: string[];
+}
+
+export function registerRun(program: Command, cli: Cli): void {
+  runCommand(program, "run", "run the night, or resume it")
+    .option("--scenario <name-or-file>", "what happens in a simulation")
+    .option("--rebuild <selector...>", "also build these nodes again, and all below them")
+    .action(async (options: Options) => {
+      const selector = selectorOf(options);
+      const scenario = options.scenario === undefined ? undefined : readScenario(options.scenario, cli.cwd);
+      const mode = selector.mode ?? (scenario ? "simulate" : modeFromEnv(cli.env));
+      const terminal = new Terminal(cli, options);
+      const simulated =
+        mode === "simulate" && !options.cloud ? simulation(scenario?.value, Date.now()) : undefined;
+      const pipeline = await openPipeline(cli, options, terminal.log, simulated);
+      if (simulated) terminal.nowMs = simulated.clock.nowMs;
+      if (mode !== "simulate") await preflight(cli, pipeline, { writes: mode !== "dry-run" });
+      const message = {
+        command: "run",
+        ...selector,
+        mode,
+        rebuild: options.rebuild,
+        scenario: scenario?.raw,
+      };
+      await sendAndFollow(cli, options, pipeline, terminal, message);
+    });
+}

@@ -1,0 +1,21 @@
+import { modeFromEnv } from "../../functions/modes/choose.ts";
+import { type Cli, type RunOptions, selectorOf } from "./cli.ts";
+import { sendAndFollow } from "./follow.ts";
+import { openPipeline } from "./pipeline.ts";
+import { preflight } from "./preflight.ts";
+import { Terminal } from "./terminal.ts";
+
+/** Sends a command about an existing run. `mayBuild` is for those that can start dbt. */
+export async function steer(
+  cli: Cli,
+  options: RunOptions,
+  keys: Record<string, unknown>,
+  { mayBuild }: { mayBuild: boolean },
+): Promise<void> {
+  const selector = selectorOf(options);
+  const mode = selector.mode ?? modeFromEnv(cli.env);
+  const terminal = new Terminal(cli, options);
+  const pipeline = await openPipeline(cli, options, terminal.log);
+  if (mayBuild && mode !== "simulate") await preflight(cli, pipeline, { writes: mode !== "dry-run" });
+  await sendAndFollow(cli, options, pipeline, terminal, { ...keys, ...selector, mode });
+}

@@ -1,0 +1,52 @@
+// Progress while a command works: lines as they happen and, on a terminal, a live footer below them.
+import { styleText } from "node:util";
+import { createLogUpdate } from "log-update";
+import { DateTime } from "luxon";
+import type { LogEntry } from "../../functions/ports/log.ts";
+import { type Cli, type CommonOptions, printable } from "./cli.ts";
+
+const COLOURS = { DEBUG: "dim", INFO: "none", WARNING: "yellow", ERROR: "red" } as const;
+/** The closing summary says these in full. */
+const TOLD_AT_THE_END = new Set(["alert", "summary", "finish"]);
+
+export class Terminal {
+  readonly isLive: boolean;
+  /** The clock that lines are stamped with. A simulation replaces it. */
+  nowMs: () => number = Date.now;
+  readonly #stream: NodeJS.WriteStream;
+  readonly #redraw: ReturnType<typeof createLogUpdate>;
+  #footer = "";
+  #lastLine = "";
+
+  constructor(cli: Cli, { json }: CommonOptions) {
+    this.#stream = json ? cli.stderr : cli.stdout;
+    this.isLive = this.#stream.isTTY === true && cli.env.TERM !== "dumb";
+    this.#redraw = createLogUpdate(this.#stream, { showCursor: true });
+  }
+
+  readonly log = ({ severity, message, step, event }: LogEntry): void => {
+    const isNoise =
+      event === "skipped" || (event !== undefined && event !== "failed" && TOLD_AT_THE_END.has(step ?? ""));
+    if (severity === "DEBUG" || isNoise || (event && step === "finish")) return;
+    const label = event ? `${step}${event === "running" || event === "waiting" ? "" : ` ${event}`}: ` : "  ";
+    const text = printable(label + message);
+    // A wait for a lock says the same thing at each try.
+    if (text === this.#lastLine) return;
+    this.#lastLine = text;
+    const style = event && severity === "INFO" ? "bold" : COLOURS[severity];
+    const time = DateTime.fromMillis(this.nowMs()).toFormat("HH:mm:ss");
+    if (!this.isLive) return void this.#stream.write(`${time} ${text}\n`);
+    const options = { stream: this.#stream };
+    this.#redraw.persist(
+      `${styleText("dim", time, options)} ${style === "none" ? text : styleText(style, text, options)}`,
+    );
+    if (this.#footer) this.#redraw(this.#footer);
+  };
+
+  footer(lines: string[]): void {
+    if (!this.isLive) return;
+    this.#footer = lines.length > 0 ? ["", ...lines.map(printable)].join("\n") : "";
+    if (this.#footer) this.#redraw(this.#footer);
+    else this.#redraw.clear();
+  }
+}

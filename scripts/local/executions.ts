@@ -1,0 +1,78 @@
+// What stands in for Workflows: the interpreter, in this process.
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Executions } from "../../functions/ports/compute.ts";
+import { ensureFolder } from "./file-store.ts";
+import { packageFile } from "./package-files.ts";
+import { identityOf, processLives } from "./processes.ts";
+import { execute, type Host } from "./workflows/execute.ts";
+import { loadWorkflow } from "./workflows/load.ts";
+
+export interface Execution {
+  result: unknown;
+  billedSteps: number;
+}
+
+export interface LocalExecutions extends Executions {
+  /** For one that was started here. Undefined when it was cancelled; rejects when it failed. */
+  finished(id: string): Promise<Execution | undefined>;
+}
+
+/** Answers the workflow's calls. */
+export type Connections = Pick<Host, "clock" | "post" | "runJob" | "visit">;
+
+export const LOCAL_FUNCTIONS_URL = "https://functions.invalid/";
+const CANCEL_CHECK_MS = 200;
+
+let executionCount = 0;
+let workflow: ReturnType<typeof loadWorkflow> | undefined;
+
+export function nightWorkflow(): ReturnType<typeof loadWorkflow> {
+  workflow ??= loadWorkflow(readFileSync(packageFile("workflow.yaml"), "utf8"));
+  return workflow;
+}
+
+/** An execution runs while its marker file is there and its process lives. Any process cancels it by removing the file. */
+export function interpretedExecutions(root: string, connect: () => Connections): LocalExecutions {
+  const started = new Map<string, { stop: AbortController; ending: Promise<Execution | undefined> }>();
+  const markerOf = (id: string): string => join(root, ".executions", encodeURIComponent(id));
+
+  async function run(id: string, argument: unknown, stop: AbortController): Promise<Execution | undefined> {
+    const watcher = setInterval(() => existsSync(markerOf(id)) || stop.abort(), CANCEL_CHECK_MS);
+    const env = {
+      GOOGLE_CLOUD_WORKFLOW_EXECUTION_ID: id,
+      GOOGLE_CLOUD_PROJECT_ID: "local",
+      GOOGLE_CLOUD_LOCATION: "local",
+      SUNUP_FUNCTIONS_URL: LOCAL_FUNCTIONS_URL,
+    };
+    try {
+      return await execute(nightWorkflow(), argument, { ...connect(), env, signal: stop.signal });
+    } catch (error) {
+      if (stop.signal.aborted) return undefined;
+      throw error;
+    } finally {
+      clearInterval(watcher);
+      rmSync(markerOf(id), { force: true });
+    }
+  }
+
+  return {
+    async start(argument) {
+      const id = `${identityOf(process.pid)}-${++executionCount}`;
+      ensureFolder(root, ".executions");
+      writeFileSync(markerOf(id), "");
+      const stop = new AbortController();
+      const ending = run(id, JSON.parse(JSON.stringify(argument)), stop);
+      // As in the cloud, a failed execution doesn't fail whoever started it.
+      ending.catch(() => undefined);
+      started.set(id, { stop, ending });
+      return id;
+    },
+    async cancel(id) {
+      rmSync(markerOf(id), { force: true });
+      started.get(id)?.stop.abort();
+    },
+    liveness: async (id) => (processLives(id) && existsSync(markerOf(id)) ? "running" : "ended"),
+    finished: async (id) => started.get(id)?.ending,
+  };
+}

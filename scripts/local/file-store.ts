@@ -1,0 +1,124 @@
+// The store as files under .sunup/.
+import { createHash, randomUUID } from "node:crypto";
+import {
+  type Dirent,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { copyFile, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import {
+  type Store,
+  StoreConflict,
+  type StoredText,
+  type WriteCondition,
+} from "../../functions/ports/store.ts";
+import { withFileLock } from "./file-lock.ts";
+
+/** Makes the state folder, which keeps itself out of the user's repository. */
+export function ensureFolder(root: string, name: string): string {
+  const folder = join(root, name);
+  mkdirSync(folder, { recursive: true });
+  if (!existsSync(join(root, ".gitignore"))) writeFileSync(join(root, ".gitignore"), "*\n");
+  return folder;
+}
+
+export class FileStore implements Store {
+  readonly #root: string;
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  locate(key: string): string {
+    if (key.startsWith("/") || key.split(/[/\\]/).includes(".."))
+      throw new Error(`${key} is not a key in the store.`);
+    return join(this.#root, key);
+  }
+
+  async read(key: string): Promise<StoredText | undefined> {
+    return this.#readNow(key);
+  }
+
+  async write(key: string, text: string, condition?: WriteCondition): Promise<void> {
+    const draft = this.#draftPath();
+    writeFileSync(draft, text);
+    if (!condition) return this.#publish(draft, key);
+    await withFileLock(ensureFolder(this.#root, ".lock"), () => {
+      if ((this.#readNow(key)?.generation ?? null) === condition.ifGeneration)
+        return this.#publish(draft, key);
+      rmSync(draft);
+      throw new StoreConflict(key);
+    });
+  }
+
+  async list(prefix: string): Promise<string[]> {
+    const keysUnder = (folder: string): string[] =>
+      this.#entries(folder).flatMap((entry) =>
+        entry.isDirectory() ? keysUnder(`${folder}${entry.name}/`) : folder + entry.name,
+      );
+    return keysUnder(prefix).sort();
+  }
+
+  async folders(prefix: string): Promise<string[]> {
+    return this.#entries(prefix)
+      .flatMap((entry) => (entry.isDirectory() ? entry.name : []))
+      .sort();
+  }
+
+  async upload(key: string, fromPath: string): Promise<void> {
+    const draft = this.#draftPath();
+    await copyFile(fromPath, draft);
+    this.#publish(draft, key);
+  }
+
+  async download(key: string, toPath: string): Promise<boolean> {
+    if (!this.#has(key)) return false;
+    await copyFile(this.locate(key), toPath);
+    return true;
+  }
+
+  copy(fromKey: string, toKey: string): Promise<void> {
+    return this.upload(toKey, this.locate(fromKey));
+  }
+
+  async removeAll(prefix: string): Promise<void> {
+    await rm(this.locate(prefix), { recursive: true, force: true });
+  }
+
+  #has(key: string): boolean {
+    return statSync(this.locate(key), { throwIfNoEntry: false })?.isFile() ?? false;
+  }
+
+  #readNow(key: string): StoredText | undefined {
+    if (!this.#has(key)) return undefined;
+    const { ino, mtimeNs } = statSync(this.locate(key), { bigint: true });
+    const text = readFileSync(this.locate(key), "utf8");
+    // Inodes are reused and file times are coarse, so the content has to count too.
+    return { text, generation: `${ino}-${mtimeNs}-${createHash("sha1").update(text).digest("hex")}` };
+  }
+
+  #entries(prefix: string): Dirent[] {
+    const folder = this.locate(prefix);
+    // Dot files are the store's own, or the file manager's.
+    return existsSync(folder)
+      ? readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !name.startsWith("."))
+      : [];
+  }
+
+  #draftPath(): string {
+    return join(ensureFolder(this.#root, ".drafts"), randomUUID());
+  }
+
+  #publish(draft: string, key: string): void {
+    const path = this.locate(key);
+    mkdirSync(dirname(path), { recursive: true });
+    renameSync(draft, path);
+  }
+}

@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { jobSettings } from "../../functions/config/job-settings.ts";
+import type { Config } from "../../functions/config/schema.ts";
+import type { RunTime } from "../../functions/config/vars.ts";
+import type { Plan } from "../../functions/dbt/plan.ts";
+import type { Platform } from "../../functions/ports/platform.ts";
+import { DbtSession } from "../../functions/runs/dbt-session.ts";
+import { faultError, planProject } from "../../functions/runs/planning.ts";
+import { redactor } from "../../functions/secrets.ts";
+
+const FOLDER = "cache/plan/";
+
+/** The plan that a run would make, from `dbt parse`. It touches neither the warehouse nor any run. */
+export async function parseAndPlan(
+  platform: Platform,
+  config: Config,
+  jobName: string,
+  time: RunTime,
+): Promise<Plan> {
+  const { store, clock, env } = platform;
+  const job = jobSettings(config, jobName);
+  await store.removeAll(FOLDER);
+  const options = {
+    ...{ store, clock, log: platform.log, redact: redactor(env), folder: FOLDER, parseCacheKeys: [] },
+    dbt: platform.dbt(job.dbt, time),
+    timeoutMs: job.dbt.timeout.ms,
+    signal: new AbortController().signal,
+  };
+  return DbtSession.with(options, async (dbt) => {
+    const parsed = await dbt.run({ kind: "parse" });
+    if (parsed.fault || !existsSync(join(parsed.targetPath, "manifest.json")))
+      throw faultError(parsed, config.retry);
+    return (await planProject({ dbt, job, retry: config.retry, env }, parsed)).plan;
+  });
+}

@@ -1,0 +1,74 @@
+// The embedded column of adapters: everything that a run needs, on one machine.
+import { join, resolve } from "node:path";
+import { dispatch } from "../../functions/commands/dispatch.ts";
+import type { Release } from "../../functions/config/release.ts";
+import { dbtSubprocess } from "../../functions/dbt/subprocess.ts";
+import { type Clock, isoTime, systemClock } from "../../functions/ports/clock.ts";
+import type { Log } from "../../functions/ports/log.ts";
+import type { Env, Platform } from "../../functions/ports/platform.ts";
+import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
+import { inProcessBus, type LocalBus } from "./bus.ts";
+import { connectionsTo } from "./connections.ts";
+import { eventFile } from "./event-file.ts";
+import { type Connections, interpretedExecutions, type LocalExecutions } from "./executions.ts";
+import { FileStore } from "./file-store.ts";
+import { childProcessJobs, inProcessJobs, type JobSetting, type LocalJobs } from "./jobs.ts";
+import { findConfigFile, loadProject, profileOf, timeAt } from "./project.ts";
+
+export interface LocalPlatform extends Platform {
+  bus: LocalBus;
+  executions: LocalExecutions;
+  jobs: LocalJobs;
+}
+
+export interface LocalOptions extends JobSetting {
+  env: Env;
+  log: Log;
+  release?: Release;
+  /** With a clock of its own, jobs run in this process so that they share it. */
+  clock?: Clock;
+  /** Stands between the workflow and its steps, to watch or disturb the calls. */
+  connect?: (platform: LocalPlatform) => Connections;
+}
+
+export function localPlatform(options: LocalOptions): LocalPlatform {
+  const { configDir, withholdsEffects, commandFlags, env, log, clock = systemClock } = options;
+  const connect = options.connect ?? ((own: LocalPlatform) => connectionsTo(own, own.jobs));
+  const root = join(configDir, ".sunup");
+  const setting = { configDir, withholdsEffects, commandFlags };
+  const eventLog = eventFile(root);
+  const platform: LocalPlatform = {
+    ...setting,
+    env,
+    log,
+    clock,
+    eventLog,
+    simulationPace: 1,
+    store: new FileStore(root),
+    bus: inProcessBus({
+      eventLog,
+      log,
+      subscribers: SUBSCRIBERS,
+      platform: () => platform,
+      onCommand: (command) =>
+        dispatch(platform, command, {
+          by: "sunup",
+          publishedAt: isoTime(clock.nowMs()),
+          fromScheduler: false,
+        }),
+    }),
+    executions: interpretedExecutions(root, () => connect(platform)),
+    jobs: options.clock ? inProcessJobs(() => platform) : childProcessJobs(root, setting, env, log),
+    currentRelease: async () => options.release ?? loadProject(findConfigFile(configDir)).release,
+    dbt: (settings, time) => dbtSubprocess(settings, time, configDir, env),
+    async warehouse(config) {
+      const { openWarehouse } = await import("./warehouse.ts");
+      const profile = await profileOf(config.dbt, configDir, env, timeAt(clock.nowMs()));
+      return openWarehouse(profile, {
+        projectDir: resolve(configDir, config.dbt.project_dir),
+        maxBytesPerPoll: config.max_bytes_per_poll,
+      });
+    },
+  };
+  return platform;
+}

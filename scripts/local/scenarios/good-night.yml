@@ -1,0 +1,1 @@
+description: Nothing is late, and nothing fails.

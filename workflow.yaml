@@ -1,0 +1,334 @@
+# The night. Order, branching, waiting, retry and fan-out are decided here and nowhere else.
+# Google Cloud Workflows runs this file in production, and scripts/local/workflows runs it on a laptop.
+# Each step is listed in functions/steps/registry.ts, and records its own status in the run.
+
+main:
+  params: [request]
+  steps:
+    - start:
+        call: call_in_turn
+        args:
+          name: start
+          body:
+            request: "${request}"
+            execution: '${sys.get_env("GOOGLE_CLOUD_WORKFLOW_EXECUTION_ID")}'
+            switches:
+              WORKFLOW_DRY_RUN: '${sys.get_env("WORKFLOW_DRY_RUN", "")}'
+              WORKFLOW_SIMULATE: '${sys.get_env("WORKFLOW_SIMULATE", "")}'
+        result: run
+    - unless_declined:
+        switch:
+          - condition: '${run.outcome != "owning"}'
+            return: "${run}"
+    - as_owner:
+        try:
+          steps:
+            - whole_night:
+                call: night_and_summary
+                args: { run: "${run}" }
+                result: ending
+            - done:
+                return: "${ending}"
+        except:
+          as: error
+          steps:
+            # 410: the run was cancelled or superseded, and whoever did that has closed it.
+            - unless_disowned:
+                switch:
+                  - condition: '${map.get(error, "code") == 410}'
+                    return: { outcome: stopped }
+            - give_up:
+                raise: "${error}"
+
+night_and_summary:
+  params: [run]
+  steps:
+    - attempt:
+        try:
+          call: night
+          args: { run: "${run}" }
+        except:
+          as: error
+          steps:
+            - halt:
+                call: call_function
+                args: { name: halt, body: { run: "${run.ref}", error: "${error}" } }
+            - alert:
+                call: run_step
+                args: { run: "${run}", name: alert }
+    - summary:
+        call: run_step
+        args: { run: "${run}", name: summary }
+    - finish:
+        call: call_function
+        args: { name: finish, body: { run: "${run.ref}" } }
+        result: ending
+    - done:
+        return: "${ending}"
+
+night:
+  params: [run]
+  steps:
+    - heartbeat:
+        call: run_step
+        args: { run: "${run}", name: heartbeat }
+    - source_freshness:
+        call: run_step
+        args: { run: "${run}", name: source-freshness, runtime: job }
+    - gates:
+        call: pass_gates
+        args: { run: "${run}" }
+    - build:
+        call: build_loop
+        args: { run: "${run}" }
+    - late_freshness:
+        call: run_step
+        args: { run: "${run}", name: late-freshness, runtime: job }
+    - docs:
+        call: run_step
+        args: { run: "${run}", name: docs, runtime: job }
+
+# Nothing builds until every gate has opened.
+pass_gates:
+  params: [run]
+  steps:
+    - unless_rerun:
+        switch:
+          - condition: "${not run.builds}"
+            return: null
+    - assess:
+        call: call_function
+        args: { name: assess, body: { run: "${run.ref}", stage: gate } }
+        result: state
+    - decide:
+        switch:
+          - condition: "${state.dead_end != null}"
+            raise: "${state.dead_end}"
+          - condition: "${state.awaited == null}"
+            return: null
+    - wait:
+        call: await
+        args: { run: "${run}", awaited: "${state.awaited}" }
+        next: assess
+
+# A full build, the early half, the late half, a retry and a resume are all one turn of this loop.
+build_loop:
+  params: [run]
+  steps:
+    - unless_rerun:
+        switch:
+          - condition: "${not run.builds}"
+            return: null
+    - begin:
+        assign:
+          - turn: 0
+    - assess:
+        call: call_function
+        args: { name: assess, body: { run: "${run.ref}", stage: source } }
+        result: state
+    - count:
+        assign:
+          - turn: "${turn + 1}"
+    - decide:
+        switch:
+          - condition: "${state.backoff_seconds > 0}"
+            next: back_off
+          - condition: "${state.buildable > 0}"
+            next: build
+          - condition: "${state.dead_end != null}"
+            raise: "${state.dead_end}"
+          - condition: "${state.awaited == null}"
+            return: null
+          # With on_failure: build-unaffected the wait may be long, and the failure can be mended meanwhile.
+          - condition: "${state.has_final_failure}"
+            steps:
+              - alert:
+                  call: run_step
+                  args: { run: "${run}", name: alert, turn: "${turn}" }
+    - wait:
+        call: await
+        args: { run: "${run}", awaited: "${state.awaited}" }
+        next: assess
+    - back_off:
+        call: sys.sleep
+        args: { seconds: "${state.backoff_seconds / run.pace}" }
+        next: assess
+    - build:
+        call: run_step
+        args: { run: "${run}", name: build, runtime: job, turn: "${turn}" }
+        next: assess
+
+# Polls by retry, which costs nothing between polls, until one of the awaited arrives or is given up.
+await:
+  params: [run, awaited]
+  steps:
+    - begin:
+        assign:
+          - url: '${sys.get_env("SUNUP_FUNCTIONS_URL") + "poll"}'
+          - seconds: "${awaited.every_seconds / run.pace}"
+    - poll:
+        try:
+          steps:
+            - ask:
+                call: http.post
+                args:
+                  url: "${url}"
+                  auth: { type: OIDC }
+                  body: { run: "${run.ref}", names: "${awaited.names}" }
+                result: response
+            - unless_settled:
+                switch:
+                  - condition: "${not response.body.settled}"
+                    raise: { message: The wait outlasted its deadline. }
+        retry:
+          predicate: "${may_pass}"
+          max_retries: "${awaited.max_polls}"
+          backoff: { initial_delay: "${seconds}", max_delay: "${seconds}", multiplier: 1 }
+
+# Runs one piece of work, and tries it twice more if it says that this is safe and may help.
+# Each try has a key of its own, under which the work is claimed and its result recorded.
+run_step:
+  params: [run, name, runtime: function, turn: 0]
+  steps:
+    - begin:
+        assign:
+          - tries: 0
+          - answer: null
+    - next_try:
+        assign:
+          - tries: "${tries + 1}"
+          - error: null
+          - work:
+              run: "${run.ref}"
+              step: "${name}"
+              key: '${string(run.attempt) + "-" + name + "-" + string(turn) + "-" + string(tries)}'
+    - by_runtime:
+        switch:
+          - condition: '${runtime == "job"}'
+            next: prepare
+    - call_step:
+        try:
+          call: http.post
+          args:
+            url: '${sys.get_env("SUNUP_FUNCTIONS_URL") + name}'
+            auth: { type: OIDC }
+            timeout: 1800
+            body: "${work}"
+          result: response
+        except:
+          as: raised
+          steps:
+            - note_call_error:
+                assign:
+                  - error: "${raised}"
+                next: collect
+    - read_answer:
+        assign:
+          - answer: "${response.body}"
+        next: decide
+
+    - prepare:
+        call: call_in_turn
+        args: { name: prepare, body: "${work}" }
+        result: job
+    - unless_not_needed:
+        switch:
+          - condition: '${job.outcome == "not-needed"}'
+            return: null
+    # Never retried blindly: the connector can raise while dbt still runs. `collect` finds out.
+    - start_job:
+        try:
+          call: googleapis.run.v2.projects.locations.jobs.run
+          args:
+            name: '${"projects/" + sys.get_env("GOOGLE_CLOUD_PROJECT_ID") + "/locations/" + sys.get_env("GOOGLE_CLOUD_LOCATION") + "/jobs/" + job.job_name}'
+            body:
+              overrides:
+                timeout: '${string(job.timeout_seconds) + "s"}'
+                containerOverrides:
+                  - args: ["${json.encode_to_string(work)}"]
+            connector_params:
+              timeout: 172800
+              polling_policy: { initial_delay: 2, multiplier: 1.25, max_delay: 15 }
+        except:
+          as: raised
+          steps:
+            - note_job_error:
+                assign:
+                  - error: "${raised}"
+
+    - collect:
+        call: call_function
+        args:
+          name: collect
+          body: { run: "${work.run}", step: "${name}", key: "${work.key}", error: "${error}" }
+        result: answer
+    - decide:
+        switch:
+          - condition: '${answer.status == "running"}'
+            steps:
+              - let_it_run:
+                  call: sys.sleep
+                  args: { seconds: "${30 / run.pace}" }
+                  next: collect
+          - condition: "${answer.retry and tries < 3}"
+            steps:
+              - back_off:
+                  call: sys.sleep
+                  args: { seconds: "${2 * tries * tries / run.pace}" }
+                  next: next_try
+          - condition: "${answer.blocks}"
+            raise: { step: "${name}" }
+
+# Calls a step again for as long as it answers "wait": for the job's earlier run, or for the dbt lock.
+call_in_turn:
+  params: [name, body]
+  steps:
+    - take_turn:
+        try:
+          steps:
+            - ask:
+                call: call_function
+                args: { name: "${name}", body: "${body}" }
+                result: answer
+            - unless_waiting:
+                switch:
+                  - condition: '${answer.outcome == "wait"}'
+                    raise: { message: Other work held this run up for a whole day., turn: awaited }
+        retry:
+          predicate: "${is_awaiting_turn}"
+          max_retries: 1440
+          backoff: { initial_delay: 1, max_delay: 60, multiplier: 1.2 }
+    - done:
+        return: "${answer}"
+
+# Calls a step that is harmless to call twice.
+call_function:
+  params: [name, body]
+  steps:
+    - post:
+        try:
+          call: http.post
+          args:
+            url: '${sys.get_env("SUNUP_FUNCTIONS_URL") + name}'
+            auth: { type: OIDC }
+            body: "${body}"
+          result: response
+        retry:
+          predicate: "${may_pass}"
+          max_retries: 5
+          backoff: { initial_delay: 1, max_delay: 60, multiplier: 2 }
+    - done:
+        return: "${response.body}"
+
+# Anything may pass but a refusal: a bad request, a missing role, a disowned run or unreadable state.
+may_pass:
+  params: [error]
+  steps:
+    - judge:
+        return: '${not (default(map.get(error, "code"), 0) in [400, 403, 410, 422])}'
+
+is_awaiting_turn:
+  params: [error]
+  steps:
+    - judge:
+        return: '${map.get(error, "turn") != null}'
