@@ -45,7 +45,8 @@ export const scenarioSchema = z.strictObject({
     z.strictObject({ step: name, kind: oneOf(["unreachable", "crash"]), times }),
   ).prefault([]),
   dbt_busy_for: duration.optional(),
-  cancel_after: duration.optional(),
+  /** Commands that arrive meanwhile, in order. Those not yet due when the run ends are sent then. */
+  commands: listOf(z.looseObject({ after: duration, command: text })).prefault([]),
 });
 
 export type Scenario = z.output<typeof scenarioSchema>;

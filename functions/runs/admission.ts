@@ -35,7 +35,8 @@ export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: S
       return nothing(`${subject} has already started, and a tick never resumes a run.`);
     if (run.status === "succeeded" && !asksForMore)
       return nothing(`${subject} has already succeeded. Nothing to do.`);
-    if (request.published_at <= (run.ended_at ?? run.owner.since)) {
+    // A simulated run keeps a time of its own, which says nothing about when a command was sent.
+    if (!run.simulation && request.published_at <= (run.ended_at ?? run.owner.since)) {
       return nothing(`${subject} ended after this command was sent. Nothing to do.`);
     }
   }

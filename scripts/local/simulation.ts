@@ -1,34 +1,103 @@
-// A simulated night on a laptop: the scenario's file, and the virtual clock.
-import { existsSync, readdirSync } from "node:fs";
-import { join, resolve } from "node:path";
-import { parseYamlFile, type YamlFile } from "../../functions/config/yaml-file.ts";
-import { UsageError } from "../../functions/errors.ts";
-import { type Scenario, scenarioSchema } from "../../functions/modes/scenario.ts";
-import type { Clock } from "../../functions/ports/clock.ts";
-import { suggestion } from "../../functions/text.ts";
-import { packageFile } from "./package-files.ts";
-import { readUserFile } from "./project.ts";
+// A simulated night on a laptop: the virtual clock, and what a scenario does to the workflow's calls.
+import { dispatch } from "../../functions/commands/dispatch.ts";
+import { storeUnder } from "../../functions/modes/own-state.ts";
+import type { Scenario } from "../../functions/modes/scenario.ts";
+import { servicesFor } from "../../functions/modes/services.ts";
+import { type Clock, isoTime } from "../../functions/ports/clock.ts";
+import type { Platform } from "../../functions/ports/platform.ts";
+import type { Store } from "../../functions/ports/store.ts";
+import { releaseDbtLock, takeDbtLock } from "../../functions/runs/dbt-lock.ts";
+import type { RunRef } from "../../functions/runs/record.ts";
+import { handleCall, runJob } from "../../functions/steps/calls.ts";
+import { connectionsTo, stepOf } from "./connections.ts";
+import type { Connections } from "./executions.ts";
+import type { LocalPlatform } from "./platform.ts";
 import { virtualClock } from "./virtual-clock.ts";
+import { WorkflowError } from "./workflows/error.ts";
 
-const builtInFolder = (): string => packageFile("scripts/local/scenarios");
-
-export function builtInScenarios(): string[] {
-  return readdirSync(builtInFolder()).map((file) => file.replace(/\.yml$/, ""));
+export interface Simulation {
+  clock: Clock;
+  connect(platform: LocalPlatform): Connections;
 }
 
-export function readScenario(nameOrFile: string, cwd: string): YamlFile<Scenario> {
-  const known = builtInScenarios();
-  const path = known.includes(nameOrFile)
-    ? join(builtInFolder(), `${nameOrFile}.yml`)
-    : resolve(cwd, nameOrFile);
-  if (!existsSync(path)) {
-    throw new UsageError(
-      `${nameOrFile} is neither a file nor a built-in scenario.${suggestion(nameOrFile, known, 4)} Built in: ${known.join(", ")}.`,
-    );
+const OTHER_DBT = "another dbt, as the scenario says";
+
+/** A container that dies right after its first write, which is its claim. */
+function dyingAfterClaim(platform: Platform): Platform {
+  const write: Store["write"] = async (...args) => {
+    await platform.store.write(...args);
+    throw new Error("The container crashed, as the scenario says.");
+  };
+  return { ...platform, store: { ...storeUnder(platform.store, ""), write } };
+}
+
+export function simulation(scenario: Scenario, startMs: number): Simulation {
+  const clock = virtualClock(startMs);
+  const interruptions = scenario.interruptions.map((entry) => ({ ...entry, left: entry.times ?? Infinity }));
+  const commands = [...scenario.commands];
+
+  function interruptionOf(step: string): string | undefined {
+    const next = interruptions.find((entry) => entry.step === step && entry.left > 0);
+    if (next) next.left--;
+    return next?.kind;
   }
-  return parseYamlFile(nameOrFile, readUserFile(path), scenarioSchema);
-}
 
-export function simulation(_scenario: Scenario | undefined, startMs: number): { clock: Clock } {
-  return { clock: virtualClock(startMs) };
+  async function holdDbtLock(platform: LocalPlatform, { execution }: RunRef): Promise<void> {
+    const services = servicesFor(platform, "simulate");
+    const isBusy = clock.nowMs() < startMs + (scenario.dbt_busy_for?.ms ?? 0);
+    await (isBusy
+      ? takeDbtLock(services, { id: OTHER_DBT, purpose: OTHER_DBT, execution })
+      : releaseDbtLock(services, OTHER_DBT));
+  }
+
+  async function sendCommands(
+    platform: LocalPlatform,
+    { job, scheduled_at, mode }: RunRef,
+    dueMs: number,
+  ): Promise<void> {
+    // Workflows takes its time over a cancel, so the execution still makes its next call.
+    const unhurried = { ...platform, executions: { ...platform.executions, cancel: async () => undefined } };
+    while (commands[0] && commands[0].after.ms <= dueMs) {
+      const { after: _after, ...keys } = commands.shift() ?? {};
+      const origin = { by: "the scenario", publishedAt: isoTime(clock.nowMs()), fromScheduler: false };
+      const reply = await dispatch(unhurried, { ...keys, job, scheduled_at, mode }, origin);
+      const ending = await platform.executions.finished(reply.execution ?? "");
+      platform.log({ severity: "INFO", message: Object(ending?.result).message ?? reply.message });
+    }
+  }
+
+  function connect(platform: LocalPlatform): Connections {
+    const real = connectionsTo(platform, platform.jobs);
+    return {
+      clock,
+      async post(request) {
+        const step = stepOf(request.url);
+        const { run } = request.body as { run?: RunRef };
+        if (run) await sendCommands(platform, run, clock.nowMs() - startMs);
+        if (run && step === "prepare") await holdDbtLock(platform, run);
+        const interruption = interruptionOf(step);
+        if (interruption === "unreachable")
+          return { code: 503, body: { error: `${step} is unreachable, as the scenario says.` } };
+        if (interruption === "crash") return handleCall(dyingAfterClaim(platform), step, request.body);
+        const answer = await real.post(request);
+        if (run && step === "finish") await sendCommands(platform, run, Infinity);
+        return answer;
+      },
+      async runJob(request) {
+        const call = JSON.parse(request.args[0] ?? "");
+        const interruption = interruptionOf(call.step);
+        if (!interruption) return real.runJob(request);
+        if (interruption === "crash") {
+          const job = { handle: "crashed", signal: new AbortController().signal };
+          await runJob(dyingAfterClaim(platform), call, job).catch(() => undefined);
+        }
+        throw WorkflowError.tagged(
+          "OperationError",
+          `The job failed (${interruption}), as the scenario says.`,
+        );
+      },
+    };
+  }
+
+  return { clock, connect };
 }

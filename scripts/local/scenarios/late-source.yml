@@ -1,2 +1,2 @@
-description: Every late source lands four hours after the run starts.
+description: Your own late sources and gates are ready four hours after the run starts.
 arrivals: { "*": 4h }

@@ -1,0 +1,2 @@
+description: A transient failure outlasts its retries.
+failures: [{ model: orders, error: "503 Service Unavailable" }]
