@@ -61,7 +61,7 @@ export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy:
   const hooksAreOwed = retrying.some((id) => isHook(id) || id === DBT_ITSELF);
   if (due.length === 0 && hooksAreOwed && !halted) due = hookCarrier(plan, graph, isFree);
 
-  const build = completeBuildSet(plan, graph, due, isFree);
+  const build = completeBuildSet(plan, graph, ledger, due, isFree);
   const stillOwed = new Set(unbuilt.filter((id) => !blocked.has(id)));
   return {
     build,
@@ -78,16 +78,17 @@ export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy:
 function completeBuildSet(
   plan: Plan,
   graph: Graph,
+  ledger: Ledger,
   due: string[],
   isFree: (id: string) => boolean,
 ): string[] {
   const isUnitTest = (id: string): boolean => graph.typeOf(id) === "unit_test";
   const withModels = [...due, ...due.filter(isUnitTest).flatMap((id) => graph.parentsOf(id))];
   // A unit test reads no data, so rebuilding above it doesn't void its pass.
-  const withDescendants = reach(withModels, (id) =>
-    graph.childrenOf(id).filter((child) => !isUnitTest(child)),
+  const outdated = [...graph.withDescendants(withModels)].filter(
+    (id) => outcomeOf(ledger, id) === "succeeded" && !isUnitTest(id) && !graph.isEphemeral(id),
   );
-  const ids = reach([...withDescendants].filter(isFree), (id) =>
+  const ids = reach([...withModels, ...outdated].filter(isFree), (id) =>
     graph.parentsOf(id).filter((parent) => graph.isEphemeral(parent)),
   );
   return plan.planned.filter((id) => ids.has(id));

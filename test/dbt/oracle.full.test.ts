@@ -22,7 +22,11 @@ test("the oracle agrees with dbt build on generated graphs", async () => {
       (ids.indexOf(id) + number) % (graph[id].type === "model" ? 9 : 3) === 0;
     const refTo = (id) =>
       graph[id].type === "source" ? `source('raw', '${nameOf(id)}')` : `ref('${nameOf(id)}')`;
-    tables.push(...Object.keys(graph).filter((id) => !ids.includes(id)).map((id) => ({ name: nameOf(id) })));
+    tables.push(
+      ...Object.keys(graph)
+        .filter((id) => !ids.includes(id))
+        .map((id) => ({ name: nameOf(id) })),
+    );
     for (const id of ids) {
       const { type, parents, materialized } = graph[id];
       const dependsOn = parents.map((parent) => `-- depends_on: {{ ${refTo(parent)} }}\n`).join("");

@@ -92,7 +92,7 @@ test("the loop ends, and builds what one dbt build would, each node once and non
         expect(times, id).toBeLessThanOrEqual(fateOf(id) === "permanent" ? 1 : 3);
       seen[isClean ? "complete" : "heldBack"]++;
     }),
-    { seed: 20260131, numRuns: 600 },
+    { seed: 20260131, numRuns: 1000 },
   );
   expect(Math.min(seen.heldBack, seen.complete)).toBeGreaterThan(50);
 });
