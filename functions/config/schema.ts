@@ -3,8 +3,10 @@ import { formatNumber, suggestion } from "../text.ts";
 import { cloudSchema } from "./cloud.ts";
 import { dbtSchema } from "./dbt.ts";
 import { jobSchema, NIGHTLY } from "./jobs.ts";
+import { metabaseSchema } from "./metabase.ts";
 import { retrySchema } from "./retry.ts";
 import { scheduleSchema } from "./schedule.ts";
+import { slackSchema } from "./slack.ts";
 import { flag, listOf, oneOf, wholeNumber } from "./values.ts";
 import { gateSchema, lateSourceSchema, MAX_POLL_STEPS, STEPS_PER_POLL, worstCasePolls } from "./waits.ts";
 
@@ -29,6 +31,8 @@ const sections = z.strictObject({
     })
     .prefault({})
     .describe("The dbt docs site."),
+  slack: slackSchema.optional().describe("Where the heartbeat, alerts and summary are posted."),
+  metabase: metabaseSchema.optional().describe("The docs sync, cache warming and the dashboard's mail."),
   jobs: listOf(jobSchema).prefault([]).describe("Further schedules. They inherit dbt."),
   cloud: cloudSchema.optional().describe("Where sunup deploy puts the pipeline."),
 });
