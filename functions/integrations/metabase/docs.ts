@@ -2,7 +2,7 @@
 import { z } from "zod";
 import type { MetabaseConfig } from "../../config/metabase.ts";
 import type { Clock } from "../../ports/clock.ts";
-import { count, listSome } from "../../text.ts";
+import { listSome } from "../../text.ts";
 import { ServiceError } from "../service-error.ts";
 import { findDatabase, type Metabase } from "./client.ts";
 import { type DocsExport, exportDocs } from "./dbt-metabase.ts";
@@ -16,6 +16,14 @@ import {
 } from "./docs-manifest.ts";
 
 const SYNC_POLL_MS = 5000;
+
+export interface DocsOutcome {
+  database: string;
+  /** How many models and sources dbt has, and how many of them Metabase has too. */
+  tables: number;
+  matched: number;
+  unseen: string[];
+}
 
 async function readMatches(
   metabase: Metabase,
@@ -31,29 +39,27 @@ async function readMatches(
   return matchTables(manifest, metadata, config.docs.schemas);
 }
 
-function describe(matches: Match[], databaseName: string): string {
-  const missing = unseen(matches);
-  const seen = matches.filter(({ table }) => table).length;
-  const rest = missing.length > 0 ? ` Metabase has not seen ${listSome(missing)}.` : "";
-  return `the docs of ${seen} of ${count(matches.length, "table")} to ${databaseName}.${rest}`;
+function outcomeOf(matches: Match[], database: string): DocsOutcome {
+  const matched = matches.filter(({ table }) => table).length;
+  return { database, tables: matches.length, matched, unseen: unseen(matches) };
 }
 
-/** Reads only, and says what a sync would do. */
+/** Reads only. */
 export async function previewDocs(
   metabase: Metabase,
   manifest: DocsManifest,
   config: MetabaseConfig,
-): Promise<string> {
+): Promise<DocsOutcome> {
   const database = await findDatabase(metabase, config.database ?? "");
-  return `copy ${describe(await readMatches(metabase, database.id, manifest, config), database.name)}`;
+  return outcomeOf(await readMatches(metabase, database.id, manifest, config), database.name);
 }
 
-/** Changes `manifest`, and says what was done. */
+/** Changes `manifest`. */
 export async function syncDocs(
   metabase: Metabase,
   clock: Clock,
   job: Omit<DocsExport, "databaseName">,
-): Promise<string> {
+): Promise<DocsOutcome> {
   const { manifest, config, signal } = job;
   const database = await findDatabase(metabase, config.database ?? "");
   const path = `/api/database/${database.id}/sync_schema`;
@@ -81,5 +87,5 @@ export async function syncDocs(
 
   if (!config.docs.overwrite) keepMetabaseEdits(matches);
   await exportDocs({ ...job, databaseName: database.name });
-  return `Copied ${describe(matches, database.name)}`;
+  return outcomeOf(matches, database.name);
 }

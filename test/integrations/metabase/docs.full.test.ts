@@ -61,9 +61,12 @@ async function prepare(docs = {}) {
 
 test("a model that Metabase hasn't seen loses nothing else, and edits made in Metabase stay", async () => {
   const { orders, salaries, synced, sync } = await prepare();
-  expect(await sync()).toBe(
-    "Copied the docs of 3 of 4 tables to Analytics. Metabase has not seen analytics.brand_new, analytics.orders.gone.",
-  );
+  expect(await sync()).toEqual({
+    database: "Analytics",
+    tables: 4,
+    matched: 3,
+    unseen: ["analytics.brand_new", "analytics.orders.gone"],
+  });
   expect(orders).toMatchObject({
     description: "One row per order.",
     fields: [{ description: "The order." }, { visibility_type: "sensitive", display_name: "Card" }],

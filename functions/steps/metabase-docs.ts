@@ -1,0 +1,51 @@
+// A job, because dbt-metabase is a Python program.
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { readManifest } from "../dbt/manifest.ts";
+import { dbtExecutable } from "../dbt/subprocess.ts";
+import { PermanentError } from "../errors.ts";
+import { findDbtMetabase } from "../integrations/metabase/dbt-metabase.ts";
+import { type DocsOutcome, previewDocs, syncDocs } from "../integrations/metabase/docs.ts";
+import type { DocsManifest } from "../integrations/metabase/docs-manifest.ts";
+import { artifactKey } from "../runs/keys.ts";
+import { count, listSome } from "../text.ts";
+import { metabaseStep } from "./metabase-step.ts";
+import type { StepContext } from "./step.ts";
+
+async function loadManifest({ run, services }: StepContext): Promise<DocsManifest> {
+  const key = artifactKey(run, "manifest.json");
+  const folder = await mkdtemp(join(tmpdir(), "sunup-manifest-"));
+  const path = join(folder, "manifest.json");
+  try {
+    if (!(await services.store.download(key, path)))
+      throw new PermanentError(`${services.store.locate(key)} is missing.`);
+    return (await readManifest(path)) as DocsManifest;
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+export const step = metabaseStep("database", async (context, metabase, config) => {
+  const { env, configDir } = context.services;
+  const program = await findDbtMetabase(dbtExecutable(context.job.dbt, configDir, env), env);
+  const manifest = await loadManifest(context);
+  let copied: DocsOutcome | undefined;
+  await context.effect(`copy dbt's docs to ${config.database} in Metabase`, async () => {
+    copied = await syncDocs(metabase, context.clock, {
+      program,
+      manifest,
+      config,
+      env,
+      signal: context.signal,
+    });
+  });
+  const { database, tables, matched, unseen } = copied ?? (await previewDocs(metabase, manifest, config));
+  const done = `${copied ? "Copied" : "Would copy"} the docs of ${matched} of ${count(tables, "table")} to ${database}.`;
+  if (unseen.length === 0) return { status: "succeeded", detail: done, data: { tables, matched } };
+  return {
+    status: "warning",
+    detail: `${done} Metabase has not seen ${listSome(unseen, 20)}.`,
+    data: { tables, matched },
+  };
+});

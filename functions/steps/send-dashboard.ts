@@ -1,0 +1,57 @@
+// Sends the dashboard at most once per run, and never from a cache that could have been emptied.
+import { messageOf, PermanentError } from "../errors.ts";
+import { invalidate } from "../integrations/metabase/cache.ts";
+import { dashboardLabel, readDashboard } from "../integrations/metabase/dashboard.ts";
+import { audience, prepareSubscription, sendSubscription } from "../integrations/metabase/subscription.ts";
+import { CANNOT_INVALIDATE } from "../integrations/metabase/warm-report.ts";
+import { ServiceError } from "../integrations/service-error.ts";
+import { buildCount, type RunRecord } from "../runs/record.ts";
+import { NotDone } from "./effects.ts";
+import { metabaseStep } from "./metabase-step.ts";
+import type { StepResult } from "./step.ts";
+
+const EFFECT = "send-dashboard";
+const IN_DOUBT =
+  "The dashboard may have been sent, so sunup won't send it again. If nobody got it, use Send now in Metabase.";
+
+/** Invalidating a second time would throw away what warm-caches has just put there. */
+function isInvalidated(run: RunRecord, dashboardId: number): boolean {
+  const warming = run.steps["warm-caches"];
+  return warming?.builds === buildCount(run) && [warming.data?.invalidated].flat().includes(dashboardId);
+}
+
+function earlierSend(run: RunRecord): StepResult {
+  const earlier = run.effects[EFFECT];
+  if (earlier?.state !== "done") return { status: "warning", detail: IN_DOUBT };
+  return { status: "succeeded", detail: `This run has already sent ${earlier.result}.` };
+}
+
+export const step = metabaseStep("send", async (context, metabase, { send }) => {
+  if (context.run.effects[EFFECT]) return earlierSend(context.run);
+  const dashboard = await readDashboard(metabase, send.dashboard);
+  const subscription = await prepareSubscription(metabase, dashboard, send);
+  const what = `${dashboardLabel(dashboard)} to ${audience(subscription)}`;
+
+  let caveat = "";
+  if (!isInvalidated(context.run, dashboard.id)) {
+    await context.effect(`invalidate the cache of ${dashboardLabel(dashboard)}`, async () => {
+      const invalidation = await invalidate(metabase, dashboard).catch((error) => {
+        throw new PermanentError(`The mail is held, as it could show old numbers. ${messageOf(error)}`);
+      });
+      if (invalidation === "unsupported")
+        caveat = ` ${CANNOT_INVALIDATE}, so the results may be cached ones.`;
+    });
+  }
+
+  const { state } = await context.once(EFFECT, `send ${what}`, async () => {
+    await sendSubscription(metabase, subscription).catch((error) => {
+      if (error instanceof ServiceError && !error.isInDoubt) throw new NotDone(error.message);
+      throw new PermanentError(`${messageOf(error)} ${IN_DOUBT}`);
+    });
+    return what;
+  });
+  if (state === "withheld") return { status: "succeeded", detail: `Would send ${what}.` };
+  return state === "done"
+    ? { status: "succeeded", detail: `Sent ${what}.${caveat}` }
+    : earlierSend(context.run);
+});
