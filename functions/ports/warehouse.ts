@@ -39,6 +39,8 @@ export interface TableDetails {
   columns: { name: string; type: string }[];
   /** When it was last created or written. Undefined where the warehouse doesn't know, as DuckDB never does. */
   changedAtMs?: number;
+  /** In place of that time: a digest that changes when the rows or the definition do. */
+  fingerprint?: string;
 }
 
 export interface RunningQuery {

@@ -63,3 +63,8 @@ export function asLabel(text: string): string {
     .replace(/[^a-z0-9_-]/gu, "_")
     .slice(0, 63);
 }
+
+export function quoteText(text: string, dialect: Dialect): string {
+  if (dialect === "duckdb") return `'${text.replaceAll("'", "''")}'`;
+  return `'${text.replace(/[\\']/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r")}'`;
+}

@@ -6,6 +6,7 @@ import pRetry from "p-retry";
 import { messageOf } from "../../functions/errors.ts";
 import { WarehouseError } from "../../functions/ports/warehouse.ts";
 import { formatDuration } from "../../functions/text.ts";
+import { quoteText } from "../../functions/warehouse/sql.ts";
 
 export interface Attachment {
   name: string;
@@ -24,7 +25,7 @@ export interface DuckDbSettings {
   database?: string;
   schema?: string;
   timeZone?: string;
-  /** How long to keep trying while another process holds the file. */
+  /** How long to keep trying while another process holds the file. Default: a twentieth of the time limit. */
   lockWaitMs?: number;
 }
 
@@ -38,7 +39,7 @@ export interface Access {
 const inTurn = pLimit(1);
 
 export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
-const quoteText = (text: string): string => `'${text.replaceAll("'", "''")}'`;
+const literal = (text: string): string => quoteText(text, "duckdb");
 
 export function withDuckDb<T>(
   settings: DuckDbSettings,
@@ -47,9 +48,10 @@ export function withDuckDb<T>(
 ): Promise<T> {
   return pRetry(() => inTurn(() => openFor(settings, access, work)), {
     retries: Number.POSITIVE_INFINITY,
-    maxRetryTime: settings.lockWaitMs ?? 3000,
+    maxRetryTime: settings.lockWaitMs ?? access.timeLimitMs / 20,
     minTimeout: 50,
-    maxTimeout: 500,
+    maxTimeout: 250,
+    randomize: true,
     shouldRetry: ({ error }) => error instanceof WarehouseError && error.fault === "busy",
   });
 }
@@ -77,8 +79,8 @@ async function openFor<T>(
   }, access.timeLimitMs);
   let unattached = new Map<string, WarehouseError>();
   try {
-    await connection.run(`SET file_search_path = ${quoteText(settings.projectDir)}`);
-    await connection.run(`SET TimeZone = ${quoteText(settings.timeZone ?? "UTC")}`);
+    await connection.run(`SET file_search_path = ${literal(settings.projectDir)}`);
+    await connection.run(`SET TimeZone = ${literal(settings.timeZone ?? "UTC")}`);
     unattached = await attachAll(connection, settings.attach ?? [], access);
     if (settings.attach?.some(({ name }) => name === settings.database)) {
       await connection.run(`USE ${quoteName(settings.database ?? "")}`);
@@ -118,7 +120,7 @@ async function attachAll(
         throw new WarehouseError("other", `DuckDB: sunup attaches only local DuckDB files, not ${name}.`);
       if (!existsSync(path)) throw notCreated(path);
       const mode = access.write && !readOnly ? "READ_WRITE" : "READ_ONLY";
-      await connection.run(`ATTACH ${quoteText(path)} AS ${quoteName(name)} (${mode})`);
+      await connection.run(`ATTACH ${literal(path)} AS ${quoteName(name)} (${mode})`);
     } catch (error) {
       unattached.set(name, classify(error));
     }

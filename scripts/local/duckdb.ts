@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { basename } from "node:path";
 import type { DuckDBConnection, DuckDBValue, DuckDBValueConverter } from "@duckdb/node-api";
 import {
@@ -135,7 +136,17 @@ export class DuckDbWarehouse implements Warehouse {
       if (columns.length === 0) {
         throw new WarehouseError("missing", `DuckDB: there is no table "${database}.${schema}.${name}".`);
       }
-      return { columns: columns as TableDetails["columns"] };
+      const [view] = await rowsOf(
+        connection,
+        `SELECT sql FROM duckdb_views() WHERE ${IN_SCHEMA} AND lower(view_name) = lower($3)`,
+        [database, schema, name],
+      );
+      const digest = `SELECT count(*), sum(hash(*COLUMNS(*)))::VARCHAR FROM ${quotePath(database, schema, name)}`;
+      const state = JSON.stringify([columns, view ?? (await rowsOf(connection, digest))]);
+      return {
+        columns: columns as TableDetails["columns"],
+        fingerprint: createHash("sha256").update(state).digest("base64url").slice(0, 22),
+      };
     });
   }
 

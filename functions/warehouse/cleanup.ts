@@ -1,0 +1,106 @@
+// One clean-up from start to finish: remember the project, survey the warehouse, drop what is due, and report.
+import pLimit from "p-limit";
+import type { Manifest } from "../dbt/manifest.ts";
+import { messageOf, PermanentError } from "../errors.ts";
+import type { Relation, Warehouse } from "../ports/warehouse.ts";
+import { count, listSome } from "../text.ts";
+import { type Observation, rememberProject } from "./cleanup-memory.ts";
+import type { Candidate, Scene, Survey } from "./cleanup-survey.ts";
+import { ProjectRelations } from "./project-relations.ts";
+
+export interface CleanupInputs extends Observation {
+  warehouse: Warehouse;
+  run: string;
+  /** This run's own. */
+  manifest: Manifest;
+  confirmedProjectName?: string;
+  configured: Relation[];
+}
+
+/** `rehearse` is a dry run of `drop`. */
+export type CleanupMode = "report" | "rehearse" | "drop";
+
+export interface Finding {
+  name: string;
+  fate: "dropped" | "would be dropped" | "due" | "kept" | "not dropped";
+  reason?: string;
+}
+
+export interface CleanupReport {
+  findings: Finding[];
+  /** Each of these makes the step fail. */
+  problems: string[];
+  warnings: string[];
+}
+
+const CONCURRENT_DROPS = 8;
+const MAX_NAMED = 200;
+
+export async function setScene(inputs: CleanupInputs): Promise<Scene> {
+  const { manifest, warehouse } = inputs;
+  const adapter = manifest.metadata.adapter_type ?? warehouse.dialect;
+  if (adapter !== warehouse.dialect) {
+    throw new PermanentError(
+      `dbt's manifest is for ${adapter}, not ${warehouse.dialect}, so nothing was dropped.`,
+    );
+  }
+  const project = new ProjectRelations(manifest);
+  return {
+    ...inputs,
+    project,
+    history: await rememberProject(inputs, manifest, project, inputs.confirmedProjectName),
+  };
+}
+
+/** `onDropped` hears of each as it goes, so that a killed job still leaves a record. */
+export async function carryOut(
+  warehouse: Warehouse,
+  { candidates, overCap, warnings }: Survey,
+  mode: CleanupMode,
+  onDropped: (name: string) => void,
+): Promise<CleanupReport> {
+  const capMessages = overCap.map(
+    (reason) => `${reason}. Check the list, then raise max_share to drop them.`,
+  );
+  const problems = mode === "drop" ? [...capMessages] : [];
+  const inTurn = pLimit(CONCURRENT_DROPS);
+
+  const settle = async ({ name, keptBecause, tables, schema }: Candidate): Promise<Finding> => {
+    if (keptBecause) return { name, fate: "kept", reason: keptBecause };
+    if (mode === "report") return { name, fate: "due" };
+    if (overCap.length > 0) return { name, fate: "not dropped", reason: "over max_share" };
+    if (mode === "rehearse") return { name, fate: "would be dropped" };
+    // One at a time and never with CASCADE, so that a table created since the survey saves its schema.
+    const drops = await Promise.allSettled(tables.map((table) => inTurn(() => warehouse.dropTable(table))));
+    try {
+      for (const drop of drops) if (drop.status === "rejected") throw drop.reason;
+      if (schema) await inTurn(() => warehouse.dropSchema(schema));
+    } catch (error) {
+      problems.push(`Could not drop ${name}. ${messageOf(error)}`);
+      return { name, fate: "not dropped", reason: "the drop failed" };
+    }
+    onDropped(name);
+    return { name, fate: "dropped" };
+  };
+  const findings = await Promise.all(candidates.map(settle));
+  return { findings, problems, warnings: mode === "drop" ? warnings : [...warnings, ...capMessages] };
+}
+
+const HEADINGS: Record<Finding["fate"], string> = {
+  dropped: "Dropped",
+  "would be dropped": "Would drop",
+  "not dropped": "Not dropped",
+  due: "Due, once drop is true",
+  kept: "Kept",
+};
+
+export function describeFindings(findings: Finding[], noun: string): string {
+  if (findings.length === 0) return `No ${noun}s.`;
+  const groups = Object.entries(HEADINGS).flatMap(([fate, heading]) => {
+    const names = findings
+      .filter((finding) => finding.fate === fate)
+      .map(({ name, reason }) => (reason ? `${name} (${reason})` : name));
+    return names.length > 0 ? `${heading}: ${listSome(names, MAX_NAMED)}.` : [];
+  });
+  return `${count(findings.length, noun)}. ${groups.join(" ")}`;
+}

@@ -1,0 +1,129 @@
+// What a night cost, in dollars where the warehouse bills for queries and in time where it doesn't.
+import { z } from "zod";
+import { type CostsConfig, MAX_COMPARED_NIGHTS, MIN_COMPARED_NIGHTS } from "../config/costs.ts";
+import { formatPercent } from "../config/percentage.ts";
+import type { Invocation } from "../dbt/ledger.ts";
+import type { BilledJobs } from "../ports/warehouse.ts";
+import { formatDuration } from "../text.ts";
+import { asLabel } from "./sql.ts";
+
+export const unitSchema = z.enum(["usd", "seconds"]);
+export type Unit = z.output<typeof unitSchema>;
+
+export interface Share {
+  name: string;
+  amount: number;
+}
+
+export interface NightCost {
+  unit: Unit;
+  total: number;
+  /** By unique id, dearest first. Hooks and dbt's own look-ups are in the total only. */
+  nodes: Share[];
+  /** Every node's time added up, whatever the unit. */
+  seconds: number;
+}
+
+/** Below these a jump is noise: a night that goes from one cent to two has doubled. */
+const SMALLEST_JUMP: Record<Unit, number> = { usd: 0.5, seconds: 60 };
+
+export function formatAmount(amount: number, unit: Unit): string {
+  if (unit === "seconds") return amount < 10 ? `${amount.toFixed(2)}s` : formatDuration(amount * 1000);
+  if (amount > 0 && amount < 0.005) return "under $0.01";
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD" });
+}
+
+function priceOf({ bytesBilled = 0, slotMs = 0 }: Partial<BilledJobs>, config: CostsConfig): number {
+  if (config.price_per_slot_hour !== undefined) return (slotMs / 3_600_000) * config.price_per_slot_hour;
+  return (bytesBilled / 2 ** 40) * config.price_per_tib;
+}
+
+const totalOf = (shares: Share[]): number => shares.reduce((sum, { amount }) => sum + amount, 0);
+
+function sumByName(shares: Share[]): Share[] {
+  const sums = new Map<string, number>();
+  for (const { name, amount } of shares) sums.set(name, (sums.get(name) ?? 0) + amount);
+  return [...sums].map(([name, amount]) => ({ name, amount })).sort((a, b) => b.amount - a.amount);
+}
+
+/** From what dbt reported. A node that ran twice was paid for twice. */
+export function reportedCost(invocations: Invocation[], unit: Unit, config: CostsConfig): NightCost {
+  const reports = invocations
+    .flatMap(({ nodes }) => Object.entries(nodes))
+    .filter(([, { status }]) => status !== "skipped");
+  const times = reports.map(([name, { seconds = 0 }]) => ({ name, amount: seconds }));
+  const prices = reports.map(([name, report]) => ({
+    name,
+    amount: priceOf({ bytesBilled: report.bytes_billed, slotMs: report.slot_ms }, config),
+  }));
+  const nodes = sumByName(unit === "usd" ? prices : times);
+  return { unit, total: totalOf(nodes), nodes, seconds: totalOf(times) };
+}
+
+/** From BigQuery's own record, which also has the statements that dbt doesn't report. */
+export function billedCost(invocations: Invocation[], jobs: BilledJobs[], config: CostsConfig): NightCost {
+  const reported = reportedCost(invocations, "usd", config);
+  const idsByLabel = new Map<string, string | undefined>();
+  // A label is cut short and loses case, so it names a node only when no other has the same one.
+  for (const { name } of reported.nodes)
+    idsByLabel.set(asLabel(name), idsByLabel.has(asLabel(name)) ? undefined : name);
+
+  const night = jobs
+    .filter((job) => job.ofInvocations)
+    .map((job) => ({
+      name: (job.node?.includes(".") ? job.node : idsByLabel.get(job.node ?? "")) ?? "",
+      amount: priceOf(job, config),
+    }));
+  const named = night.filter(({ name }) => name !== "");
+  const billedIds = new Set(named.map(({ name }) => name));
+  const nodes = sumByName([...named, ...reported.nodes.filter(({ name }) => !billedIds.has(name))]);
+  return { ...reported, total: totalOf(night), nodes };
+}
+
+export function spendByUser(jobs: BilledJobs[], config: CostsConfig): Share[] {
+  return sumByName(jobs.map((job) => ({ name: job.user, amount: priceOf(job, config) })));
+}
+
+export const pastNightSchema = z.object({ scheduled_at: z.string(), unit: unitSchema, total: z.number() });
+export type PastNight = z.output<typeof pastNightSchema>;
+
+/** Oldest first, with each night once, however often its check ran. */
+export function withNight(nights: PastNight[], night: PastNight): PastNight[] {
+  return [...nights.filter(({ scheduled_at }) => scheduled_at !== night.scheduled_at), night]
+    .sort((a, b) => a.scheduled_at.localeCompare(b.scheduled_at))
+    .slice(-MAX_COMPARED_NIGHTS - 1);
+}
+
+export function costWarnings(
+  cost: NightCost,
+  scheduledAt: string,
+  nights: PastNight[],
+  config: CostsConfig,
+): string[] {
+  const { unit, total, seconds } = cost;
+  const tonight = `The night ${unit === "usd" ? "cost" : "took"} ${formatAmount(total, unit)}`;
+  const warnings: string[] = [];
+  if (unit === "usd" && config.budget !== undefined && total > config.budget) {
+    warnings.push(`${tonight}, over its budget of ${formatAmount(config.budget, unit)}.`);
+  }
+  if (config.time_budget && seconds * 1000 > config.time_budget.ms) {
+    const budget = formatAmount(config.time_budget.ms / 1000, "seconds");
+    warnings.push(
+      `The night's nodes took ${formatAmount(seconds, "seconds")}, over the time budget of ${budget}.`,
+    );
+  }
+  const recent = nights
+    .filter((night) => night.unit === unit && night.scheduled_at < scheduledAt)
+    .slice(-config.recent_nights)
+    .map((night) => night.total)
+    .sort((a, b) => a - b);
+  if (recent.length < MIN_COMPARED_NIGHTS) return warnings;
+  const median = ((recent[(recent.length - 1) >> 1] ?? 0) + (recent[recent.length >> 1] ?? 0)) / 2;
+  if (total - median >= SMALLEST_JUMP[unit] && total > median * (1 + config.jump)) {
+    const rise = median > 0 ? `${formatPercent(total / median - 1)} above` : "against";
+    warnings.push(
+      `${tonight}, ${rise} the median of ${formatAmount(median, unit)} over the last ${recent.length} nights.`,
+    );
+  }
+  return warnings;
+}
