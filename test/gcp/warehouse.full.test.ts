@@ -3,6 +3,7 @@ import { openWarehouse } from "../../scripts/local/warehouse.ts";
 import { warehouseContract } from "../ports/warehouse-contract.ts";
 import { JOBS_TABLE } from "../stand-ins/bigquery.ts";
 import { bigQueryAt, startBigQueryWarehouse } from "../support/warehouses.ts";
+import { onWarehouse } from "../warehouse/on-warehouse.ts";
 
 let bigquery: Awaited<ReturnType<typeof startBigQueryWarehouse>>;
 beforeAll(async () => {
@@ -13,6 +14,7 @@ afterAll(() => bigquery?.stop());
 const lastJob = () => bigquery.standIn.requests.findLast(({ method }) => method === "POST");
 
 warehouseContract(() => bigquery);
+onWarehouse(() => bigquery);
 
 describe("BigQuery", () => {
   it("labels every query, and caps what a poll may bill", async () => {
