@@ -1,5 +1,5 @@
-import type { TransferRun } from "../ports/warehouse.ts";
-import type { BigQueryApi } from "./warehouse-api.ts";
+import { type TransferRun, WarehouseError } from "../ports/warehouse.ts";
+import { type BigQueryApi, unlessMissing } from "./warehouse-api.ts";
 
 interface ListedRun {
   name: string;
@@ -21,7 +21,9 @@ export async function transferRuns(api: BigQueryApi, transferConfig: string): Pr
     uri: `${host}/v1/${transferConfig}/runs`,
     qs: { runAttempt: "LATEST", pageSize: 1000 },
   };
-  const runs = await api.list<ListedRun>(request, "transferRuns");
+  const runs = await api.list<ListedRun>(request, "transferRuns").catch(unlessMissing);
+  // Unlike a table, a transfer that isn't there will not turn up by waiting.
+  if (!runs) throw new WarehouseError("other", `BigQuery Data Transfer: there is no ${transferConfig}.`);
   return runs.map(({ name, state = "UNKNOWN", runTime, updateTime, errorStatus }) => ({
     name,
     state,

@@ -27,7 +27,9 @@ const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowe
 function whyIrreplaceable(table: Table, { history, configured }: Knowledge): string | undefined {
   if (table.kind === "other") return "not a plain table or view";
   if (
-    configured.some(({ schema, name }) => sameName(schema, table.schema) && matchesPattern(name, table.name))
+    configured.some(
+      ({ schema, name }) => matchesPattern(schema, table.schema) && matchesPattern(name, table.name),
+    )
   ) {
     return "sunup.yml uses it";
   }

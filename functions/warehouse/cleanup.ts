@@ -17,8 +17,13 @@ export interface CleanupInputs extends Observation {
   configured: Relation[];
 }
 
-/** `rehearse` is a dry run of `drop`. */
-export type CleanupMode = "report" | "rehearse" | "drop";
+export interface Dropping {
+  /** False only reports. */
+  drop: boolean;
+  /** Does it and returns true, or returns false where effects are withheld. */
+  effect(what: string, act: () => Promise<void>): Promise<boolean>;
+  signal: AbortSignal;
+}
 
 export interface Finding {
   name: string;
@@ -34,6 +39,7 @@ export interface CleanupReport {
 }
 
 const CONCURRENT_DROPS = 8;
+/** With their reasons, about what fits in a step's detail. */
 const MAX_NAMED = 200;
 
 export async function setScene(inputs: CleanupInputs): Promise<Scene> {
@@ -52,38 +58,43 @@ export async function setScene(inputs: CleanupInputs): Promise<Scene> {
   };
 }
 
-/** `onDropped` hears of each as it goes, so that a killed job still leaves a record. */
 export async function carryOut(
   warehouse: Warehouse,
   { candidates, overCap, warnings }: Survey,
-  mode: CleanupMode,
-  onDropped: (name: string) => void,
+  { drop, effect, signal }: Dropping,
 ): Promise<CleanupReport> {
   const capMessages = overCap.map(
     (reason) => `${reason}. Check the list, then raise max_share to drop them.`,
   );
-  const problems = mode === "drop" ? [...capMessages] : [];
-  const inTurn = pLimit(CONCURRENT_DROPS);
+  const problems = drop ? [...capMessages] : [];
+  const limit = pLimit(CONCURRENT_DROPS);
+  const inTurn = (act: () => Promise<void>): Promise<void> =>
+    limit(() => (signal.aborted ? Promise.reject(new Error("The step was stopped.")) : act()));
 
-  const settle = async ({ name, keptBecause, tables, schema }: Candidate): Promise<Finding> => {
-    if (keptBecause) return { name, fate: "kept", reason: keptBecause };
-    if (mode === "report") return { name, fate: "due" };
-    if (overCap.length > 0) return { name, fate: "not dropped", reason: "over max_share" };
-    if (mode === "rehearse") return { name, fate: "would be dropped" };
-    // One at a time and never with CASCADE, so that a table created since the survey saves its schema.
+  // Table by table and never with CASCADE, so that a table created since the survey saves its schema.
+  const remove = async ({ tables, schema }: Candidate): Promise<void> => {
     const drops = await Promise.allSettled(tables.map((table) => inTurn(() => warehouse.dropTable(table))));
+    for (const outcome of drops) if (outcome.status === "rejected") throw outcome.reason;
+    if (schema) await inTurn(() => warehouse.dropSchema(schema));
+  };
+
+  const settle = async (candidate: Candidate): Promise<Finding> => {
+    const { name, keptBecause } = candidate;
+    if (keptBecause) return { name, fate: "kept", reason: keptBecause };
+    if (!drop) return { name, fate: "due" };
+    if (overCap.length > 0) return { name, fate: "not dropped", reason: "over max_share" };
     try {
-      for (const drop of drops) if (drop.status === "rejected") throw drop.reason;
-      if (schema) await inTurn(() => warehouse.dropSchema(schema));
+      return {
+        name,
+        fate: (await effect(`drop ${name}`, () => remove(candidate))) ? "dropped" : "would be dropped",
+      };
     } catch (error) {
       problems.push(`Could not drop ${name}. ${messageOf(error)}`);
       return { name, fate: "not dropped", reason: "the drop failed" };
     }
-    onDropped(name);
-    return { name, fate: "dropped" };
   };
   const findings = await Promise.all(candidates.map(settle));
-  return { findings, problems, warnings: mode === "drop" ? warnings : [...warnings, ...capMessages] };
+  return { findings, problems, warnings: drop ? [...warnings] : [...warnings, ...capMessages] };
 }
 
 const HEADINGS: Record<Finding["fate"], string> = {
@@ -94,7 +105,7 @@ const HEADINGS: Record<Finding["fate"], string> = {
   kept: "Kept",
 };
 
-export function describeFindings(findings: Finding[], noun: string): string {
+export function describeFindings(findings: Finding[], noun: string, fullList: string): string {
   if (findings.length === 0) return `No ${noun}s.`;
   const groups = Object.entries(HEADINGS).flatMap(([fate, heading]) => {
     const names = findings
@@ -102,5 +113,5 @@ export function describeFindings(findings: Finding[], noun: string): string {
       .map(({ name, reason }) => (reason ? `${name} (${reason})` : name));
     return names.length > 0 ? `${heading}: ${listSome(names, MAX_NAMED)}.` : [];
   });
-  return `${count(findings.length, noun)}. ${groups.join(" ")}`;
+  return `${count(findings.length, noun)}. ${groups.join(" ")}${findings.length > MAX_NAMED ? ` All are in ${fullList}` : ""}`;
 }

@@ -4,7 +4,6 @@ import type { TransferRun } from "../ports/warehouse.ts";
 import { shorten } from "../text.ts";
 
 export interface TransferVerdict {
-  /** `failed` still waits: the run can be retried, and then opens the gate. */
   state: "ready" | "waiting" | "failed";
   detail: string;
 }

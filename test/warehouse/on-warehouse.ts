@@ -1,4 +1,7 @@
 // De-duplication and both clean-ups, on whichever real warehouse the caller starts.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { beforeEach, describe, expect, it } from "vitest";
 import { awsCostsSchema } from "../../functions/config/aws-costs.ts";
 import { cleanupSchema } from "../../functions/config/cleanup.ts";
@@ -6,19 +9,11 @@ import { WarehouseError } from "../../functions/ports/warehouse.ts";
 import { carryOut, describeFindings, setScene } from "../../functions/warehouse/cleanup.ts";
 import { surveyOrphans, surveyStaleSchemas } from "../../functions/warehouse/cleanup-survey.ts";
 import { prepareDedupe } from "../../functions/warehouse/dedupe.ts";
+import { FileStore } from "../../scripts/local/file-store.ts";
 import type { TestWarehouse } from "../support/warehouses.ts";
 import { manifestOf, model, node } from "./manifests.ts";
 
 const DAY_MS = 86_400_000;
-
-function newStore() {
-  const m = new Map();
-  return {
-    read: async (k) => m.get(k),
-    write: async (k, text) => void m.set(k, { text, generation: "1" }),
-    locate: (k) => k,
-  };
-}
 
 export function onWarehouse(current: () => TestWarehouse) {
   const ask = (sql) => current().warehouse.query({ sql, purpose: "test" });
@@ -31,9 +26,11 @@ export function onWarehouse(current: () => TestWarehouse) {
   }
   const replacing = (methods) => Object.assign(Object.create(current().warehouse), methods);
 
-  let store: ReturnType<typeof newStore>;
+  let store: FileStore;
   beforeEach(() => {
-    store = newStore();
+    const folder = mkdtempSync(join(tmpdir(), "sunup-store-"));
+    store = new FileStore(folder);
+    return () => rmSync(folder, { recursive: true });
   });
 
   /** The clean-up of a night that many days from now. */
@@ -52,8 +49,10 @@ export function onWarehouse(current: () => TestWarehouse) {
     const survey = orphans
       ? await surveyOrphans(scene, orphans)
       : await surveyStaleSchemas(scene, stale_schemas);
-    const report = await carryOut(warehouse, survey, mode, () => {});
-    return { ...report, detail: describeFindings(report.findings, "candidate") };
+    const effect = async (_, act) => mode === "drop" && act().then(() => true);
+    const { signal } = new AbortController();
+    const report = await carryOut(warehouse, survey, { drop: mode !== "report", effect, signal });
+    return { ...report, detail: describeFindings(report.findings, "candidate", "") };
   }
 
   describe("de-duplication", () => {

@@ -1,0 +1,102 @@
+// What the two clean-up steps share.
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Config } from "../config/schema.ts";
+import { type Manifest, readManifest } from "../dbt/manifest.ts";
+import { PermanentError } from "../errors.ts";
+import { resourceNames } from "../gcp/environment.ts";
+import { defineFormat, writeDocument } from "../ports/stored.ts";
+import type { Relation } from "../ports/warehouse.ts";
+import { artifactKey, invocationFolder, runId } from "../runs/keys.ts";
+import { hasData } from "../runs/record.ts";
+import { listSome } from "../text.ts";
+import { carryOut, describeFindings, setScene } from "../warehouse/cleanup.ts";
+import type { Scene, Survey } from "../warehouse/cleanup-survey.ts";
+import { parseTableName } from "../warehouse/sql.ts";
+import type { StepContext, StepResult } from "./step.ts";
+
+const findingsFormat = defineFormat(1, {
+  findings: z.array(z.object({ name: z.string(), fate: z.string(), reason: z.string().optional() })),
+});
+
+interface CleanUp {
+  noun: string;
+  drop: boolean;
+  survey(scene: Scene): Promise<Survey>;
+}
+
+export async function cleanUp(context: StepContext, { noun, drop, survey }: CleanUp): Promise<StepResult> {
+  const { run, config, signal } = context;
+  const { store } = context.services;
+  const warehouse = await context.warehouse();
+  const scene = await setScene({
+    warehouse,
+    store,
+    step: context.name,
+    run: runId(run),
+    nowMs: context.clock.nowMs(),
+    manifest: await plannedManifest(context),
+    confirmedProjectName: config.cleanup?.dbt_project,
+    configured: configuredTables(config, warehouse.database),
+  });
+
+  // A rerun reaches this step without building anything.
+  const isUnbuilt = run.request.step !== undefined && !hasData(run.request.was);
+  const { findings, problems, warnings } = await carryOut(warehouse, await survey(scene), {
+    drop: drop && !isUnbuilt,
+    signal,
+    async effect(what, act) {
+      const isDone = await context.effect(what, act);
+      // As it happens, so that a job which is killed later still leaves a record.
+      if (isDone) context.log({ severity: "INFO", message: `Done: ${what}` });
+      return isDone;
+    },
+  });
+  if (drop && isUnbuilt) warnings.push("The run has not succeeded, so nothing was dropped.");
+
+  const key = artifactKey(run, `${context.name}/${context.key}.json`);
+  await writeDocument(store, key, findingsFormat, { findings });
+  const causes = problems.length > 0 ? [listSome(problems, 3)] : [];
+  return {
+    status: problems.length > 0 ? "failed" : warnings.length > 0 ? "warning" : "succeeded",
+    detail: [...causes, ...warnings, describeFindings(findings, noun, store.locate(key))].join(" "),
+    data: {
+      candidates: findings.length,
+      dropped: findings.filter(({ fate }) => fate === "dropped").length,
+      report: key,
+    },
+  };
+}
+
+async function plannedManifest({ run, services }: StepContext): Promise<Manifest> {
+  const folder = await mkdtemp(join(tmpdir(), "sunup-"));
+  try {
+    const path = join(folder, "manifest.json");
+    const found =
+      run.plan &&
+      (await services.store.download(`${invocationFolder(run, run.plan.invocation)}manifest.json`, path));
+    if (!found) throw new PermanentError("This run has no manifest.json, so nothing was dropped.");
+    return await readManifest(path);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** sunup reads these, though dbt may not declare them. A table without a schema is protected in all. */
+export function configuredTables(config: Config, database: string): Relation[] {
+  const waits = [...config.late_sources, ...config.gates];
+  const inQueries = waits.flatMap(
+    ({ ready_when = "" }) => ready_when.replace(/[`"]/g, "").match(/[\w-]+(\.[\w*-]+)+/g) ?? [],
+  );
+  const ownDataset = config.cloud && `${resourceNames(config.cloud).dataset}.*`;
+  const named = [
+    config.aws_costs?.table,
+    ownDataset,
+    ...waits.flatMap(({ sentinel }) => [sentinel?.table, sentinel?.landed?.table]),
+  ];
+  return [...named, ...inQueries].flatMap((table) =>
+    table ? parseTableName(table, { database, schema: "*" }) : [],
+  );
+}

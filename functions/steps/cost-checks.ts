@@ -1,0 +1,114 @@
+import { z } from "zod";
+import type { Invocation } from "../dbt/ledger.ts";
+import type { Plan } from "../dbt/plan.ts";
+import { defineFormat, updateDocument, writeDocument } from "../ports/stored.ts";
+import { WarehouseError } from "../ports/warehouse.ts";
+import { requireBooks } from "../runs/books.ts";
+import { artifactKey } from "../runs/keys.ts";
+import {
+  billedCost,
+  costWarnings,
+  formatAmount,
+  type NightCost,
+  pastNightSchema,
+  reportedCost,
+  type Share,
+  spendByUser,
+  unitSchema,
+  withNight,
+} from "../warehouse/costs.ts";
+import type { Step, StepContext } from "./step.ts";
+
+const DAY_MS = 86_400_000;
+/** The job's clock and BigQuery's can differ. */
+const CLOCK_MARGIN_MS = 300_000;
+const SHOWN = 5;
+
+const shares = z.array(z.object({ name: z.string(), amount: z.number() }));
+const reportFormat = defineFormat(1, { unit: unitSchema, total: z.number(), nodes: shares, users: shares });
+const nightsFormat = defineFormat(1, { nights: z.array(pastNightSchema) });
+
+interface Measured extends NightCost {
+  users: Share[];
+  /** Why the figures are dbt's own, which are too low. */
+  caveat?: string;
+}
+
+export const step: Step = {
+  skip: ({ config }) => (config.costs.enabled ? undefined : "costs.enabled is false"),
+  async run(context) {
+    const { run, config } = context;
+    const { store } = context.services;
+    const { plan, ledger } = await requireBooks(store, run);
+    const cost = await measure(context, ledger.invocations);
+    const { unit, total, nodes, users, caveat } = cost;
+
+    const key = artifactKey(run, "costs.json");
+    await writeDocument(store, key, reportFormat, { unit, total, nodes, users });
+    const history = await updateDocument(store, `costs/${run.job}.json`, nightsFormat, (known) => ({
+      ...known,
+      nights: withNight(known?.nights ?? [], { scheduled_at: run.scheduled_at, unit, total }),
+    }));
+    const warnings = [
+      ...costWarnings(cost, run.scheduled_at, history?.nights ?? [], config.costs),
+      ...(caveat ? [caveat] : []),
+    ];
+    const text = unit === "usd" ? formatAmount(total, unit) : `${formatAmount(total, unit)} of query time`;
+    return {
+      status: warnings.length > 0 ? "warning" : "succeeded",
+      detail: [`${text}.`, ...warnings, ...rankings(cost, plan), `All figures: ${store.locate(key)}`].join(
+        " ",
+      ),
+      data: { unit, total, text, report: key },
+    };
+  },
+};
+
+async function measure(context: StepContext, invocations: Invocation[]): Promise<Measured> {
+  const config = context.config.costs;
+  const warehouse = await context.warehouse();
+  const reported = { ...reportedCost(invocations, "usd", config), users: [] };
+  const fallBack = (cause: string): string => `This counts only each node's main statement. ${cause}`;
+
+  const toMs = context.clock.nowMs() + CLOCK_MARGIN_MS;
+  const dayAgoMs = context.clock.nowMs() - DAY_MS;
+  const beganMs = Math.min(...invocations.map(({ started_at }) => Date.parse(started_at))) - CLOCK_MARGIN_MS;
+  const dbtInvocationIds = invocations.flatMap(({ dbt_invocation_id }) => dbt_invocation_id ?? []);
+  try {
+    const lastDay = await warehouse.billedJobs({ fromMs: dayAgoMs, toMs, dbtInvocationIds });
+    if (!lastDay) return { ...reportedCost(invocations, "seconds", config), users: [] };
+    const night =
+      beganMs < dayAgoMs ? await warehouse.billedJobs({ fromMs: beganMs, toMs, dbtInvocationIds }) : lastDay;
+    const users = spendByUser(lastDay, config);
+    const billed = billedCost(invocations, night ?? [], config);
+    if (billed.total > 0 || reported.total === 0) return { ...billed, users };
+    return {
+      ...reported,
+      users,
+      caveat: fallBack("The JOBS view has none of dbt's queries: check the target's location."),
+    };
+  } catch (error) {
+    const mayNotRead =
+      error instanceof WarehouseError && (error.fault === "missing" || /Access Denied/.test(error.message));
+    if (!mayNotRead) throw error;
+    return {
+      ...reported,
+      caveat: fallBack(`The JOBS view needs roles/bigquery.resourceViewer. ${error.message}.`),
+    };
+  }
+}
+
+function rankings({ nodes, users, unit }: Measured, { graph }: Plan): string[] {
+  const ofTypes = (...types: string[]): Share[] =>
+    nodes.filter(({ name }) => types.includes(graph[name]?.type ?? ""));
+  const lists = {
+    Models: ofTypes("model", "seed", "snapshot"),
+    Tests: ofTypes("test", "unit_test"),
+    "Top spenders in 24 hours": users,
+  };
+  return Object.entries(lists).flatMap(([heading, all]) => {
+    const top = all.filter(({ amount }) => amount > 0).slice(0, SHOWN);
+    const named = top.map(({ name, amount }) => `${graph[name]?.name ?? name} ${formatAmount(amount, unit)}`);
+    return top.length > 0 ? `${heading}: ${named.join(", ")}.` : [];
+  });
+}

@@ -1,0 +1,35 @@
+// Runs before each attempt's build, since another delivery may have landed since the last one.
+import type { AwsCostsConfig } from "../config/aws-costs.ts";
+import { count, listSome } from "../text.ts";
+import { prepareDedupe } from "../warehouse/dedupe.ts";
+import type { Step } from "./step.ts";
+
+export const step: Step = {
+  skip: ({ config }) => (config.aws_costs ? undefined : "aws_costs is not configured"),
+  async run(context) {
+    const config = context.config.aws_costs as AwsCostsConfig;
+    const { periods, remove, refusals, warnings, apply } = await prepareDedupe(
+      await context.warehouse(),
+      config,
+    );
+    const describe = (rows: number): string =>
+      `${count(rows, "row")} of ${count(remove.length, "delivery", "deliveries")} from ${config.table}`;
+    const doomedRows = remove.reduce((sum, { rows }) => sum + rows, 0);
+
+    let removedRows = 0;
+    let outcome = `Nothing to remove from ${config.table}, in ${count(periods, "billing period")}.`;
+    if (remove.length > 0) {
+      const isDone = await context.effect(`remove ${describe(doomedRows)}`, async () => {
+        removedRows = await apply();
+      });
+      outcome = isDone ? `Removed ${describe(removedRows)}.` : `Would remove ${describe(doomedRows)}.`;
+    }
+    const refused =
+      refusals.length > 0 ? [`Refused ${count(refusals.length, "period")}. ${listSome(refusals)}`] : [];
+    return {
+      status: refusals.length > 0 ? "failed" : warnings.length > 0 ? "warning" : "succeeded",
+      detail: [outcome, ...refused, ...warnings].join(" "),
+      data: { rows_removed: removedRows },
+    };
+  },
+};
