@@ -78,15 +78,45 @@ night:
     - gates:
         call: pass_gates
         args: { run: "${run}" }
+    - dedupe_aws_costs:
+        call: run_step
+        args: { run: "${run}", name: dedupe-aws-costs }
     - build:
         call: build_loop
         args: { run: "${run}" }
     - late_freshness:
         call: run_step
         args: { run: "${run}", name: late-freshness, runtime: job }
+    # A step that fails records that and returns, so no branch can cut another short.
+    - watch_over:
+        parallel:
+          branches:
+            - monitoring:
+                steps:
+                  - run_monitoring:
+                      call: run_step
+                      args: { run: "${run}", name: monitoring, runtime: job }
+            - cost_checks:
+                steps:
+                  - run_cost_checks:
+                      call: run_step
+                      args: { run: "${run}", name: cost-checks }
     - docs:
         call: run_step
         args: { run: "${run}", name: docs, runtime: job }
+    - fan_out:
+        parallel:
+          branches:
+            - orphaned_tables:
+                steps:
+                  - run_orphaned_tables:
+                      call: run_step
+                      args: { run: "${run}", name: orphaned-tables, runtime: job }
+            - stale_schemas:
+                steps:
+                  - run_stale_schemas:
+                      call: run_step
+                      args: { run: "${run}", name: stale-schemas, runtime: job }
 
 # Nothing builds until every gate has opened.
 pass_gates:

@@ -1,5 +1,6 @@
 // Late sources and gates: what a run waits for, and how it knows that the wait is over.
 import { z } from "zod";
+import { transferConfig } from "./aws-costs.ts";
 import {
   columnName,
   listOf,
@@ -46,6 +47,9 @@ const checkKeys = {
     .optional()
     .describe("Ready when the run date's row is finished and its rows have landed."),
   ready_when: text.optional().describe("One SQL query that gives one boolean. @run_date is a bound DATE."),
+  transfer: transferConfig
+    .optional()
+    .describe("A BigQuery Data Transfer, whose run for the run date must have succeeded."),
 };
 
 const waitKeys = {

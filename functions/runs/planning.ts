@@ -6,6 +6,7 @@ import type { RetryConfig } from "../config/retry.ts";
 import { classifyFailure } from "../dbt/failure-class.ts";
 import type { ProjectGraph } from "../dbt/graph.ts";
 import { graphOf, hasDefaultSelector, mayReadClock, readManifest } from "../dbt/manifest.ts";
+import { withoutMonitoring } from "../dbt/monitoring.ts";
 import { countedNodes, makePlan, type Plan, unmatchedTermError } from "../dbt/plan.ts";
 import { PermanentError, UsageError } from "../errors.ts";
 import type { Env } from "../ports/platform.ts";
@@ -66,8 +67,13 @@ export async function planProject(
   const selected = isNarrowed
     ? await select(planner, setting, { select: terms, exclude, selector }, graph)
     : undefined;
-  const plan = makePlan(graph, selected, job.lateSources);
+  const whole = makePlan(graph, selected, job.lateSources);
+  const plan = job.monitoring
+    ? withoutMonitoring(whole, await select(planner, "monitoring", job.monitoring, graph))
+    : whole;
   if (countedNodes(plan).length === 0) {
+    if (countedNodes(whole).length > 0)
+      throw new UsageError(`monitoring selects all that the job ${job.name} builds.`);
     throw new UsageError(
       isNarrowed
         ? `The ${setting} of the job ${job.name} leaves nothing to build.`

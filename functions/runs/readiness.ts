@@ -4,6 +4,7 @@ import type { Gate, Sentinel } from "../config/waits.ts";
 import { messageOf } from "../errors.ts";
 import { type Row, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
 import { count, formatNumber, shorten } from "../text.ts";
+import { judgeTransfer } from "../warehouse/transfer.ts";
 
 export interface Probe {
   /** `unknown` is a check that couldn't be evaluated. It is never ready. */
@@ -25,11 +26,19 @@ export async function checkReadiness(
   wait: Gate,
   time: RunTime,
   open: () => Promise<Warehouse>,
+  timeZone = "UTC",
 ): Promise<Probe> {
   try {
     const warehouse = await open();
     const ask: Ask = (sql) => warehouse.query({ sql, runDate: time.run_date, purpose: "poll" });
     if (wait.sentinel) return await checkSentinel(wait.sentinel, time.run_date, warehouse, ask);
+    if (wait.transfer) {
+      const runs = await warehouse.transferRuns(wait.transfer);
+      const { state, detail } = judgeTransfer(runs, time.run_date, timeZone);
+      // A failed transfer needs a person, and behind a gate nothing builds meanwhile, so it alerts now.
+      if (state === "failed" && !("holds" in wait)) return { ...unknown(detail), final: true };
+      return state === "ready" ? ready(detail) : notReady(detail);
+    }
     return judgeBoolean(await ask(wait.ready_when ?? ""));
   } catch (error) {
     const cause = shorten(messageOf(error).split("\n")[0] ?? "", 500);

@@ -1,4 +1,3 @@
-// Runs before each attempt's build, since another delivery may have landed since the last one.
 import type { AwsCostsConfig } from "../config/aws-costs.ts";
 import { count, listSome } from "../text.ts";
 import { prepareDedupe } from "../warehouse/dedupe.ts";

@@ -12,6 +12,17 @@ const notice = {
   again: "always",
 } as const;
 const dbtJob = { kind: "work", runtime: "job", account: "dbt", timeoutSeconds: 600, usesDbt: true } as const;
+const inWarehouse = {
+  kind: "work",
+  runtime: "function",
+  account: "warehouse",
+  timeoutSeconds: 1200,
+  external: true,
+  optional: true,
+} as const;
+const downstream = { kind: "work", again: "per-build", external: true, optional: true } as const;
+// A job, because a manifest can outgrow a function's memory, and hundreds of drops its time.
+const cleanUp = { ...downstream, runtime: "job", account: "dbt", timeoutSeconds: 600 } as const;
 
 export const STEPS: readonly StepSpec[] = [
   { ...control, name: "start", load: () => import("./start.ts") },
@@ -30,9 +41,15 @@ export const STEPS: readonly StepSpec[] = [
     blocking: true,
     load: () => import("./source-freshness.ts"),
   },
+  // Again on a resume, since another delivery may have landed in the meantime.
+  { ...inWarehouse, name: "dedupe-aws-costs", again: "always", load: () => import("./dedupe-aws-costs.ts") },
   { ...dbtJob, name: "build", again: "always", blocking: "when-cut-short", load: () => import("./build.ts") },
   { ...dbtJob, name: "late-freshness", again: "per-build", load: () => import("./late-freshness.ts") },
+  { ...dbtJob, ...downstream, name: "monitoring", load: () => import("./monitoring.ts") },
+  { ...inWarehouse, name: "cost-checks", again: "per-build", load: () => import("./cost-checks.ts") },
   { ...dbtJob, name: "docs", again: "per-build", optional: true, load: () => import("./docs.ts") },
+  { ...cleanUp, name: "orphaned-tables", load: () => import("./orphaned-tables.ts") },
+  { ...cleanUp, name: "stale-schemas", load: () => import("./stale-schemas.ts") },
   { ...notice, name: "alert", load: () => import("./alert.ts") },
   { ...notice, name: "summary", load: () => import("./summary.ts") },
 ];
