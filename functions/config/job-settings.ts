@@ -1,6 +1,6 @@
 import { UsageError } from "../errors.ts";
 import { suggestion } from "../text.ts";
-import type { DbtConfig } from "./dbt.ts";
+import type { DbtConfig, Selection } from "./dbt.ts";
 import { NIGHTLY } from "./jobs.ts";
 import type { Schedule } from "./schedule.ts";
 import type { Config } from "./schema.ts";
@@ -13,6 +13,8 @@ export interface JobSettings {
   dbt: DbtConfig;
   lateSources: LateSource[];
   gates: Gate[];
+  /** What its main build leaves to the monitoring step. */
+  monitoring?: Selection;
   /** Which of the steps around the build it runs. */
   steps: "all" | string[];
 }
@@ -22,8 +24,9 @@ export function jobNames(config: Config): string[] {
 }
 
 export function jobSettings(config: Config, name: string): JobSettings {
-  const { schedule, dbt, late_sources, gates } = config;
-  if (name === NIGHTLY) return { name, schedule, dbt, lateSources: late_sources, gates, steps: "all" };
+  const { schedule, dbt, late_sources, gates, monitoring } = config;
+  if (name === NIGHTLY)
+    return { name, schedule, dbt, lateSources: late_sources, gates, monitoring, steps: "all" };
 
   const job = config.jobs.find((candidate) => candidate.name === name);
   if (!job) {
@@ -50,6 +53,8 @@ export function jobSettings(config: Config, name: string): JobSettings {
     },
     lateSources: late_sources.filter((source) => job.late_sources.includes(source.name)),
     gates: gates.filter((gate) => job.gates.includes(gate.name)),
+    // A job that names its own nodes gets them all, unless it also asks for the step.
+    monitoring: job.steps.includes("monitoring") || !(job.select || job.selector) ? monitoring : undefined,
     steps: job.steps,
   };
 }

@@ -1,9 +1,13 @@
 import { z } from "zod";
 import { formatNumber, suggestion } from "../text.ts";
+import { awsCostsSchema } from "./aws-costs.ts";
+import { cleanupSchema } from "./cleanup.ts";
 import { cloudSchema } from "./cloud.ts";
+import { costsSchema } from "./costs.ts";
 import { dbtSchema } from "./dbt.ts";
 import { jobSchema, NIGHTLY } from "./jobs.ts";
 import { metabaseSchema } from "./metabase.ts";
+import { monitoringSchema } from "./monitoring.ts";
 import { retrySchema } from "./retry.ts";
 import { scheduleSchema } from "./schedule.ts";
 import { slackSchema } from "./slack.ts";
@@ -33,6 +37,12 @@ const sections = z.strictObject({
     .describe("The dbt docs site."),
   slack: slackSchema.optional().describe("Where the heartbeat, alerts and summary are posted."),
   metabase: metabaseSchema.optional().describe("The docs sync, cache warming and the dashboard's mail."),
+  aws_costs: awsCostsSchema.optional().describe("An AWS cost report to de-duplicate before the build."),
+  monitoring: monitoringSchema
+    .optional()
+    .describe("dbt nodes that are built after the main build, which leaves them out."),
+  costs: costsSchema.prefault({}).describe("What the night cost, and when to warn."),
+  cleanup: cleanupSchema.optional().describe("Reports, or drops, what dbt has left behind."),
   jobs: listOf(jobSchema).prefault([]).describe("Further schedules. They inherit dbt."),
   cloud: cloudSchema.optional().describe("Where sunup deploy puts the pipeline."),
 });

@@ -9,6 +9,8 @@ export const planFormat = defineFormat(1, {
   graph: z.record(z.string(), graphNodeSchema),
   /** The nodes to build. Ephemeral models are among them, since dbt must be given them too. */
   planned: z.array(z.string()),
+  /** The nodes that the monitoring step builds afterwards. None of them is planned. */
+  monitoring: z.array(z.string()).optional(),
   /** For each late source: the nodes that its `holds` names, and the planned nodes that wait for it. */
   holds: z.record(z.string(), z.object({ named: z.array(z.string()), held: z.array(z.string()) })),
 });

@@ -71,7 +71,7 @@ export function runServices(
     warehouse,
     dbt: services.dbt(job.dbt, run),
     probe: async (wait) => {
-      const probe = await checkReadiness(wait, run, warehouse);
+      const probe = await checkReadiness(wait, run, warehouse, job.schedule.time_zone);
       return { ...probe, detail: services.redact(probe.detail) };
     },
     standIn: async () => undefined,

@@ -41,6 +41,7 @@ export function simulatedServices(
       scenario,
       clock,
       countTry,
+      monitoring: job.monitoring,
       manifest: () => simulatedManifest(scenario, job.lateSources),
     }),
     warehouse: () => Promise.reject(new Error("A simulation has no warehouse.")),

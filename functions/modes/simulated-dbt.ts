@@ -1,6 +1,7 @@
 // Speaks dbt's event stream and writes its manifest, so that a simulation runs all of sunup's own code.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Selection } from "../config/dbt.ts";
 import { Graph } from "../dbt/graph.ts";
 import { graphOf, type Manifest } from "../dbt/manifest.ts";
 import { readRunResults } from "../dbt/run-results.ts";
@@ -16,6 +17,8 @@ interface Simulation {
   scenario: Scenario;
   clock: Clock;
   countTry: CountTry;
+  /** This selection stands for nothing, or it would take every node from the main build. */
+  monitoring?: Selection;
   manifest(): Manifest;
 }
 
@@ -53,7 +56,11 @@ export function simulatedDbt(simulation: Simulation): Dbt {
           };
         });
         await write("sources.json", { results });
-      } else if (command.kind === "list" && !command.stateDir) {
+      } else if (
+        command.kind === "list" &&
+        !command.stateDir &&
+        command.selection !== simulation.monitoring
+      ) {
         // The user's selection names nodes of their own project, so here it stands for everything.
         for (const unique_id of Object.keys(manifest.nodes))
           await io.onLine(eventLine("PrintEvent", {}, JSON.stringify({ unique_id })));
