@@ -117,6 +117,19 @@ night:
                   - run_stale_schemas:
                       call: run_step
                       args: { run: "${run}", name: stale-schemas, runtime: job }
+            - metabase_docs:
+                steps:
+                  - run_metabase_docs:
+                      call: run_step
+                      args: { run: "${run}", name: metabase-docs, runtime: job }
+            - warm_caches:
+                steps:
+                  - run_warm_caches:
+                      call: run_step
+                      args: { run: "${run}", name: warm-caches }
+    - send_dashboard:
+        call: run_step
+        args: { run: "${run}", name: send-dashboard }
 
 # Nothing builds until every gate has opened.
 pass_gates:

@@ -21,8 +21,9 @@ const inWarehouse = {
   optional: true,
 } as const;
 const downstream = { kind: "work", again: "per-build", external: true, optional: true } as const;
-// A job, because a manifest can outgrow a function's memory, and hundreds of drops its time.
-const cleanUp = { ...downstream, runtime: "job", account: "dbt", timeoutSeconds: 600 } as const;
+// These read the manifest, which can outgrow a function's memory. They start no dbt, so they run side by side.
+const downstreamJob = { ...downstream, runtime: "job", account: "dbt", timeoutSeconds: 600 } as const;
+const inMetabase = { ...downstream, runtime: "function", account: "integrations" } as const;
 
 export const STEPS: readonly StepSpec[] = [
   { ...control, name: "start", load: () => import("./start.ts") },
@@ -48,8 +49,18 @@ export const STEPS: readonly StepSpec[] = [
   { ...dbtJob, ...downstream, name: "monitoring", load: () => import("./monitoring.ts") },
   { ...inWarehouse, name: "cost-checks", again: "per-build", load: () => import("./cost-checks.ts") },
   { ...dbtJob, name: "docs", again: "per-build", optional: true, load: () => import("./docs.ts") },
-  { ...cleanUp, name: "orphaned-tables", load: () => import("./orphaned-tables.ts") },
-  { ...cleanUp, name: "stale-schemas", load: () => import("./stale-schemas.ts") },
+  { ...downstreamJob, name: "orphaned-tables", load: () => import("./orphaned-tables.ts") },
+  { ...downstreamJob, name: "stale-schemas", load: () => import("./stale-schemas.ts") },
+  { ...downstreamJob, name: "metabase-docs", load: () => import("./metabase-docs.ts") },
+  { ...inMetabase, name: "warm-caches", timeoutSeconds: 1740, load: () => import("./warm-caches.ts") },
+  {
+    ...inMetabase,
+    name: "send-dashboard",
+    timeoutSeconds: 900,
+    again: "never",
+    unrepeatable: true,
+    load: () => import("./send-dashboard.ts"),
+  },
   { ...notice, name: "alert", load: () => import("./alert.ts") },
   { ...notice, name: "summary", load: () => import("./summary.ts") },
 ];
