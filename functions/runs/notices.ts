@@ -1,33 +1,72 @@
-// What a run says to people, as plain text. The terminal and the log both show these words.
+// What a run says to people, as plain text. The terminal, the log and Slack all show these words.
 import { NIGHTLY } from "../config/jobs.ts";
 import { count, formatDuration, formatNumber, listSome, shorten } from "../text.ts";
-import { hasData } from "./record.ts";
+import { hasData, type Wait } from "./record.ts";
 import { describeSources } from "./sources.ts";
 import type { FailureView, RunView } from "./view.ts";
 
 const MAX_FAILURES_SHOWN = 10;
 const MODE_LABELS = { prod: "", "dry-run": "Dry run: ", simulate: "Simulation: " };
 
+/** "nightly run for 2026-01-31". */
+export function runLabel({ job, run_date }: RunView): string {
+  return `${job} run for ${run_date}`;
+}
+
+/** How much of a late source the data holds. Undefined where it holds none, or nobody counted. */
+function percentIncluded({ state, on_give_up, detail }: Wait): number | undefined {
+  if (state === "arrived") return 100;
+  const counts =
+    state === "given-up" && on_give_up === "build" && /([\d,]+) of ([\d,]+) landed$/.exec(detail);
+  if (!counts) return undefined;
+  const [landed = 0, promised = 1] = counts.slice(1).map((digits) => Number(digits.replaceAll(",", "")));
+  // Rounded down, so that nothing short of everything reads as 100%.
+  return Math.floor((100 * landed) / promised);
+}
+
+/** "with 100% of projections". A dry run waits for nothing, so it can't say. */
+function coverage({ waits, mode }: RunView): string[] {
+  return waits.flatMap((wait) => {
+    if (wait.kind !== "source" || wait.state === "idle" || mode === "dry-run") return [];
+    const what = wait.name.endsWith("s") ? wait.name : `${wait.name} data`;
+    const percent = percentIncluded(wait);
+    if (percent !== undefined) return [`with ${percent}% of ${what}`];
+    return [
+      wait.state === "released" ? `with what had landed of ${what}` : `without ${what}, which did not arrive`,
+    ];
+  });
+}
+
 /** One sentence that says whether the data is ready. */
 export function headline(view: RunView): string {
-  const subject = `${view.job === NIGHTLY ? "data" : `${view.job} data`} for ${view.run_date}`;
-  const named = (state: string): string =>
-    listSome(view.waits.filter((wait) => wait.state === state).map(({ name }) => name));
+  const subject = view.job === NIGHTLY ? "Data" : `The ${view.job} data`;
+  const awaited = view.waits.filter(({ state }) => state === "waiting").map(({ name }) => name);
   const failedSteps = view.steps.filter(({ status }) => status === "failed").map(({ name }) => name);
-  const caveats = [
-    named("given-up") && `${named("given-up")} did not arrive`,
-    failedSteps.length > 0 && `${listSome(failedSteps)} failed`,
-  ].filter(Boolean);
-  const ready = view.mode === "prod" ? "is ready" : "would be ready";
-  const sentences = {
-    running: `The ${subject} is being built.`,
-    waiting: `The ${subject} is waiting for ${named("waiting")}.`,
-    succeeded: `The ${subject} ${ready}.`,
-    degraded: `The ${subject} ${ready}, but ${caveats.join(", and ")}.`,
-    failed: `The ${subject} is not ready: the run failed.`,
-    cancelled: `The ${subject} is not ready: the run was cancelled.`,
+  const ready = [
+    view.mode === "prod" ? "is ready" : "would be ready",
+    listSome(coverage(view), 4),
+    failedSteps.length > 0 && `but ${listSome(failedSteps)} failed`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+  const states = {
+    running: "is being built",
+    waiting: `is waiting for ${listSome(awaited)}`,
+    succeeded: ready,
+    degraded: ready,
+    failed: "is not ready: the run failed",
+    cancelled: "is not ready: the run was cancelled",
   };
-  return MODE_LABELS[view.mode] + sentences[view.status];
+  return `${MODE_LABELS[view.mode]}${subject} ${states[view.status]} (${view.run_date}).`;
+}
+
+export function lateSources(waits: Wait[]): string[] {
+  return waits.filter(({ kind, state }) => kind === "source" && state === "waiting").map(({ name }) => name);
+}
+
+export function outlook(waits: Wait[]): string {
+  const late = lateSources(waits);
+  return late.length > 0 ? `Building all that doesn't need ${listSome(late)}.` : "Nothing is late.";
 }
 
 export function nodesLine({ nodes, mode }: RunView): string {
@@ -39,11 +78,15 @@ export function nodesLine({ nodes, mode }: RunView): string {
   return [done, ...rest].filter(Boolean).join(", ");
 }
 
-function failureLines(failure: FailureView): string[] {
+export function failureTitle(failure: FailureView): string {
   const place = [failure.file, failure.owner && `owner: ${failure.owner}`].filter(Boolean).join(", ");
   const tries = failure.attempts > 0 ? `, ${count(failure.attempts, "try", "tries")}` : "";
+  return `${failure.name}${place ? ` (${place})` : ""} failed. ${failure.class}: ${failure.reason}${tries}.`;
+}
+
+function failureLines(failure: FailureView): string[] {
   return [
-    `${failure.name}${place ? ` (${place})` : ""} failed. ${failure.class}: ${failure.reason}${tries}.`,
+    failureTitle(failure),
     ...shorten(failure.message, 2000)
       .split("\n")
       .map((line) => `  ${line}`),
@@ -64,16 +107,25 @@ export function alertLines(view: RunView): string[] {
   ];
 }
 
-/** The facts under the headline, apart from the steps. */
-export function summaryLines(view: RunView, nowMs: number): string[] {
+function waitedLines({ waits }: RunView): string[] {
+  const waited = waits.flatMap(({ name, delayed, since, settled_at }) =>
+    delayed && settled_at
+      ? [`${formatDuration(Date.parse(settled_at) - Date.parse(since))} for ${name}`]
+      : [],
+  );
+  return waited.length > 0 ? [`Waited: ${listSome(waited)}`] : [];
+}
+
+/** Path, timings, sources and retries. */
+export function summaryFacts(view: RunView, nowMs: number): string[] {
   const tookMs = (view.ended_at ? Date.parse(view.ended_at) : nowMs) - Date.parse(view.started_at);
   const recovered = view.failures
     .filter((failure) => failure.recovered)
-    .map(({ name, reason }) => `${name} (${reason})`);
+    .map(({ name, reason, attempts }) => `${name} (${reason}${attempts > 1 ? `, ${attempts} tries` : ""})`);
   const doubled = view.may_have_duplicates;
-  const hasStopped = view.path !== null && !hasData(view.status);
   return [
     [nodesLine(view), view.path, formatDuration(tookMs)].filter(Boolean).join("; "),
+    ...waitedLines(view),
     ...(view.sources.length > 0 ? [`Sources: ${describeSources(view.sources)}`] : []),
     ...(recovered.length > 0 ? [`Recovered: ${listSome(recovered)}`] : []),
     ...(doubled.length > 0
@@ -81,6 +133,11 @@ export function summaryLines(view: RunView, nowMs: number): string[] {
           `Check for duplicate rows, as dbt was stopped while it may have been appending to: ${doubled.join(", ")}`,
         ]
       : []),
-    ...(hasStopped ? alertLines(view) : []),
   ];
+}
+
+/** The facts under the headline, apart from the steps. */
+export function summaryLines(view: RunView, nowMs: number): string[] {
+  const hasStopped = view.path !== null && !hasData(view.status);
+  return [...summaryFacts(view, nowMs), ...(hasStopped ? alertLines(view) : [])];
 }

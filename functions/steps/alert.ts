@@ -1,15 +1,28 @@
 import { alertLines } from "../runs/notices.ts";
+import { digest, owedAlerts } from "../runs/slack/alerts.ts";
+import { alertMessage } from "../runs/slack/messages.ts";
+import { openAlerts, postsOf } from "../runs/slack/posts.ts";
+import { masked } from "../runs/slack/redraw.ts";
 import { viewRun } from "../runs/view.ts";
+import { announce, noticeResult } from "./announce.ts";
 import type { Step } from "./step.ts";
 
 export const step: Step = {
   async run(context) {
-    const view = await viewRun(context);
+    const { run, config, services } = context;
+    const view = masked(context, await viewRun(context, { asIfEnded: run.halt !== null }));
+    const owners = config.slack?.owners;
+    const botChannel = services.env.SLACK_BOT_TOKEN?.trim() ? config.slack?.channel : undefined;
+    // After a recovery, the same failure is news again.
+    const recoveries = postsOf(run).filter(({ isRecovered }) => isRecovered).length;
+    const problems = [];
+    for (const { channel, failures, subjects } of owedAlerts(view, openAlerts(run), owners, botChannel)) {
+      const content = alertMessage(view, failures, owners);
+      const id = digest(String(recoveries), channel ?? "", ...subjects);
+      const alert = { id, channel, subjects, content, blocks: botChannel ? content.blocks : undefined };
+      problems.push(await announce(context, { ...alert, kind: "alert", broadcast: true }));
+    }
     const failed = view.failures.filter(({ final }) => final).map(({ unique_id }) => unique_id);
-    return {
-      status: "succeeded",
-      detail: alertLines(view).join("\n"),
-      data: { failed: failed.slice(0, 100) },
-    };
+    return noticeResult(alertLines(view).join("\n"), { failed: failed.slice(0, 100) }, problems);
   },
 };

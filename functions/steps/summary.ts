@@ -1,11 +1,40 @@
 import { headline, summaryLines } from "../runs/notices.ts";
-import { viewRun } from "../runs/view.ts";
+import { hasData } from "../runs/record.ts";
+import { owedAlerts } from "../runs/slack/alerts.ts";
+import { summaryMessage } from "../runs/slack/messages.ts";
+import { openAlerts, postsOf } from "../runs/slack/posts.ts";
+import { markRecovery, masked, redrawHeartbeat } from "../runs/slack/redraw.ts";
+import { commandFor, viewRun } from "../runs/view.ts";
+import { announce, noticeResult } from "./announce.ts";
 import type { Step } from "./step.ts";
 
 export const step: Step = {
   async run(context) {
-    const view = await viewRun(context, { asIfEnded: true });
-    const detail = [headline(view), ...summaryLines(view, context.clock.nowMs())].join("\n");
-    return { status: "succeeded", detail, data: { path: view.path, nodes: view.nodes } };
+    const { run, config, clock } = context;
+    const view = masked(context, await viewRun(context, { asIfEnded: true }));
+    const sentence = headline(view);
+    const alerts = openAlerts(run);
+    const isReady = hasData(view.status);
+    const owners = config.slack?.owners;
+    const content = summaryMessage(view, {
+      nowMs: clock.nowMs(),
+      hasRecovered: isReady && alerts.length > 0,
+      untold: isReady ? undefined : owedAlerts(view, alerts, owners, undefined)[0]?.failures,
+      owners,
+      rerunCommand: (name) => commandFor(context, `rerun ${name}`),
+    });
+    const notPosted = await announce(context, {
+      kind: "summary",
+      id: `${run.attempt}-${view.status}`,
+      content,
+      subjects: [sentence],
+      broadcast: postsOf(run).findLast(({ kind }) => kind === "summary")?.subjects?.[0] !== sentence,
+    });
+    const notEdited = await Promise.all([
+      redrawHeartbeat(context, view),
+      isReady ? markRecovery(context, view) : undefined,
+    ]);
+    const text = [sentence, ...summaryLines(view, clock.nowMs())].join("\n");
+    return noticeResult(text, { path: view.path, nodes: view.nodes }, [notPosted, ...notEdited]);
   },
 };
