@@ -121,7 +121,7 @@ export function summaryFacts(view: RunView, nowMs: number): string[] {
   const tookMs = (view.ended_at ? Date.parse(view.ended_at) : nowMs) - Date.parse(view.started_at);
   const recovered = view.failures
     .filter((failure) => failure.recovered)
-    .map(({ name, reason, attempts }) => `${name} (${reason}${attempts > 1 ? `, ${attempts} tries` : ""})`);
+    .map(({ name, reason }) => `${name} (${reason})`);
   const doubled = view.may_have_duplicates;
   return [
     [nodesLine(view), view.path, formatDuration(tookMs)].filter(Boolean).join("; "),

@@ -114,7 +114,9 @@ function stepLine({ name, status, detail, started_at, finished_at }: StepView): 
   const tookMs = Date.parse(finished_at ?? "") - Date.parse(started_at ?? "");
   const took = tookMs >= 1000 ? ` in ${formatDuration(tookMs)}` : "";
   const needsReading = status === "failed" || status === "warning";
-  const said = needsReading ? plain(detail, 1000) : plain(detail.split("\n")[0] ?? "", 200);
+  // What these two said is already in the channel.
+  const firstLine = ["heartbeat", "alert"].includes(name) ? "" : (detail.split("\n")[0] ?? "");
+  const said = needsReading ? plain(detail, 1000) : plain(firstLine, 200);
   return markup`${ICONS[status]} ${bold(name)} ${plain(`${status}${took}${said && ":"}`)} ${said}`;
 }
 
