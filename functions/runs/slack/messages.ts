@@ -121,10 +121,8 @@ function stepLine({ name, status, detail, started_at, finished_at }: StepView): 
 }
 
 function costLines({ steps }: RunView): string[] {
-  const costs = steps.find(
-    ({ name, status }) => name === "cost-checks" && ["succeeded", "warning"].includes(status),
-  );
-  return costs ? [`Cost: ${costs.detail.split("\n")[0]}`] : [];
+  const cost = steps.find(({ name }) => name === "cost-checks")?.data.text;
+  return cost ? [`Cost: ${cost}`] : [];
 }
 
 export interface SummaryExtras {
