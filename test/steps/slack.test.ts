@@ -7,16 +7,12 @@ const broken = (model, error = "Syntax error at [3:1]") => ({ model, error });
 const alertsIn = (slack) =>
   slack.messages.filter(({ shown }) => /^:rotating_light:|Recovered: the/.test(shown));
 
-function answerProbes(night, isReady) {
-  const open = night.platform.warehouse;
-  night.platform.warehouse = async (config) => {
-    const real = await open(config);
-    const query = async (request) =>
-      request.purpose === "poll" ? [{ ready: isReady() }] : real.query(request);
-    return new Proxy(real, {
-      get: (target, key) => (key === "query" ? query : (target[key]?.bind?.(target) ?? target[key])),
-    });
-  };
+function answerProbes({ platform }, isReady) {
+  const open = platform.warehouse;
+  platform.warehouse = async (config) => ({
+    ...(await open(config)),
+    query: async () => [{ ready: isReady() }],
+  });
 }
 
 test("a night is one thread, whose summary opens with one sentence and lists every step", async () => {
@@ -41,6 +37,7 @@ test("a night is one thread, whose summary opens with one sentence and lists eve
     /7 of 7 nodes built; partial_plus_projection; \d+m.*\nWaited: .* for projections/,
   );
   expect(summary.shown).toMatch(/Recovered: orders \(.*rate limit/);
+  expect(summary.shown).toMatch(/^Cost: .* of query time$/m);
   for (const { name, status } of view.steps.filter(({ name }) => !["start", "summary"].includes(name))) {
     expect(summary.shown).toContain(`*${name}* ${status}`);
   }
