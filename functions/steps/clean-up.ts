@@ -10,7 +10,6 @@ import { resourceNames } from "../gcp/environment.ts";
 import { defineFormat, writeDocument } from "../ports/stored.ts";
 import type { Relation } from "../ports/warehouse.ts";
 import { artifactKey, invocationFolder, runId } from "../runs/keys.ts";
-import { hasData } from "../runs/record.ts";
 import { listSome } from "../text.ts";
 import { carryOut, describeFindings, setScene } from "../warehouse/cleanup.ts";
 import type { Scene, Survey } from "../warehouse/cleanup-survey.ts";
@@ -42,10 +41,8 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
     configured: configuredTables(config, warehouse.database),
   });
 
-  // A rerun reaches this step without building anything.
-  const isUnbuilt = run.request.step !== undefined && !hasData(run.request.was);
   const { findings, problems, warnings } = await carryOut(warehouse, await survey(scene), {
-    drop: drop && !isUnbuilt,
+    drop,
     signal,
     async effect(what, act) {
       const isDone = await context.effect(what, act);
@@ -54,7 +51,6 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
       return isDone;
     },
   });
-  if (drop && isUnbuilt) warnings.push("The run has not succeeded, so nothing was dropped.");
 
   const key = artifactKey(run, `${context.name}/${context.key}.json`);
   await writeDocument(store, key, findingsFormat, { findings });

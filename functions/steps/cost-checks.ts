@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Invocation } from "../dbt/ledger.ts";
 import type { Plan } from "../dbt/plan.ts";
+import { UsageError } from "../errors.ts";
 import { defineFormat, updateDocument, writeDocument } from "../ports/stored.ts";
 import { WarehouseError } from "../ports/warehouse.ts";
 import { requireBooks } from "../runs/books.ts";
@@ -66,7 +67,11 @@ export const step: Step = {
 
 async function measure(context: StepContext, invocations: Invocation[]): Promise<Measured> {
   const config = context.config.costs;
-  const warehouse = await context.warehouse();
+  // sunup cannot query every warehouse that dbt builds in, but dbt reports time on all of them.
+  const warehouse = await context.warehouse().catch((error: unknown) => {
+    if (error instanceof UsageError) return undefined;
+    throw error;
+  });
   const reported = { ...reportedCost(invocations, "usd", config), users: [] };
   const fallBack = (cause: string): string => `This counts only each node's main statement. ${cause}`;
 
@@ -75,10 +80,10 @@ async function measure(context: StepContext, invocations: Invocation[]): Promise
   const beganMs = Math.min(...invocations.map(({ started_at }) => Date.parse(started_at))) - CLOCK_MARGIN_MS;
   const dbtInvocationIds = invocations.flatMap(({ dbt_invocation_id }) => dbt_invocation_id ?? []);
   try {
-    const lastDay = await warehouse.billedJobs({ fromMs: dayAgoMs, toMs, dbtInvocationIds });
+    const lastDay = await warehouse?.billedJobs({ fromMs: dayAgoMs, toMs, dbtInvocationIds });
     if (!lastDay) return { ...reportedCost(invocations, "seconds", config), users: [] };
     const night =
-      beganMs < dayAgoMs ? await warehouse.billedJobs({ fromMs: beganMs, toMs, dbtInvocationIds }) : lastDay;
+      beganMs < dayAgoMs ? await warehouse?.billedJobs({ fromMs: beganMs, toMs, dbtInvocationIds }) : lastDay;
     const users = spendByUser(lastDay, config);
     const billed = billedCost(invocations, night ?? [], config);
     if (billed.total > 0 || reported.total === 0) return { ...billed, users };
