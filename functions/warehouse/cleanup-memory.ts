@@ -4,7 +4,7 @@ import type { Manifest } from "../dbt/manifest.ts";
 import { PermanentError } from "../errors.ts";
 import type { Store } from "../ports/store.ts";
 import { type DocumentOf, defineFormat, updateDocument } from "../ports/stored.ts";
-import { type ProjectRelations, relationKey } from "./project-relations.ts";
+import { isRebuildable, type ProjectRelations, relationKey } from "./project-relations.ts";
 
 const historyFormat = defineFormat(1, {
   project: z.string(),
@@ -50,8 +50,12 @@ export async function rememberProject(
       );
     }
     const relations = known?.relations ?? {};
-    for (const { enabled: _, ...claim } of project.claims)
-      relations[relationKey(claim)] = { ...claim, last_seen_ms: nowMs };
+    for (const { enabled: _, ...claim } of project.claims) {
+      // A rerun of an earlier night brings an earlier manifest, which must not lift a protection.
+      const earlier = relations[relationKey(claim)]?.role ?? claim.role;
+      const role = isRebuildable(claim.role) && !isRebuildable(earlier) ? earlier : claim.role;
+      relations[relationKey(claim)] = { ...claim, role, last_seen_ms: nowMs };
+    }
     const snapshot_columns = [...new Set([...(known?.snapshot_columns ?? []), ...project.snapshotColumns])];
     return { ...known, project: name, snapshot_columns, relations };
   });

@@ -6,7 +6,7 @@ import type { CatalogEntry, Relation, SchemaRef, TableDetails } from "../ports/w
 import { formatDuration, formatNumber } from "../text.ts";
 import type { ProjectHistory } from "./cleanup-memory.ts";
 import { matchesPattern } from "./patterns.ts";
-import { type ProjectRelations, relationKey } from "./project-relations.ts";
+import { isRebuildable, type ProjectRelations, relationKey } from "./project-relations.ts";
 
 export type Table = CatalogEntry & TableDetails;
 
@@ -17,8 +17,6 @@ export interface Knowledge {
   configured: Relation[];
 }
 
-/** Any other role holds what cannot be built again: a snapshot, an incremental model, a materialization of the user's. */
-const REBUILDABLE_ROLES = ["table", "view", "materialized_view", "seed", "test"];
 const AUDIT_SUFFIX = /_?dbt_test__audit$/i;
 const SYSTEM_SCHEMAS = ["main", "information_schema", "pg_catalog"];
 
@@ -34,7 +32,7 @@ function whyIrreplaceable(table: Table, { history, configured }: Knowledge): str
     return "sunup.yml uses it";
   }
   const role = history.relations[relationKey(table)]?.role;
-  if (role && !REBUILDABLE_ROLES.includes(role)) {
+  if (role && !isRebuildable(role)) {
     return role === "source" || role === "snapshot" ? `it was a ${role}` : `it was materialized as ${role}`;
   }
   const isSnapshot = table.columns.some(({ name }) => history.snapshot_columns.includes(name.toLowerCase()));

@@ -12,6 +12,11 @@ export interface Claim extends Relation {
   enabled: boolean;
 }
 
+/** Any other role may hold history: a source, a snapshot, an incremental model, a materialization of the user's. */
+export function isRebuildable(role: string): boolean {
+  return ["table", "view", "materialized_view", "ephemeral", "seed", "test"].includes(role);
+}
+
 interface CleanupConfigs {
   snapshot_meta_column_names?: Record<string, string | null> | null;
   latest_version_pointer?: { alias?: string | null } | null;

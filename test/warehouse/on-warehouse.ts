@@ -136,6 +136,7 @@ export function onWarehouse(current: () => TestWarehouse) {
       const settings = { orphans: { schemas: ["marts", "shop.marts", "mart"] } };
 
       await night(0, manifestOf([...lasting, ...leaving, later]), settings);
+      await night(0, manifestOf([...lasting, model("marts.events")]), settings);
       const first = await night(1, manifestOf([...lasting, later]), settings);
       expect(first.findings.map(({ name, fate }) => `${name} ${fate}`)).toEqual(
         ["events", "old_view", "prices", "removed"].map((name) => `marts.${name} kept`),
