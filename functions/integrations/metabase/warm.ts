@@ -22,6 +22,7 @@ import {
 
 /** While another caller refreshes an entry, Metabase serves the expired one. */
 const STALE_PAUSES_MS = [2000, 10_000, 30_000];
+const MAX_UNANSWERED_IN_A_ROW = 8;
 
 export interface CardOutcome {
   name: string;
@@ -127,6 +128,26 @@ async function warmCard(
   return Number.isNaN(answer.filledAtMs) ? "unverified" : "warmed";
 }
 
+/** Stops asking a server that is down, since every card's timeout would also hold up the mail. */
+function outageGuard(): <T>(work: () => Promise<T>) => Promise<T> {
+  let unanswered = 0;
+  return async (work) => {
+    if (unanswered >= MAX_UNANSWERED_IN_A_ROW) {
+      throw new ServiceError(
+        `Not tried, as Metabase had failed to answer ${MAX_UNANSWERED_IN_A_ROW} cards in a row.`,
+      );
+    }
+    try {
+      const result = await work();
+      unanswered = 0;
+      return result;
+    } catch (error) {
+      unanswered = error instanceof ServiceError && error.isTransient ? unanswered + 1 : 0;
+      throw error;
+    }
+  };
+}
+
 /** Fills in each outcome's cards. Every dashboard's opening tab comes before any other tab. */
 export async function warmAll(warming: Warming, outcomes: DashboardOutcome[]): Promise<void> {
   const limit = pLimit(warming.config.concurrency);
@@ -150,10 +171,11 @@ export async function warmAll(warming: Warming, outcomes: DashboardOutcome[]): P
     const key = JSON.stringify([item.query.cardId, filters]);
     turns.set(key, [...(turns.get(key) ?? []), item]);
   }
+  const whileAnswering = outageGuard();
   await limit.map(turns.values(), async (items) => {
     for (const { query, card, invalidation } of items) {
       await orError(card, async () => {
-        card.status = await warmCard(warming, query, invalidation);
+        card.status = await whileAnswering(() => warmCard(warming, query, invalidation));
       });
     }
   });

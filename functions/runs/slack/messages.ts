@@ -117,7 +117,7 @@ function stepLine({ name, status, detail, started_at, finished_at }: StepView): 
   // What these two said is already in the channel.
   const firstLine = ["heartbeat", "alert"].includes(name) ? "" : (detail.split("\n")[0] ?? "");
   const said = needsReading ? plain(detail, 1000) : plain(firstLine, 200);
-  return markup`${ICONS[status]} ${bold(name)} ${plain(`${status}${took}${said && ":"}`)} ${said}`;
+  return markup`${ICONS[status]} ${bold(name)} ${plain(`${status}${took}${said && ": "}`)}${said}`;
 }
 
 function costLines({ steps }: RunView): string[] {

@@ -160,3 +160,11 @@ test("the most viewed come from the listing, or from search where that is gone",
   server.fail({ status: 404, body: "API endpoint does not exist." }, { on: /dashboard$/ });
   expect(await mostViewed(metabase, 2)).toEqual([2, 7]);
 });
+
+test("a server that is down is not asked for every card", async () => {
+  const { server, run } = await morning({}, { dashboards: [5], concurrency: 1 });
+  server.content.dashboards[1].dashcards = Array.from({ length: 30 }, (_, id) => ({ id, cardId: 12 }));
+  server.fail({ status: 503 }, { on: "/query" });
+  expect((await run()).report).toContain("30 failed");
+  expect(server.received("/query")).toHaveLength(8 * 2);
+});
