@@ -3,10 +3,12 @@ import { posix } from "node:path";
 
 export const NODE_MAJOR = 24;
 export const PINNED_DBT = ["dbt-core==1.11.16", "dbt-bigquery==1.12.1"];
+export const PINNED_DBT_METABASE = "dbt-metabase==1.7.5";
 export const SITE_ENTRY = "/opt/sunup/dist/site.js";
 
 const UV = "/opt/uv/bin/uv";
 const UV_VERSION = "0.13.15";
+const PIP_INSTALL = `${UV} pip install --python /opt/dbt --compile-bytecode --link-mode copy --no-editable`;
 /** What the user's own Dockerfile is built as. */
 const OWN_BASE_TAG = "sunup-base";
 
@@ -36,6 +38,7 @@ export interface ImageRecipe {
   configDir: string;
   projectDir: string;
   hasPackages: boolean;
+  needsDbtMetabase: boolean;
   /** Each variable with its secret's name. */
   buildSecrets: Record<string, string>;
 }
@@ -54,8 +57,7 @@ function runWithSecrets({ buildSecrets }: ImageRecipe, commands: string[]): stri
 
 function installDbt(recipe: ImageRecipe): string[] {
   const { dbt } = recipe;
-  const install = `${UV} pip install --python /opt/dbt --compile-bytecode --link-mode copy --no-editable`;
-  if (dbt.kind !== "requirements") return [`RUN ${install} ${PINNED_DBT.join(" ")}`];
+  if (dbt.kind !== "requirements") return [`RUN ${PIP_INSTALL} ${PINNED_DBT.join(" ")}`];
   const { dir, base } = posix.parse(dbt.file);
   const lock = LOCK_EXPORTS[base];
   return [
@@ -64,8 +66,8 @@ function installDbt(recipe: ImageRecipe): string[] {
     runWithSecrets(
       recipe,
       lock
-        ? [`${lock.command} > locked.txt`, `${install} -r locked.txt`]
-        : [`${install} -r ${shellQuote(base)}`],
+        ? [`${lock.command} > locked.txt`, `${PIP_INSTALL} -r locked.txt`]
+        : [`${PIP_INSTALL} -r ${shellQuote(base)}`],
     ),
   ];
 }
@@ -83,6 +85,10 @@ function baseWithDbt(recipe: ImageRecipe): string[] {
     "FROM base AS dbt",
     `RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install uv==${UV_VERSION} && python3 -m venv --without-pip /opt/dbt`,
     ...installDbt(recipe),
+    // A version that the user's own requirements chose stays.
+    ...(recipe.needsDbtMetabase
+      ? [`RUN test -x /opt/dbt/bin/dbt-metabase || ${PIP_INSTALL} ${PINNED_DBT_METABASE}`]
+      : []),
     "",
     "FROM base",
     "COPY --from=dbt /opt/dbt /opt/dbt",

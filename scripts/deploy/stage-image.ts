@@ -106,6 +106,7 @@ export async function describeRelease(project: DeployProject): Promise<Release> 
     configDir: relativePath(base, configDir),
     projectDir: relativePath(base, dbt.projectDir),
     hasPackages: packagesOf(dbt.projectDir).length > 0,
+    needsDbtMetabase: Boolean(Object(project.document.metabase).database),
     buildSecrets: cloud.image.build_secrets,
   };
   const exports = Object.entries({ ...cloud.env, ...dbt.env }).map(

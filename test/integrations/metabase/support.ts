@@ -3,6 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import { onTestFinished } from "vitest";
 import { metabaseSchema } from "../../../functions/config/metabase.ts";
 import { connectMetabase } from "../../../functions/integrations/metabase/client.ts";
+import { PINNED_DBT_METABASE } from "../../../infra/image.ts";
 import { startMetabase } from "../../stand-ins/metabase/server.ts";
 import { viewDashboards } from "../../stand-ins/metabase/viewer.ts";
 import { installVirtualenv } from "../../support/tools.ts";
@@ -26,5 +27,5 @@ export async function ageCache(server) {
 
 /** The folder that holds the program. */
 export async function installDbtMetabase() {
-  return join(await installVirtualenv("dbt-metabase", ["dbt-metabase==1.7.5"]), "bin");
+  return join(await installVirtualenv("dbt-metabase", [PINNED_DBT_METABASE]), "bin");
 }
