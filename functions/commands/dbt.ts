@@ -1,0 +1,87 @@
+// A manual dbt run, behind six checks.
+import { z } from "zod";
+import { configOf } from "../config/release.ts";
+import { flag, oneOf, scalarText } from "../config/values.ts";
+import { UsageError } from "../errors.ts";
+import { configFor, readArguments } from "../manual/arguments.ts";
+import { type Check, judge, stoppers } from "../manual/checks.ts";
+import { evaluateChecks, manualRunsFinding } from "../manual/findings.ts";
+import { MANUAL_DBT, type ManualTask, manualTasks, readManualRun, takePlace } from "../manual/record.ts";
+import { modeFromEnv } from "../modes/choose.ts";
+import type { Platform } from "../ports/platform.ts";
+import { MODES } from "../runs/record.ts";
+import { reason } from "../runs/request.ts";
+import { redactor } from "../secrets.ts";
+import { askedBy, noteTaskEvent } from "../tasks/events.ts";
+import { newTask } from "../tasks/record.ts";
+import { defineCommand, type Reply } from "./command.ts";
+
+const keysSchema = z.strictObject({
+  args: z.array(scalarText).prefault([]),
+  override: reason.optional(),
+  downstream: flag.prefault(false),
+  checks_only: flag.prefault(false),
+  mode: oneOf(MODES).optional(),
+});
+
+function refusal(checks: Check[]): string {
+  const names = stoppers(checks).map(({ name, status }) => `${name} (${status})`);
+  return `Stopped by ${names.join(", ")}. To go ahead anyway, give an override with the reason.`;
+}
+
+async function replyFor(platform: Platform, id: string): Promise<Reply> {
+  const run = await readManualRun(platform, id);
+  const message = run?.status === "running" ? `Started the manual run ${id}.` : (run?.detail ?? "");
+  return { message, blocked: run?.status === "blocked" || run?.status === "failed", data: run };
+}
+
+async function begin(platform: Platform, task: ManualTask): Promise<void> {
+  const tasks = manualTasks(platform);
+  let { checks } = task;
+  const mayGo = (): boolean => task.override !== null || stoppers(checks).length === 0;
+  const others = mayGo() ? await takePlace(platform, task) : [];
+  if (others.length > 0) {
+    const late = judge("manual-run", { status: "fulfilled", value: manualRunsFinding(others) });
+    checks = checks.map((check) => (check.name === late.name ? late : check));
+    await tasks.update(task.id, () => ({ checks }));
+  }
+  if (!mayGo()) return void (await tasks.end(task.id, { status: "blocked", detail: refusal(checks) }));
+  await tasks.note({ ...task, checks }, "task.started");
+  await tasks.startJob(task);
+}
+
+export const dbt = defineCommand(keysSchema, async (platform, keys, origin) => {
+  const { args, override = null, checks_only } = keys;
+  const release = await platform.currentRelease();
+  const mode = keys.mode ?? modeFromEnv(platform.env) ?? "prod";
+  const asked = askedBy(origin, configOf(release), MANUAL_DBT, mode, keys);
+  const given =
+    checks_only && args.length === 0 ? undefined : readArguments(args, { restricted: !origin.fromTerminal });
+  if (args.some((arg) => redactor(platform.env)(arg) !== arg))
+    throw new UsageError(
+      "An argument holds a secret, and arguments are recorded. Read it with env_var() instead.",
+    );
+  if (mode === "simulate")
+    return { message: "A simulation checks nothing and starts no dbt.", data: { checks: [] } };
+
+  const tasks = manualTasks(platform);
+  if (await tasks.read(asked.id)) return replyFor(platform, asked.id);
+  const checks = await evaluateChecks(platform, given && configFor(configOf(release), given));
+  if (checks_only || mode === "dry-run") {
+    const blocked = stoppers(checks).length > 0 && (checks_only || override === null);
+    const clear = checks_only ? "Nothing stands in the way." : `Would run: dbt ${args.join(" ")}`;
+    const message = blocked ? refusal(checks) : clear;
+    const status = blocked ? "blocked" : "skipped";
+    const metadata = { args, override, checks_only };
+    await noteTaskEvent(platform, asked, { type: "task.finished", status, detail: message, metadata });
+    return { message, blocked, data: { status, checks } };
+  }
+
+  const task: ManualTask = {
+    ...newTask(asked, release, platform.clock.nowMs()),
+    ...{ args, override, checks, exit_code: null, row_counts: [], warnings: [] },
+    downstream: keys.downstream ? { status: "wanted", detail: "They follow once dbt has succeeded." } : null,
+  };
+  if (await tasks.create(task)) await begin(platform, task);
+  return replyFor(platform, task.id);
+});

@@ -1,0 +1,34 @@
+import { z } from "zod";
+import { reportFor, reportKey } from "../reports/keep.ts";
+import { totalsOf } from "../reports/report.ts";
+import { contextOf } from "../runs/context.ts";
+import { requireRun } from "../runs/job-state.ts";
+import { refOf } from "../runs/record.ts";
+import { runSelectorKeys } from "../runs/request.ts";
+import { askedBy, noteTaskEvent } from "../tasks/events.ts";
+import { defineCommand } from "./command.ts";
+import { servicesOf } from "./run.ts";
+
+/** The report stays in the store, and the reply says where. */
+export const report = defineCommand(z.strictObject(runSelectorKeys), async (platform, selector, origin) => {
+  const services = servicesOf(platform, selector);
+  const run = await requireRun(services, selector);
+  const context = contextOf(services, refOf(run), run);
+  const made = await reportFor(context);
+  const { job, run_date, scheduled_at, errors, warnings } = made;
+  const message = totalsOf(made);
+  const [json, html] = (["json", "html"] as const).map((kind) => services.store.locate(reportKey(run, kind)));
+  const asked = {
+    ...askedBy(origin, context.config, "report", run.mode, selector),
+    job,
+    run_date,
+    scheduled_at,
+  };
+  await noteTaskEvent(services, asked, {
+    type: "task.finished",
+    status: "succeeded",
+    detail: message,
+    metadata: { html },
+  });
+  return { message, run: refOf(run), data: { errors, warnings, json, html } };
+});

@@ -1,0 +1,54 @@
+// The only write to a Hightouch model. Hightouch has no conditional write, so it reads just before and after.
+import { PermanentError } from "../errors.ts";
+import type { Hightouch } from "../integrations/hightouch.ts";
+import { ServiceError } from "../integrations/service-error.ts";
+import { isoTime } from "../ports/clock.ts";
+import type { Platform } from "../ports/platform.ts";
+import { isSameSql } from "./compare.ts";
+import { agreeing } from "./judge.ts";
+import type { Dialect } from "./sql-tokens.ts";
+import { keepReplaced, type ModelState, updateModel } from "./state.ts";
+
+export type Pushed =
+  { outcome: "pushed"; replaced: string } | { outcome: "there-already" | "edited" | "would" };
+
+export async function liveSqlOf(hightouch: Hightouch, model: ModelState): Promise<string> {
+  const live = await hightouch.model(model.hightouch_id ?? "");
+  if (live?.slug === model.slug && live.queryType === "raw_sql" && live.raw) return live.raw.sql;
+  throw new PermanentError(`Hightouch no longer has a raw_sql model with the slug ${model.slug}.`);
+}
+
+/** Writes `dbt_sql`, provided that the model still holds `live_sql`. */
+export async function pushSql(
+  { store, clock, withholdsEffects }: Platform,
+  hightouch: Hightouch,
+  { model, dialect, by }: { model: ModelState; dialect: Dialect; by: string },
+): Promise<Pushed> {
+  const now = (): string => isoTime(clock.nowMs());
+  const remember = (liveSql: string): Promise<unknown> =>
+    updateModel(store, model.id, () => agreeing(model, liveSql, now()));
+  const before = await liveSqlOf(hightouch, model);
+  if (isSameSql(before, model.dbt_sql, dialect)) {
+    await remember(before);
+    return { outcome: "there-already" };
+  }
+  if (!isSameSql(before, model.live_sql, dialect)) return { outcome: "edited" };
+  if (withholdsEffects) return { outcome: "would" };
+
+  const replaced = await keepReplaced(store, model, before, by, now());
+  const doubt = await hightouch.setSql(model.hightouch_id ?? "", model.dbt_sql).catch((error: unknown) => {
+    if (error instanceof ServiceError && error.isInDoubt) return error;
+    throw error;
+  });
+  const after = await liveSqlOf(hightouch, model);
+  if (!isSameSql(after, model.dbt_sql, dialect)) {
+    throw (
+      doubt ??
+      new PermanentError(
+        `Hightouch took the SQL for ${model.slug}, but now holds another. Is somebody editing it, or is Git Sync on? What it held before is in ${replaced}.`,
+      )
+    );
+  }
+  await remember(after);
+  return { outcome: "pushed", replaced };
+}

@@ -1,0 +1,99 @@
+// The few GitHub calls that make a pull request. Each can be repeated.
+import { z } from "zod";
+import type { GithubConfig } from "../config/github.ts";
+import { type Answer, httpClient, type Patience, readJson } from "./http.ts";
+import { BadAnswer, ServiceError, statusTrouble } from "./service-error.ts";
+
+const refSchema = z.object({ object: z.object({ sha: z.string() }) });
+// A folder, a link and a file over 1 MB each fail this.
+const fileSchema = z.object({ sha: z.string(), content: z.string(), encoding: z.literal("base64") });
+const pullSchema = z.object({ number: z.number(), html_url: z.url({ protocol: /^https?$/ }) });
+
+export type PullRequest = z.output<typeof pullSchema>;
+
+export interface RepositoryFile {
+  /** The blob's. */
+  sha: string;
+  text: string;
+}
+
+export interface Github {
+  /** The latest commit of the configured branch. */
+  head(): Promise<string>;
+  file(path: string, ref: string): Promise<RepositoryFile | undefined>;
+  /** Leaves one that exists as it is. */
+  createBranch(branch: string, commit: string): Promise<void>;
+  /** Replaces the blob `file.sha`. False when the file is no longer that blob. */
+  commit(branch: string, path: string, file: RepositoryFile, message: string): Promise<boolean>;
+  openPullFrom(branch: string): Promise<PullRequest | undefined>;
+  /** Returns the open one, if there is one already. */
+  createPull(branch: string, title: string, body: string): Promise<PullRequest>;
+}
+
+const encodePath = (path: string): string => path.split("/").map(encodeURIComponent).join("/");
+
+/** 422 is also how GitHub says that the thing is there already. */
+function alreadyExists(answer: Answer): boolean {
+  if (answer.status !== 422) return false;
+  if (answer.text.includes("already exists")) return true;
+  throw new BadAnswer(statusTrouble(answer));
+}
+
+export function githubClient(config: GithubConfig, token: string, patience: Patience = {}): Github {
+  const { repository, branch: base } = config;
+  const http = httpClient({
+    name: "GitHub",
+    baseUrl: `${config.url}/repos/${repository}`,
+    headers: {
+      authorization: `Bearer ${token}`,
+      accept: "application/vnd.github+json",
+      "x-github-api-version": "2022-11-28",
+    },
+    secrets: [token],
+    keyName: "$GITHUB_TOKEN",
+    ...patience,
+  });
+
+  async function openPullFrom(branch: string): Promise<PullRequest | undefined> {
+    const query = { state: "open", head: `${repository.split("/")[0]}:${branch}`, base };
+    return (await http.json({ path: "/pulls", query }, z.array(pullSchema)))[0];
+  }
+
+  return {
+    openPullFrom,
+    async head() {
+      const answer = await http.call({ path: `/git/ref/heads/${encodePath(base)}`, accept: [404] }, (got) =>
+        got.status === 404 ? undefined : readJson(got, refSchema),
+      );
+      if (answer) return answer.object.sha;
+      throw new ServiceError(`GitHub has no branch ${base} in ${repository}, or $GITHUB_TOKEN can't see it.`);
+    },
+    file: (path, ref) =>
+      http.call({ path: `/contents/${encodePath(path)}`, query: { ref }, accept: [404] }, (answer) => {
+        if (answer.status === 404) return undefined;
+        const { sha, content } = readJson(answer, fileSchema);
+        return { sha, text: new TextDecoder().decode(Buffer.from(content, "base64")) };
+      }),
+    async createBranch(branch, sha) {
+      const json = { ref: `refs/heads/${branch}`, sha };
+      await http.call(
+        { method: "POST", path: "/git/refs", json, repeatable: true, accept: [422] },
+        alreadyExists,
+      );
+    },
+    async commit(branch, path, { sha, text }, message) {
+      const json = { message, branch, sha, content: Buffer.from(text).toString("base64") };
+      const call = { method: "PUT", path: `/contents/${encodePath(path)}`, json, repeatable: true };
+      return (await http.text({ ...call, accept: [409] })).status !== 409;
+    },
+    async createPull(head, title, body) {
+      const call = { method: "POST", path: "/pulls", json: { title, head, base, body }, repeatable: true };
+      const created = await http.call({ ...call, accept: [422] }, (answer) =>
+        alreadyExists(answer) ? undefined : readJson(answer, pullSchema),
+      );
+      const pull = created ?? (await openPullFrom(head));
+      if (pull) return pull;
+      throw new ServiceError(`GitHub says that ${head} has a pull request, but lists none. Ask again.`);
+    },
+  };
+}

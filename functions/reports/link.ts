@@ -1,0 +1,29 @@
+// Whether a report would say anything, found without making it.
+import { loadBooks } from "../runs/books.ts";
+import type { RunContext } from "../runs/context.ts";
+import { invocationFolder } from "../runs/keys.ts";
+import { hasWarnings } from "../runs/logs.ts";
+import { commandFor } from "../runs/view.ts";
+import { buildOccurrences } from "./occurrences.ts";
+
+export async function hasSomethingToReport({ run, services: { store } }: RunContext): Promise<boolean> {
+  const statuses = [
+    ...Object.values(run.steps),
+    ...Object.values(run.claims).map(({ answer }) => answer),
+  ].map((state) => state?.status);
+  if (run.halt || statuses.includes("failed") || statuses.includes("warning")) return true;
+  if (run.request.was === "failed" || run.request.was === "cancelled" || run.request.was === "degraded")
+    return true;
+  if (run.waits.some(({ state }) => state === "given-up" || state === "released")) return true;
+  const books = await loadBooks(store, run);
+  if (buildOccurrences(run, books?.ledger.invocations ?? [], books?.liveKey).length > 0) return true;
+  for (const { key } of run.invocations)
+    if (await hasWarnings(store, invocationFolder(run, key))) return true;
+  return false;
+}
+
+/** The summary's line. In doubt it links, rather than fail the summary. */
+export async function reportLine(context: RunContext): Promise<string | undefined> {
+  const isWorthReading = await hasSomethingToReport(context).catch(() => true);
+  return isWorthReading ? `Warnings and errors: ${commandFor(context, "report")}` : undefined;
+}

@@ -1,0 +1,43 @@
+// What needs Hightouch's key: the deploy after a good night, and the second half of a drift check.
+import { compareForCheck, DRIFT, tellOfOutage } from "../hightouch/scheduled.ts";
+import { sendAlert } from "../integrations/slack/alert.ts";
+import { servicesFor } from "../modes/services.ts";
+import type { EventRow } from "../ports/events.ts";
+import type { Platform } from "../ports/platform.ts";
+import { contextOf } from "../runs/context.ts";
+import { hasData, refOf } from "../runs/record.ts";
+import { readRun } from "../runs/update.ts";
+import { commandFor } from "../runs/view.ts";
+import { performAfterwards } from "../steps/afterwards.ts";
+import { effectsOf, NotDone } from "../steps/effects.ts";
+
+const STEP = "deploy-hightouch";
+
+async function deployAfter(platform: Platform, event: EventRow): Promise<void> {
+  const services = servicesFor(platform, "prod");
+  const run = await readRun(services, event);
+  // A rerun calls the step itself, and a run that has been resumed since will finish again.
+  if (!run || !hasData(run.status) || run.halt || run.request.step !== undefined) return;
+  const context = contextOf(services, refOf(run), run);
+  const { status } = await performAfterwards(context, STEP);
+  // If the delivery that has the claim dies, a later one finds it run out.
+  if (status === "running") throw new Error("Another delivery of this event is deploying to Hightouch.");
+  if (status !== "failed") return;
+
+  // The summary has been posted by now, so nothing else would tell.
+  await effectsOf(context, []).once(`${STEP}-alert-${run.attempt}`, "alert", async () => {
+    const sent = await sendAlert(services, context.config.slack, {
+      title: `The Hightouch deploy for ${run.run_date} failed`,
+      lines: ["The data is built, and the run is degraded.", `To try again: ${commandFor(context, "run")}`],
+      code: context.run.steps[STEP]?.detail,
+    });
+    if (sent.status === "failed") throw new NotDone(sent.detail);
+  });
+}
+
+export async function onEvent(platform: Platform, event: EventRow): Promise<void> {
+  if (event.type === "run.finished") return deployAfter(platform, event);
+  if (event.step !== DRIFT) return;
+  const id = String(event.metadata.id);
+  return event.type === "task.compiled" ? compareForCheck(platform, id) : tellOfOutage(platform, id);
+}

@@ -1,0 +1,29 @@
+import type { DbtConfig } from "../config/dbt.ts";
+import type { Services } from "../modes/services.ts";
+import type { LockHolder } from "../runs/dbt-lock.ts";
+import type { SessionOptions } from "../runs/dbt-session.ts";
+import { type Task, taskFolder } from "./record.ts";
+
+export function lockHolderOf({ name, id, by }: Task, handle: string): LockHolder {
+  return { id: `${name}/${id}`, purpose: `${name} ${id}, asked for by ${by}`, handle };
+}
+
+export function sessionOf(
+  services: Services,
+  task: Task,
+  settings: DbtConfig,
+  signal: AbortSignal,
+): SessionOptions {
+  const { store, clock, redact } = services;
+  return {
+    store,
+    clock,
+    redact,
+    signal,
+    dbt: services.dbt(settings, task),
+    log: (entry) => services.log({ step: task.name, ...entry }),
+    folder: taskFolder(task),
+    parseCacheKeys: [],
+    timeoutMs: settings.timeout.ms,
+  };
+}

@@ -1,0 +1,14 @@
+// The job's body when it is started for a task, and not for a step of a run.
+import { z } from "zod";
+import { parseInput } from "../config/problems.ts";
+import type { Platform } from "../ports/platform.ts";
+import type { JobProcess } from "../steps/perform.ts";
+import { TASK_ID } from "./events.ts";
+
+const requestSchema = z.object({ task: z.enum(["manual-dbt", "drift"]), id: z.string().regex(TASK_ID) });
+
+export async function runTask(platform: Platform, request: unknown, job: JobProcess): Promise<void> {
+  const { task, id } = parseInput("The job's request", requestSchema, request);
+  if (task === "drift") await (await import("../hightouch/scheduled.ts")).compileForCheck(platform, id, job);
+  else await (await import("../manual/job.ts")).runManualDbt(platform, id, job);
+}

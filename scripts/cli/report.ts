@@ -1,0 +1,44 @@
+import { writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { servicesOf } from "../../functions/commands/run.ts";
+import { messageOf, UsageError } from "../../functions/errors.ts";
+import { requireDocument } from "../../functions/ports/stored.ts";
+import { findRun, noRunMessage } from "../../functions/runs/job-state.ts";
+import { type Cli, print, type RunOptions, runCommand, selectorOf } from "./cli.ts";
+import { openPipeline } from "./pipeline.ts";
+import { Terminal } from "./terminal.ts";
+
+export function registerReport(program: Command, cli: Cli): void {
+  runCommand(program, "report", "gather a run's warnings and errors")
+    .option("--html <file>", "write the report as one self-contained HTML file")
+    .action(async (options: RunOptions & { html?: string }) => {
+      const { reportKey } = await import("../../functions/reports/keep.ts");
+      const { reportFormat, totalsOf } = await import("../../functions/reports/report.ts");
+      const { reportHtml } = await import("../../functions/reports/html.ts");
+      const { reportLines } = await import("../../functions/reports/text.ts");
+      const selector = selectorOf(options);
+      const pipeline = await openPipeline(cli, options, new Terminal(cli, { json: true }).log);
+      const services = servicesOf(pipeline.platform, selector);
+      const run = await findRun(services, selector);
+      if (!run) {
+        const note = noRunMessage(selector);
+        return print(cli, options, { status: null, errors: 0, warnings: 0, causes: [], note }, () => [note]);
+      }
+      await pipeline.send({
+        command: "report",
+        job: run.job,
+        scheduled_at: run.scheduled_at,
+        mode: run.mode,
+      });
+      await pipeline.close();
+      const report = await requireDocument(services.store, reportKey(run, "json"), reportFormat);
+      if (options.html === undefined) return print(cli, options, report, () => reportLines(report));
+
+      const html = resolve(cli.cwd, options.html);
+      await writeFile(html, await reportHtml(report)).catch((error) => {
+        throw new UsageError(`--html: ${messageOf(error)}`);
+      });
+      print(cli, options, { ...report, html }, () => [totalsOf(report), `Wrote ${html}`]);
+    });
+}
