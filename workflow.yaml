@@ -130,6 +130,17 @@ night:
     - send_dashboard:
         call: run_step
         args: { run: "${run}", name: send-dashboard }
+    - compile_hightouch:
+        call: run_step
+        args: { run: "${run}", name: compile-hightouch, runtime: job }
+    # A real night's deploy follows its run.finished event. A rehearsal has no subscribers, and a rerun wants the result.
+    - in_place_of_subscriber:
+        switch:
+          - condition: '${not run.builds or run.ref.mode != "prod"}'
+            steps:
+              - deploy_hightouch:
+                  call: run_step
+                  args: { run: "${run}", name: deploy-hightouch }
 
 # Nothing builds until every gate has opened.
 pass_gates:

@@ -5,6 +5,8 @@ import { cleanupSchema } from "./cleanup.ts";
 import { cloudSchema } from "./cloud.ts";
 import { costsSchema } from "./costs.ts";
 import { dbtSchema } from "./dbt.ts";
+import { githubSchema } from "./github.ts";
+import { hightouchSchema } from "./hightouch.ts";
 import { jobSchema, NIGHTLY } from "./jobs.ts";
 import { metabaseSchema } from "./metabase.ts";
 import { monitoringSchema } from "./monitoring.ts";
@@ -37,6 +39,12 @@ const sections = z.strictObject({
     .describe("The dbt docs site."),
   slack: slackSchema.optional().describe("Where the heartbeat, alerts and summary are posted."),
   metabase: metabaseSchema.optional().describe("The docs sync, cache warming and the dashboard's mail."),
+  hightouch: hightouchSchema
+    .optional()
+    .describe("Hightouch models whose SQL comes from dbt, and syncs to trigger."),
+  github: githubSchema
+    .optional()
+    .describe("The repository, for pull requests and the check of the deployed commit."),
   aws_costs: awsCostsSchema.optional().describe("An AWS cost report to de-duplicate before the build."),
   monitoring: monitoringSchema
     .optional()

@@ -16,12 +16,19 @@ export const MAX_LOG_MESSAGE_LENGTH = 64 * 1024;
 
 /** The `v1` is the format's version. */
 const chunksPrefix = (folder: string): string => `${folder}log.v1/`;
+/** In a chunk's name, so that a listing tells whether a log has any warning or error. */
+const WARNINGS_MARK = ".warnings";
+
+export async function hasWarnings(store: Store, folder: string): Promise<boolean> {
+  return (await store.list(chunksPrefix(folder))).some((key) => key.endsWith(`${WARNINGS_MARK}.jsonl`));
+}
 
 export class LogWriter {
   readonly #store: Store;
   readonly #folder: string;
   readonly #log: Log;
   #buffer = "";
+  #mark = "";
   #chunks = 0;
   #writes: Promise<void> = Promise.resolve();
 
@@ -34,6 +41,7 @@ export class LogWriter {
   /** Returns a promise when the caller should wait for the store to catch up. */
   add(line: LogLine): Promise<void> | undefined {
     this.#buffer += `${JSON.stringify(line)}\n`;
+    if (line.level === "warn" || line.level === "error") this.#mark = WARNINGS_MARK;
     return this.#buffer.length >= CHUNK_LENGTH ? this.flush() : undefined;
   }
 
@@ -42,7 +50,8 @@ export class LogWriter {
     const text = this.#buffer;
     if (text === "") return this.#writes;
     this.#buffer = "";
-    const key = `${chunksPrefix(this.#folder)}${String(++this.#chunks).padStart(6, "0")}.jsonl`;
+    const key = `${chunksPrefix(this.#folder)}${String(++this.#chunks).padStart(6, "0")}${this.#mark}.jsonl`;
+    this.#mark = "";
     this.#writes = this.#writes
       .then(() => this.#store.write(key, text))
       .catch((error) =>

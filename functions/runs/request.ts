@@ -28,6 +28,8 @@ export interface Origin {
   publishedAt: string;
   /** A tick from Cloud Scheduler, which never resumes a run. */
   fromScheduler: boolean;
+  /** Typed on the machine that carries it out, by somebody who could as well start dbt themselves. */
+  fromTerminal?: boolean;
 }
 
 export const reason = text.max(1000, "must be at most 1,000 characters.");

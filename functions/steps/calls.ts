@@ -40,6 +40,7 @@ async function answerCall(platform: Platform, name: string, body: unknown): Prom
 
 /** The body of the job. Its result goes to the store, since a job returns nothing. */
 export async function runJob(platform: Platform, request: unknown, job: JobProcess): Promise<void> {
+  if ("task" in Object(request)) return (await import("../tasks/job.ts")).runTask(platform, request, job);
   const { run, step, key } = parseInput("The job's request", workCallSchema, request);
   try {
     await perform(await openRun(servicesFor(platform, run.mode), run), workSpec(step), key, job);

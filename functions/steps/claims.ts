@@ -21,10 +21,15 @@ export interface Ending extends StepResult {
   cause?: "never-began" | "transient" | "permanent" | "bad-config";
 }
 
+/** As a rerun's step: all that passes built tables on to their readers, without mailing or dropping anything. */
+export const DOWNSTREAM = "downstream";
+const DOWNSTREAM_STEPS = ["docs", "metabase-docs", "warm-caches", "compile-hightouch", "deploy-hightouch"];
+
 /** Whether this attempt still has to run the step. A recorded success isn't repeated. */
 export function isDue(spec: WorkSpec, run: RunRecord): boolean {
   const { step: only, replans } = run.request;
-  if (only !== undefined && run.ended_at === null) return spec.name === only || spec.name === "summary";
+  if (only !== undefined && run.ended_at === null)
+    return ["summary", ...(only === DOWNSTREAM ? DOWNSTREAM_STEPS : [only])].includes(spec.name);
   if (spec.again === "per-plan") return replans && run.plan?.attempt !== run.attempt;
   const state = run.steps[spec.name];
   if (spec.again === "always" || (state?.status !== "succeeded" && state?.status !== "warning")) return true;

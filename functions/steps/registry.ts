@@ -61,6 +61,15 @@ export const STEPS: readonly StepSpec[] = [
     unrepeatable: true,
     load: () => import("./send-dashboard.ts"),
   },
+  { ...dbtJob, ...downstream, name: "compile-hightouch", load: () => import("./compile-hightouch.ts") },
+  {
+    ...downstream,
+    name: "deploy-hightouch",
+    runtime: "function",
+    account: "integrations",
+    timeoutSeconds: 480,
+    load: () => import("./deploy-hightouch.ts"),
+  },
   { ...notice, name: "alert", load: () => import("./alert.ts") },
   { ...notice, name: "summary", load: () => import("./summary.ts") },
 ];

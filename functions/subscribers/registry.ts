@@ -13,4 +13,19 @@ export interface SubscriberSpec {
   load(): Promise<{ onEvent(platform: Platform, event: EventRow): Promise<void> }>;
 }
 
-export const SUBSCRIBERS: readonly SubscriberSpec[] = [];
+export const SUBSCRIBERS: readonly SubscriberSpec[] = [
+  {
+    name: "hightouch",
+    account: "integrations",
+    timeoutSeconds: 540,
+    types: ["run.finished", "task.compiled", "task.finished"],
+    load: () => import("./hightouch.ts"),
+  },
+  {
+    name: "after-manual-dbt",
+    account: "control",
+    timeoutSeconds: 120,
+    types: ["task.finished"],
+    load: () => import("./after-manual-dbt.ts"),
+  },
+];

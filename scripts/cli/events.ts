@@ -1,6 +1,9 @@
 import type { Command } from "commander";
+import { jobSettings } from "../../functions/config/job-settings.ts";
+import { configOf } from "../../functions/config/release.ts";
 import { distinctInOrder, type EventRow } from "../../functions/ports/events.ts";
 import { noRunMessage } from "../../functions/runs/job-state.ts";
+import { resolveTick } from "../../functions/runs/ticks.ts";
 import { formatDuration } from "../../functions/text.ts";
 import { type Cli, print, type RunOptions, runCommand } from "./cli.ts";
 import { lookUpRun } from "./look-up.ts";
@@ -16,7 +19,13 @@ export function registerEvents(program: Command, cli: Cli): void {
       const { services, selector, context } = await lookUpRun(cli, options);
       const { job, scheduled_at } = selector;
       const runDate = context?.run.run_date ?? selector.run_date;
-      const logged = runDate ? await services.eventLog.read({ job, runDate }) : [];
+      // Manual runs and drift checks are filed under the latest tick, whether or not it has a run.
+      const { schedule } = jobSettings(configOf(await services.currentRelease()), job);
+      const latest = selector.run_date ?? resolveTick(schedule, {}, services.clock.nowMs()).run_date;
+      const dates = [...new Set([runDate ?? latest, latest])];
+      const logged = (
+        await Promise.all(dates.map((date) => services.eventLog.read({ job, runDate: date })))
+      ).flat();
       // The newest events may not have reached the log yet.
       const rows = distinctInOrder([...logged, ...(context?.run.outbox ?? [])]).filter(
         (row) => !scheduled_at || row.scheduled_at === scheduled_at,

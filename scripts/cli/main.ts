@@ -8,11 +8,14 @@ import { redactor } from "../../functions/secrets.ts";
 import { packageFile } from "../local/package-files.ts";
 import { registerCancel } from "./cancel.ts";
 import type { Cli } from "./cli.ts";
+import { registerDbt } from "./dbt.ts";
+import { registerDrift } from "./drift.ts";
 import { registerEvents } from "./events.ts";
 import { registerInit } from "./init.ts";
 import { registerLogs } from "./logs.ts";
 import { registerPlan } from "./plan.ts";
 import { registerRelease } from "./release.ts";
+import { registerReport } from "./report.ts";
 import { registerRerun } from "./rerun.ts";
 import { registerRun } from "./run.ts";
 import { registerStatus } from "./status.ts";
@@ -27,6 +30,9 @@ const COMMANDS = [
   registerStatus,
   registerEvents,
   registerLogs,
+  registerReport,
+  registerDbt,
+  registerDrift,
 ];
 
 const cli: Cli = {
@@ -39,6 +45,7 @@ const cli: Cli = {
     by: process.env.USER ?? userInfo().username,
     publishedAt: isoTime(performance.timeOrigin),
     fromScheduler: false,
+    fromTerminal: true,
   },
   onInterrupt(handler) {
     const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
