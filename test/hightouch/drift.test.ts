@@ -1,0 +1,3 @@
+import { driftCases } from "./drift-cases.ts";
+
+driftCases(false);
