@@ -5,12 +5,48 @@
 main:
   params: [request]
   steps:
+    - unless_backfill:
+        switch:
+          - condition: '${not ("backfill" in request)}'
+            next: single_run
+    # A backfill is one run per date, oldest first. A date that is already built declines at once.
+    - begin_backfill:
+        assign:
+          - ending: null
+    - each_date:
+        for:
+          value: date
+          in: '${request.backfill.dates}'
+          steps:
+            - name_date:
+                assign:
+                  - request.run_date: '${date}'
+                  - request.scheduled_at: '${date + "T00:00:00.000Z"}'
+            - run_date:
+                call: one_run
+                args: { request: '${request}' }
+                result: ending
+            - unless_built:
+                switch:
+                  - condition: '${not (default(map.get(ending, "status"), "") in ["succeeded", "degraded"])}'
+                    next: break
+        next: done
+    - single_run:
+        call: one_run
+        args: { request: '${request}' }
+        result: ending
+    - done:
+        return: '${ending}'
+
+one_run:
+  params: [request]
+  steps:
     - start:
         call: call_in_turn
         args:
           name: start
           body:
-            request: "${request}"
+            request: '${request}'
             execution: '${sys.get_env("GOOGLE_CLOUD_WORKFLOW_EXECUTION_ID")}'
             switches:
               WORKFLOW_DRY_RUN: '${sys.get_env("WORKFLOW_DRY_RUN", "")}'
@@ -19,16 +55,16 @@ main:
     - unless_declined:
         switch:
           - condition: '${run.outcome != "owning"}'
-            return: "${run}"
+            return: '${run}'
     - as_owner:
         try:
           steps:
             - whole_night:
                 call: night_and_summary
-                args: { run: "${run}" }
+                args: { run: '${run}' }
                 result: ending
             - done:
-                return: "${ending}"
+                return: '${ending}'
         except:
           as: error
           steps:
@@ -38,7 +74,7 @@ main:
                   - condition: '${map.get(error, "code") == 410}'
                     return: { outcome: stopped }
             - give_up:
-                raise: "${error}"
+                raise: '${error}'
 
 night_and_summary:
   params: [run]
@@ -46,47 +82,68 @@ night_and_summary:
     - attempt:
         try:
           call: night
-          args: { run: "${run}" }
+          args: { run: '${run}' }
         except:
           as: error
           steps:
             - halt:
                 call: call_function
-                args: { name: halt, body: { run: "${run.ref}", error: "${error}" } }
+                args: { name: halt, body: { run: '${run.ref}', error: '${error}' } }
             - alert:
                 call: run_step
-                args: { run: "${run}", name: alert }
+                args: { run: '${run}', name: alert }
+            - on_failure:
+                call: run_user_steps
+                args: { run: '${run}', names: '${run.user_steps.on_failure}' }
     - summary:
         call: run_step
-        args: { run: "${run}", name: summary }
+        args: { run: '${run}', name: summary }
     - finish:
         call: call_function
-        args: { name: finish, body: { run: "${run.ref}" } }
+        args: { name: finish, body: { run: '${run.ref}' } }
         result: ending
     - done:
-        return: "${ending}"
+        return: '${ending}'
 
 night:
   params: [run]
   steps:
+    - unless_backfill:
+        switch:
+          - condition: '${run.is_backfill}'
+            steps:
+              - read_project:
+                  call: run_step
+                  args: { run: '${run}', name: source-freshness, runtime: job }
+              - build_date:
+                  call: build_loop
+                  args: { run: '${run}' }
+              - send_nothing:
+                  return: null
     - heartbeat:
         call: run_step
-        args: { run: "${run}", name: heartbeat }
+        args: { run: '${run}', name: heartbeat }
     - source_freshness:
         call: run_step
-        args: { run: "${run}", name: source-freshness, runtime: job }
+        args: { run: '${run}', name: source-freshness, runtime: job }
     - gates:
         call: pass_gates
-        args: { run: "${run}" }
+        args: { run: '${run}' }
     - dedupe_aws_costs:
         call: run_step
-        args: { run: "${run}", name: dedupe-aws-costs }
+        args: { run: '${run}', name: dedupe-aws-costs }
+    - before_build:
+        call: run_user_steps
+        args: { run: '${run}', names: '${run.user_steps.before_build}' }
     - build:
         call: build_loop
-        args: { run: "${run}" }
+        args: { run: '${run}' }
     - late_freshness:
         call: run_step
-        args: { run: "${run}", name: late-freshness, runtime: job }
+        args: { run: '${run}', name: late-freshness, runtime: job }
+    - after_build:
+        call: run_user_steps
+        args: { run: '${run}', names: '${run.user_steps.after_build}' }
     # A step that fails records that and returns, so no branch can cut another short.
     - watch_over:
         parallel:
@@ -95,15 +152,15 @@ night:
                 steps:
                   - run_monitoring:
                       call: run_step
-                      args: { run: "${run}", name: monitoring, runtime: job }
+                      args: { run: '${run}', name: monitoring, runtime: job }
             - cost_checks:
                 steps:
                   - run_cost_checks:
                       call: run_step
-                      args: { run: "${run}", name: cost-checks }
+                      args: { run: '${run}', name: cost-checks }
     - docs:
         call: run_step
-        args: { run: "${run}", name: docs, runtime: job }
+        args: { run: '${run}', name: docs, runtime: job }
     - fan_out:
         parallel:
           branches:
@@ -111,28 +168,28 @@ night:
                 steps:
                   - run_orphaned_tables:
                       call: run_step
-                      args: { run: "${run}", name: orphaned-tables, runtime: job }
+                      args: { run: '${run}', name: orphaned-tables, runtime: job }
             - stale_schemas:
                 steps:
                   - run_stale_schemas:
                       call: run_step
-                      args: { run: "${run}", name: stale-schemas, runtime: job }
+                      args: { run: '${run}', name: stale-schemas, runtime: job }
             - metabase_docs:
                 steps:
                   - run_metabase_docs:
                       call: run_step
-                      args: { run: "${run}", name: metabase-docs, runtime: job }
+                      args: { run: '${run}', name: metabase-docs, runtime: job }
             - warm_caches:
                 steps:
                   - run_warm_caches:
                       call: run_step
-                      args: { run: "${run}", name: warm-caches }
+                      args: { run: '${run}', name: warm-caches }
     - send_dashboard:
         call: run_step
-        args: { run: "${run}", name: send-dashboard }
+        args: { run: '${run}', name: send-dashboard }
     - compile_hightouch:
         call: run_step
-        args: { run: "${run}", name: compile-hightouch, runtime: job }
+        args: { run: '${run}', name: compile-hightouch, runtime: job }
     # A real night's deploy follows its run.finished event. A rehearsal has no subscribers, and a rerun wants the result.
     - in_place_of_subscriber:
         switch:
@@ -140,7 +197,20 @@ night:
             steps:
               - deploy_hightouch:
                   call: run_step
-                  args: { run: "${run}", name: deploy-hightouch }
+                  args: { run: '${run}', name: deploy-hightouch }
+
+# The steps from sunup.yml, in the order in which they are written.
+run_user_steps:
+  params: [run, names]
+  steps:
+    - each_step:
+        for:
+          value: name
+          in: '${names}'
+          steps:
+            - user_step:
+                call: run_step
+                args: { run: '${run}', name: '${name}', runtime: job }
 
 # Nothing builds until every gate has opened.
 pass_gates:
@@ -148,21 +218,21 @@ pass_gates:
   steps:
     - unless_rerun:
         switch:
-          - condition: "${not run.builds}"
+          - condition: '${not run.builds}'
             return: null
     - assess:
         call: call_function
-        args: { name: assess, body: { run: "${run.ref}", stage: gate } }
+        args: { name: assess, body: { run: '${run.ref}', stage: gate } }
         result: state
     - decide:
         switch:
-          - condition: "${state.dead_end != null}"
-            raise: "${state.dead_end}"
-          - condition: "${state.awaited == null}"
+          - condition: '${state.dead_end != null}'
+            raise: '${state.dead_end}'
+          - condition: '${state.awaited == null}'
             return: null
     - wait:
         call: await
-        args: { run: "${run}", awaited: "${state.awaited}" }
+        args: { run: '${run}', awaited: '${state.awaited}' }
         next: assess
 
 # A full build, the early half, the late half, a retry and a resume are all one turn of this loop.
@@ -171,45 +241,45 @@ build_loop:
   steps:
     - unless_rerun:
         switch:
-          - condition: "${not run.builds}"
+          - condition: '${not run.builds}'
             return: null
     - begin:
         assign:
           - turn: 0
     - assess:
         call: call_function
-        args: { name: assess, body: { run: "${run.ref}", stage: source } }
+        args: { name: assess, body: { run: '${run.ref}', stage: source } }
         result: state
     - count:
         assign:
-          - turn: "${turn + 1}"
+          - turn: '${turn + 1}'
     - decide:
         switch:
-          - condition: "${state.backoff_seconds > 0}"
+          - condition: '${state.backoff_seconds > 0}'
             next: back_off
-          - condition: "${state.buildable > 0}"
+          - condition: '${state.buildable > 0}'
             next: build
-          - condition: "${state.dead_end != null}"
-            raise: "${state.dead_end}"
-          - condition: "${state.awaited == null}"
+          - condition: '${state.dead_end != null}'
+            raise: '${state.dead_end}'
+          - condition: '${state.awaited == null}'
             return: null
           # With on_failure: build-unaffected the wait may be long, and the failure can be mended meanwhile.
-          - condition: "${state.has_final_failure}"
+          - condition: '${state.has_final_failure}'
             steps:
               - alert:
                   call: run_step
-                  args: { run: "${run}", name: alert, turn: "${turn}" }
+                  args: { run: '${run}', name: alert, turn: '${turn}' }
     - wait:
         call: await
-        args: { run: "${run}", awaited: "${state.awaited}" }
+        args: { run: '${run}', awaited: '${state.awaited}' }
         next: assess
     - back_off:
         call: sys.sleep
-        args: { seconds: "${state.backoff_seconds / run.pace}" }
+        args: { seconds: '${state.backoff_seconds / run.pace}' }
         next: assess
     - build:
         call: run_step
-        args: { run: "${run}", name: build, runtime: job, turn: "${turn}" }
+        args: { run: '${run}', name: build, runtime: job, turn: '${turn}' }
         next: assess
 
 # Polls by retry, which costs nothing between polls, until one of the awaited arrives or is given up.
@@ -219,25 +289,25 @@ await:
     - begin:
         assign:
           - url: '${sys.get_env("SUNUP_FUNCTIONS_URL") + "poll"}'
-          - seconds: "${awaited.every_seconds / run.pace}"
+          - seconds: '${awaited.every_seconds / run.pace}'
     - poll:
         try:
           steps:
             - ask:
                 call: http.post
                 args:
-                  url: "${url}"
+                  url: '${url}'
                   auth: { type: OIDC }
-                  body: { run: "${run.ref}", names: "${awaited.names}" }
+                  body: { run: '${run.ref}', names: '${awaited.names}' }
                 result: response
             - unless_settled:
                 switch:
-                  - condition: "${not response.body.settled}"
+                  - condition: '${not response.body.settled}'
                     raise: { message: The wait outlasted its deadline. }
         retry:
-          predicate: "${may_pass}"
-          max_retries: "${awaited.max_polls}"
-          backoff: { initial_delay: "${seconds}", max_delay: "${seconds}", multiplier: 1 }
+          predicate: '${may_pass}'
+          max_retries: '${awaited.max_polls}'
+          backoff: { initial_delay: '${seconds}', max_delay: '${seconds}', multiplier: 1 }
 
 # Runs one piece of work, and tries it twice more if it says that this is safe and may help.
 # Each try has a key of its own, under which the work is claimed and its result recorded.
@@ -250,11 +320,11 @@ run_step:
           - answer: null
     - next_try:
         assign:
-          - tries: "${tries + 1}"
+          - tries: '${tries + 1}'
           - error: null
           - work:
-              run: "${run.ref}"
-              step: "${name}"
+              run: '${run.ref}'
+              step: '${name}'
               key: '${string(run.attempt) + "-" + name + "-" + string(turn) + "-" + string(tries)}'
     - by_runtime:
         switch:
@@ -267,23 +337,23 @@ run_step:
             url: '${sys.get_env("SUNUP_FUNCTIONS_URL") + name}'
             auth: { type: OIDC }
             timeout: 1800
-            body: "${work}"
+            body: '${work}'
           result: response
         except:
           as: raised
           steps:
             - note_call_error:
                 assign:
-                  - error: "${raised}"
+                  - error: '${raised}'
                 next: collect
     - read_answer:
         assign:
-          - answer: "${response.body}"
+          - answer: '${response.body}'
         next: decide
 
     - prepare:
         call: call_in_turn
-        args: { name: prepare, body: "${work}" }
+        args: { name: prepare, body: '${work}' }
         result: job
     - unless_not_needed:
         switch:
@@ -299,7 +369,7 @@ run_step:
               overrides:
                 timeout: '${string(job.timeout_seconds) + "s"}'
                 containerOverrides:
-                  - args: ["${json.encode_to_string(work)}"]
+                  - args: ['${json.encode_to_string(work)}']
             connector_params:
               timeout: 172800
               polling_policy: { initial_delay: 2, multiplier: 1.25, max_delay: 15 }
@@ -308,13 +378,13 @@ run_step:
           steps:
             - note_job_error:
                 assign:
-                  - error: "${raised}"
+                  - error: '${raised}'
 
     - collect:
         call: call_function
         args:
           name: collect
-          body: { run: "${work.run}", step: "${name}", key: "${work.key}", error: "${error}" }
+          body: { run: '${work.run}', step: '${name}', key: '${work.key}', error: '${error}' }
         result: answer
     - decide:
         switch:
@@ -322,16 +392,16 @@ run_step:
             steps:
               - let_it_run:
                   call: sys.sleep
-                  args: { seconds: "${30 / run.pace}" }
+                  args: { seconds: '${30 / run.pace}' }
                   next: collect
-          - condition: "${answer.retry and tries < 3}"
+          - condition: '${answer.retry and tries < 3}'
             steps:
               - back_off:
                   call: sys.sleep
-                  args: { seconds: "${2 * tries * tries / run.pace}" }
+                  args: { seconds: '${2 * tries * tries / run.pace}' }
                   next: next_try
-          - condition: "${answer.blocks}"
-            raise: { step: "${name}" }
+          - condition: '${answer.blocks}'
+            raise: { step: '${name}' }
 
 # Calls a step again for as long as it answers "wait": for the job's earlier run, or for the dbt lock.
 call_in_turn:
@@ -342,18 +412,18 @@ call_in_turn:
           steps:
             - ask:
                 call: call_function
-                args: { name: "${name}", body: "${body}" }
+                args: { name: '${name}', body: '${body}' }
                 result: answer
             - unless_waiting:
                 switch:
                   - condition: '${answer.outcome == "wait"}'
                     raise: { message: Other work held this run up for a whole day., turn: awaited }
         retry:
-          predicate: "${is_awaiting_turn}"
+          predicate: '${is_awaiting_turn}'
           max_retries: 1440
           backoff: { initial_delay: 1, max_delay: 60, multiplier: 1.2 }
     - done:
-        return: "${answer}"
+        return: '${answer}'
 
 # Calls a step that is harmless to call twice.
 call_function:
@@ -365,14 +435,14 @@ call_function:
           args:
             url: '${sys.get_env("SUNUP_FUNCTIONS_URL") + name}'
             auth: { type: OIDC }
-            body: "${body}"
+            body: '${body}'
           result: response
         retry:
-          predicate: "${may_pass}"
+          predicate: '${may_pass}'
           max_retries: 5
           backoff: { initial_delay: 1, max_delay: 60, multiplier: 2 }
     - done:
-        return: "${response.body}"
+        return: '${response.body}'
 
 # Anything may pass but a refusal: a bad request, a missing role, a disowned run or unreadable state.
 may_pass:

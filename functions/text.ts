@@ -45,3 +45,8 @@ export function suggestion(word: string, candidates: Iterable<string>, maxEdits 
   }
   return best ? ` Did you mean ${best.candidate}?` : "";
 }
+
+/** A command that can be pasted into a shell. */
+export function shellLine(words: readonly string[]): string {
+  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
+}

@@ -14,6 +14,7 @@ const COMMANDS = {
   dbt: async () => (await import("./dbt.ts")).dbt,
   drift: async () => (await import("./drift.ts")).drift,
   report: async () => (await import("./report.ts")).report,
+  backfill: async () => (await import("./backfill.ts")).backfill,
 } satisfies Record<string, () => Promise<Command>>;
 
 export type CommandName = keyof typeof COMMANDS;

@@ -42,7 +42,7 @@ export const run = defineCommand(runCommandSchema, async (platform, command, ori
 export const rerun = defineCommand(
   z.strictObject({ ...runSelectorKeys, step: name }),
   async (platform, command, origin) => {
-    const { name: step } = workSpec(command.step);
+    const { name: step } = workSpec(command.step, configOf(await platform.currentRelease()));
     if (step === "build") throw new UsageError("To build nodes again, use sunup run --rebuild SELECTOR.");
     if (step === "alert")
       throw new UsageError("An alert belongs to a failure. To try the run again, use sunup run.");

@@ -1,7 +1,7 @@
 import { UsageError } from "../errors.ts";
 import { suggestion } from "../text.ts";
 import type { DbtConfig, Selection } from "./dbt.ts";
-import { NIGHTLY } from "./jobs.ts";
+import { isBackfill, NIGHTLY } from "./jobs.ts";
 import type { Schedule } from "./schedule.ts";
 import type { Config } from "./schema.ts";
 import type { Gate, LateSource } from "./waits.ts";
@@ -27,6 +27,9 @@ export function jobSettings(config: Config, name: string): JobSettings {
   const { schedule, dbt, late_sources, gates, monitoring } = config;
   if (name === NIGHTLY)
     return { name, schedule, dbt, lateSources: late_sources, gates, monitoring, steps: "all" };
+
+  // Its selection is already in `dbt`: see releaseForBackfill.
+  if (isBackfill(name)) return { name, schedule, dbt, lateSources: [], gates: [], steps: [] };
 
   const job = config.jobs.find((candidate) => candidate.name === name);
   if (!job) {
@@ -57,4 +60,8 @@ export function jobSettings(config: Config, name: string): JobSettings {
     monitoring: job.steps.includes("monitoring") || !(job.select || job.selector) ? monitoring : undefined,
     steps: job.steps,
   };
+}
+
+export function runsStep(job: JobSettings, step: string): boolean {
+  return job.steps === "all" || job.steps.includes(step);
 }

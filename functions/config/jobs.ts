@@ -5,10 +5,16 @@ import { flag, listOf, name, timeOfDay, timeZone } from "./values.ts";
 import { varsSchema } from "./vars.ts";
 
 export const NIGHTLY = "nightly";
+/** Each backfill is a job, named by sunup. */
+export const BACKFILL_PREFIX = "backfill-";
+
+export const isBackfill = (job: string): boolean => job.startsWith(BACKFILL_PREFIX);
 
 export const jobSchema = z
   .strictObject({
-    name: name.describe("Its name in --job and in events."),
+    name: name
+      .refine((word) => !isBackfill(word), `can't start with ${BACKFILL_PREFIX}, which backfills use.`)
+      .describe("Its name in --job and in events."),
     cron: cron.describe("When it starts."),
     time_zone: timeZone.optional().describe("Default: schedule.time_zone."),
     ready_by: timeOfDay.optional().describe("When people expect its data."),

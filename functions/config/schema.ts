@@ -13,6 +13,8 @@ import { monitoringSchema } from "./monitoring.ts";
 import { retrySchema } from "./retry.ts";
 import { scheduleSchema } from "./schedule.ts";
 import { slackSchema } from "./slack.ts";
+import { CORE_STEPS, OPTIONAL_STEPS } from "./step-names.ts";
+import { userStepsSchema } from "./user-steps.ts";
 import { flag, listOf, oneOf, wholeNumber } from "./values.ts";
 import { gateSchema, lateSourceSchema, MAX_POLL_STEPS, STEPS_PER_POLL, worstCasePolls } from "./waits.ts";
 
@@ -52,6 +54,7 @@ const sections = z.strictObject({
   costs: costsSchema.prefault({}).describe("What the night cost, and when to warn."),
   cleanup: cleanupSchema.optional().describe("Reports, or drops, what dbt has left behind."),
   jobs: listOf(jobSchema).prefault([]).describe("Further schedules. They inherit dbt."),
+  steps: userStepsSchema.prefault([]).describe("Your own commands, dbt operations and HTTP calls."),
   cloud: cloudSchema.optional().describe("Where sunup deploy puts the pipeline."),
 });
 
@@ -66,6 +69,7 @@ function checkNames(config: Config, report: Report): void {
     ["late_sources", waitNames],
     ["gates", waitNames],
     ["jobs", jobNames],
+    ["steps", new Set([...CORE_STEPS, ...OPTIONAL_STEPS])],
   ] as const) {
     for (const [index, { name }] of config[section].entries()) {
       if (taken.has(name.toLowerCase()))
@@ -75,12 +79,18 @@ function checkNames(config: Config, report: Report): void {
   }
 }
 
-function checkJobWaits(config: Config, report: Report): void {
+function checkJobChoices(config: Config, report: Report): void {
   for (const [index, job] of config.jobs.entries()) {
-    for (const section of ["late_sources", "gates"] as const) {
-      const known = config[section].map(({ name }) => name);
+    for (const section of ["late_sources", "gates", "steps"] as const) {
+      const known = [
+        ...config[section].map(({ name }) => name),
+        ...(section === "steps" ? OPTIONAL_STEPS : []),
+      ];
       for (const name of job[section].filter((name) => !known.includes(name))) {
-        report(["jobs", index, section], `${name} is not in ${section}.${suggestion(name, known)}`);
+        report(
+          ["jobs", index, section],
+          `there is no ${name}.${suggestion(name, known, 4)} Accepted: ${known.join(", ") || "none is configured"}.`,
+        );
       }
     }
   }
@@ -102,7 +112,7 @@ function checkPollBudget(config: Config, report: Report): void {
 
 export const configSchema = sections.superRefine(
   (config, context) => {
-    for (const check of [checkNames, checkJobWaits, checkPollBudget]) {
+    for (const check of [checkNames, checkJobChoices, checkPollBudget]) {
       check(config, (path, message) => context.addIssue({ code: "custom", path, message }));
     }
   },

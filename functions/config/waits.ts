@@ -3,6 +3,7 @@ import { z } from "zod";
 import { transferConfig } from "./aws-costs.ts";
 import {
   columnName,
+  flag,
   listOf,
   name,
   oneOf,
@@ -68,11 +69,12 @@ const waitKeys = {
   ...checkKeys,
 };
 
-function requireOneCheck(wait: Record<string, unknown>, context: z.RefinementCtx): void {
-  const kinds = Object.keys(checkKeys);
-  if (kinds.filter((kind) => wait[kind] !== undefined).length !== 1) {
-    context.addIssue(`needs exactly one readiness check. Accepted: ${kinds.join(", ")}.`);
-  }
+function requireOneOf(kinds: string[]): (wait: Record<string, unknown>, context: z.RefinementCtx) => void {
+  return (wait, context) => {
+    if (kinds.filter((kind) => wait[kind]).length !== 1) {
+      context.addIssue(`needs exactly one readiness check. Accepted: ${kinds.join(", ")}.`);
+    }
+  };
 }
 
 // All descendants wait anyway, so dbt's trailing + is accepted and changes nothing.
@@ -81,7 +83,7 @@ const hold = parsedText(
   (term) => `"${term}" is not accepted. Write source:NAME.TABLE, source:NAME or tag:NAME.`,
 );
 
-export const gateSchema = z.strictObject(waitKeys).superRefine(requireOneCheck);
+export const gateSchema = z.strictObject(waitKeys).superRefine(requireOneOf(Object.keys(checkKeys)));
 
 export const lateSourceSchema = z
   .strictObject({
@@ -89,11 +91,16 @@ export const lateSourceSchema = z
     holds: listOf(hold)
       .refine((terms) => terms.length > 0, "must name a source or a tag.")
       .describe("The dbt sources or tags that wait for it. All their descendants wait too."),
+    loaded_at: flag
+      .optional()
+      .describe(
+        "Ready when the loaded_at_field of each source in holds has passed the run's scheduled time.",
+      ),
     on_give_up: oneOf(["fail", "publish", "build"])
       .prefault("fail")
       .describe("fail the run, publish without its models, or build on what is there."),
   })
-  .superRefine(requireOneCheck);
+  .superRefine(requireOneOf([...Object.keys(checkKeys), "loaded_at"]));
 
 export type Gate = z.output<typeof gateSchema>;
 export type LateSource = z.output<typeof lateSourceSchema>;

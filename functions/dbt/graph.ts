@@ -9,6 +9,8 @@ export const graphNodeSchema = z.object({
   file: z.string().optional(),
   materialized: z.string().optional(),
   owner: z.object({ name: z.string(), slack: z.string().optional() }).optional(),
+  /** For a source: how to ask when it was last loaded. */
+  loaded_at: z.object({ relation: z.string(), field: z.string(), filter: z.string().optional() }).optional(),
   /** Any of microbatch, append-only, empty, has-freshness and disabled. */
   traits: z.array(z.string()),
 });

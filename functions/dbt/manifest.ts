@@ -5,6 +5,8 @@ import type { GraphNode, ProjectGraph } from "./graph.ts";
 
 export const MAX_MANIFEST_BYTES = 400 * 2 ** 20;
 
+type Threshold = { count?: number | null } | null;
+
 /** dbt adds fields without a new schema version, so nothing but the id is relied on. */
 export interface ManifestNode {
   unique_id: string;
@@ -29,7 +31,7 @@ export interface ManifestNode {
   group?: string | null;
   meta?: Record<string, unknown>;
   loaded_at_field?: string | null;
-  freshness?: Partial<Record<"warn_after" | "error_after", { count?: number | null } | null>> | null;
+  freshness?: { warn_after?: Threshold; error_after?: Threshold; filter?: string | null } | null;
   depends_on?: { nodes?: string[] };
   config?: {
     enabled?: boolean;
@@ -103,6 +105,14 @@ function traitsOf(node: ManifestNode): GraphNode["traits"] {
   return Object.keys(traits).filter((trait) => traits[trait as keyof typeof traits]);
 }
 
+function loadedAtOf({
+  relation_name: relation,
+  loaded_at_field: field,
+  freshness,
+}: ManifestNode): GraphNode["loaded_at"] {
+  return relation && field ? { relation, field, filter: freshness?.filter ?? undefined } : undefined;
+}
+
 export function graphOf(manifest: Manifest): ProjectGraph {
   const groupOwners = new Map(Object.values(manifest.groups ?? {}).map(({ name, owner }) => [name, owner]));
   const { sources, nodes, unit_tests, functions, exposures, metrics, semantic_models } = manifest;
@@ -120,6 +130,7 @@ export function graphOf(manifest: Manifest): ProjectGraph {
           file: node.original_file_path,
           materialized: node.config?.materialized,
           owner: ownerOf(node, groupOwners),
+          loaded_at: loadedAtOf(node),
           traits: traitsOf(node),
         },
       ]),

@@ -1,13 +1,16 @@
 // The one place where a run's mode is looked at. Everything else is handed the services that it chose.
+
 import type { JobSettings } from "../config/job-settings.ts";
 import type { Config } from "../config/schema.ts";
 import type { Gate } from "../config/waits.ts";
+import type { Plan } from "../dbt/plan.ts";
 import type { Clock } from "../ports/clock.ts";
 import type { Dbt } from "../ports/dbt.ts";
 import type { Log } from "../ports/log.ts";
 import type { Platform } from "../ports/platform.ts";
 import type { Store } from "../ports/store.ts";
 import type { Warehouse } from "../ports/warehouse.ts";
+import { readPlan } from "../runs/books.ts";
 import { runId } from "../runs/keys.ts";
 import { checkReadiness, type Probe } from "../runs/readiness.ts";
 import type { Mode, RunRecord } from "../runs/record.ts";
@@ -65,13 +68,21 @@ export function runServices(
 
   let opened: Promise<Warehouse> | undefined;
   const warehouse = (): Promise<Warehouse> => (opened ??= services.warehouse(config));
+  const plan = async (): Promise<Plan | undefined> =>
+    run.plan ? readPlan(services.store, run, run.plan.attempt) : undefined;
   const real: RunServices = {
     clock,
     log,
     warehouse,
     dbt: services.dbt(job.dbt, run),
     probe: async (wait) => {
-      const probe = await checkReadiness(wait, run, warehouse, job.schedule.time_zone);
+      const probe = await checkReadiness(wait, {
+        run_date: run.run_date,
+        scheduled_at: run.scheduled_at,
+        timeZone: job.schedule.time_zone,
+        warehouse,
+        plan,
+      });
       return { ...probe, detail: services.redact(probe.detail) };
     },
     standIn: async () => undefined,

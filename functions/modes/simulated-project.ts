@@ -21,6 +21,8 @@ function sourceFor(term: string): ManifestNode {
     name,
     source_name: sourceName,
     tags: kind === "tag" ? [value] : [],
+    relation_name: name,
+    loaded_at_field: "loaded_at",
     freshness: { error_after: { count: 1 } },
   };
 }

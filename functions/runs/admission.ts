@@ -6,6 +6,8 @@ import type { RunRequest } from "./request.ts";
 export interface Declined {
   outcome: "nothing" | "blocked" | "refused";
   message: string;
+  /** How the run stands, if there is one. */
+  status?: RunRecord["status"];
 }
 
 export type Admission = Declined | { outcome: "admitted"; replans: boolean };

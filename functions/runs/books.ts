@@ -20,10 +20,14 @@ export const owedFormat = defineFormat(1, { ids: z.array(z.string()) });
 export const planKey = (run: RunName, attempt: number): string => stateKey(run, `plans/${attempt}.json`);
 export const owedKey = (run: RunName, attempt: number): string => stateKey(run, `owed/${attempt}.json`);
 
+export function readPlan(store: Store, run: RunName, attempt: number): Promise<Plan> {
+  return requireDocument(store, planKey(run, attempt), planFormat);
+}
+
 /** Undefined until the run has a plan. */
 export async function loadBooks(store: Store, run: RunRecord): Promise<Books | undefined> {
   if (!run.plan) return undefined;
-  const plan = await requireDocument(store, planKey(run, run.plan.attempt), planFormat);
+  const plan = await readPlan(store, run, run.plan.attempt);
   const last = run.ledger.findLast((entry) => entry.kind === "build");
   const claim = last && run.claims[last.key];
   const liveKey = claim && !claim.answer && run.ended_at === null ? last.key : undefined;

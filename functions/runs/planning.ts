@@ -1,4 +1,5 @@
 // Asks dbt what a selection means, so that its syntax is never imitated here.
+
 import { join } from "node:path";
 import type { Selection } from "../config/dbt.ts";
 import type { JobSettings } from "../config/job-settings.ts";
@@ -11,6 +12,7 @@ import { countedNodes, makePlan, type Plan, unmatchedTermError } from "../dbt/pl
 import { PermanentError, UsageError } from "../errors.ts";
 import type { Env } from "../ports/platform.ts";
 import type { DbtOutcome, DbtSession } from "./dbt-session.ts";
+import { sourcesHeldBy } from "./loaded-at.ts";
 
 /** dbt's own words, as an error that is retried only if the fault is transient. */
 export function faultError({ fault }: DbtOutcome, retry: RetryConfig): Error {
@@ -71,6 +73,15 @@ export async function planProject(
   const plan = job.monitoring
     ? withoutMonitoring(whole, await select(planner, "monitoring", job.monitoring, graph))
     : whole;
+  for (const { name } of job.lateSources.filter(({ loaded_at }) => loaded_at)) {
+    const sources = sourcesHeldBy(plan, name);
+    const lacking =
+      sources.find((source) => !source.loaded_at)?.name ?? (sources.length === 0 ? "a tag" : undefined);
+    if (lacking)
+      throw new UsageError(
+        `The late source ${name} checks loaded_at, but holds ${lacking}, which has no loaded_at_field.`,
+      );
+  }
   if (countedNodes(plan).length === 0) {
     if (countedNodes(whole).length > 0)
       throw new UsageError(`monitoring selects all that the job ${job.name} builds.`);

@@ -1,10 +1,13 @@
 // Asks the warehouse whether a late source or a gate is ready.
+
 import type { RunTime } from "../config/vars.ts";
-import type { Gate, Sentinel } from "../config/waits.ts";
+import type { Gate, LateSource, Sentinel } from "../config/waits.ts";
+import type { Plan } from "../dbt/plan.ts";
 import { messageOf } from "../errors.ts";
 import { type Row, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
 import { count, formatNumber, shorten } from "../text.ts";
 import { judgeTransfer } from "../warehouse/transfer.ts";
+import { checkLoadedAt, sourcesHeldBy } from "./loaded-at.ts";
 
 export interface Probe {
   /** `unknown` is a check that couldn't be evaluated. It is never ready. */
@@ -21,20 +24,33 @@ const ready = (detail: string): Probe => ({ state: "ready", detail });
 const notReady = (detail: string): Probe => ({ state: "not-ready", detail });
 const unknown = (detail: string): Probe => ({ state: "unknown", detail });
 
+/** The run that a check is made for, and what it may ask. */
+export interface Occasion extends RunTime {
+  timeZone: string;
+  warehouse(): Promise<Warehouse>;
+  /** Undefined until the dbt project has been read. */
+  plan(): Promise<Plan | undefined>;
+  onAnswer?(sql: string, rows: Row[]): void;
+}
+
 /** Never throws. */
-export async function checkReadiness(
-  wait: Gate,
-  time: RunTime,
-  open: () => Promise<Warehouse>,
-  timeZone = "UTC",
-): Promise<Probe> {
+export async function checkReadiness(wait: Gate | LateSource, occasion: Occasion): Promise<Probe> {
+  const { run_date: runDate, timeZone } = occasion;
   try {
-    const warehouse = await open();
-    const ask: Ask = (sql) => warehouse.query({ sql, runDate: time.run_date, purpose: "poll" });
-    if (wait.sentinel) return await checkSentinel(wait.sentinel, time.run_date, warehouse, ask);
+    const warehouse = await occasion.warehouse();
+    const ask: Ask = async (sql) => {
+      const rows = await warehouse.query({ sql, runDate, purpose: "poll" });
+      occasion.onAnswer?.(sql, rows);
+      return rows;
+    };
+    if ("loaded_at" in wait && wait.loaded_at) {
+      const plan = await occasion.plan();
+      return await checkLoadedAt(plan && sourcesHeldBy(plan, wait.name), occasion.scheduled_at, ask);
+    }
+    if (wait.sentinel) return await checkSentinel(wait.sentinel, runDate, warehouse, ask);
     if (wait.transfer) {
       const runs = await warehouse.transferRuns(wait.transfer);
-      const { state, detail } = judgeTransfer(runs, time.run_date, timeZone);
+      const { state, detail } = judgeTransfer(runs, runDate, timeZone);
       // A failed transfer needs a person, and behind a gate nothing builds meanwhile, so it alerts now.
       if (state === "failed" && !("holds" in wait)) return { ...unknown(detail), final: true };
       return state === "ready" ? ready(detail) : notReady(detail);

@@ -1,14 +1,16 @@
 // The commands that concern one run, and the request that the workflow is started with.
+
 import { z } from "zod";
 import { selectorTerm } from "../config/dbt.ts";
 import { jobSettings } from "../config/job-settings.ts";
-import { NIGHTLY } from "../config/jobs.ts";
+import { isBackfill, NIGHTLY } from "../config/jobs.ts";
 import type { Config } from "../config/schema.ts";
 import { calendarDate, instant, listOf, name, oneOf, text } from "../config/values.ts";
 import { UsageError } from "../errors.ts";
 import { modeFromEnv } from "../modes/choose.ts";
 import { rawScenarioSchema } from "../modes/scenario.ts";
 import type { Env } from "../ports/platform.ts";
+import { backfillSchema } from "./backfill.ts";
 import { MODES } from "./record.ts";
 import { resolveTick } from "./ticks.ts";
 
@@ -51,6 +53,7 @@ export const runRequestSchema = z.object({
   from_scheduler: z.boolean(),
   rebuild: z.array(z.string()).default([]),
   scenario: z.unknown().optional(),
+  backfill: backfillSchema.optional(),
   /** Run only this step again. */
   step: z.string().optional(),
   /** Stop waiting for this source or gate. */
@@ -66,6 +69,8 @@ export function requestToRun(
   env: Env,
 ): RunRequest {
   const { job, rebuild, scenario } = command;
+  if (isBackfill(job))
+    throw new UsageError(`${job} is a backfill. To resume it, repeat its sunup backfill command.`);
   const mode = command.mode ?? (scenario ? "simulate" : modeFromEnv(env));
   if (scenario && mode !== "simulate")
     throw new UsageError(`A scenario needs the mode simulate, not ${mode}.`);

@@ -1,6 +1,8 @@
 // Every change to a run record goes through here: fenced by ownership, and written together with its events.
+
 import { createHash } from "node:crypto";
 import { z } from "zod";
+import { isBackfill } from "../config/jobs.ts";
 import { messageOf, UsageError } from "../errors.ts";
 import { clockOf, type Services } from "../modes/services.ts";
 import { isoTime } from "../ports/clock.ts";
@@ -100,7 +102,8 @@ function toRow(run: RunRecord, event: NewEvent, now: string): EventRow {
   return {
     version: 1,
     event_id: eventId(run.mode, runId(run), run.created_at, sequence),
-    type: event.type,
+    // Typed apart, so that nothing that follows a night, ours or anyone's, follows a backfill.
+    type: isBackfill(run.job) ? `backfill.${event.type}` : event.type,
     job: run.job,
     run_date: run.run_date,
     scheduled_at: run.scheduled_at,

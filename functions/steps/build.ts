@@ -1,4 +1,6 @@
 // Builds whatever is owed and unblocked, in one dbt process.
+import { isBackfill } from "../config/jobs.ts";
+import { windowOf } from "../runs/backfill.ts";
 import { join } from "node:path";
 import { type Invocation, invocationFormat, isGoodStatus, type Ledger, outcomeOf } from "../dbt/ledger.ts";
 import { type Hole, nextProcess } from "../dbt/microbatch.ts";
@@ -26,7 +28,7 @@ export const step: Step = {
     if (ids.length > 0) {
       await cancelOrphanedQueries(context, books.ledger);
       await context.withDbt(async (dbt) =>
-        invoke(context, dbt, books.plan, ids, await commandFor(context, dbt, ids, hole)),
+        invoke(context, dbt, books.plan, ids, await commandFor(context, dbt, books.plan, ids, hole)),
       );
     }
     return report(context, ids);
@@ -56,6 +58,7 @@ async function cancelOrphanedQueries(context: StepContext, ledger: Ledger): Prom
 async function commandFor(
   context: StepContext,
   dbt: DbtSession,
+  plan: Plan,
   ids: string[],
   hole: Hole | undefined,
 ): Promise<DbtCommand> {
@@ -67,10 +70,12 @@ async function commandFor(
   if (failed && row?.batch_results)
     return { kind: "retry", stateDir: await writeStateDir(folder, { ...failed, results: [row] }) };
   const now = isoTime(context.clock.nowMs()).slice(0, 19).replace("T", " ");
+  const { job, run_date } = context.run;
+  const hasBatches = ids.some((id) => plan.graph[id]?.traits.includes("microbatch"));
   return {
     kind: "build",
     stateDir: await writeStateDir(folder, exactSet(ids)),
-    eventTime: hole && { start: hole.from, end: now },
+    eventTime: isBackfill(job) && hasBatches ? windowOf(run_date) : hole && { start: hole.from, end: now },
   };
 }
 

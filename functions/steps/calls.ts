@@ -43,7 +43,8 @@ export async function runJob(platform: Platform, request: unknown, job: JobProce
   if ("task" in Object(request)) return (await import("../tasks/job.ts")).runTask(platform, request, job);
   const { run, step, key } = parseInput("The job's request", workCallSchema, request);
   try {
-    await perform(await openRun(servicesFor(platform, run.mode), run), workSpec(step), key, job);
+    const context = await openRun(servicesFor(platform, run.mode), run);
+    await perform(context, workSpec(step, context.config), key, job);
   } catch (error) {
     if (!(error instanceof Disowned)) throw error;
   }

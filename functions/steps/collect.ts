@@ -14,7 +14,7 @@ const collectCallSchema = workCallSchema.extend({ error: z.unknown().optional() 
 export async function answer(platform: Platform, body: unknown): Promise<Answer> {
   const { call, context } = await openCall(platform, collectCallSchema, body);
   const { key, error } = call;
-  const spec = workSpec(call.step);
+  const spec = workSpec(call.step, context.config);
   const seen = context.run.claims[key];
   if (!seen && !isDue(spec, context.run)) return NOTHING_TO_DO;
   if (seen?.handle && !seen.answer && (await platform.jobs.liveness(seen.handle)) !== "ended")

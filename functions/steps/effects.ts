@@ -1,4 +1,5 @@
 // Everything that a step does to the world outside sunup's own state goes through here.
+import { isBackfill } from "../config/jobs.ts";
 import type { RunContext } from "../runs/context.ts";
 
 /** The effect is known not to have happened, so `once` may try it again. */
@@ -18,9 +19,11 @@ export interface Effects {
 }
 
 export function effectsOf(context: RunContext, would: string[]): Effects {
+  // A backfill builds tables and tells nobody.
+  const isQuiet = context.services.withholdsEffects || isBackfill(context.run.job);
   const withholds = (what: string): boolean => {
-    if (context.services.withholdsEffects) would.push(what);
-    return context.services.withholdsEffects;
+    if (isQuiet) would.push(what);
+    return isQuiet;
   };
   return {
     async effect(what, act) {

@@ -45,6 +45,6 @@ export async function keepFreshness(
 
 /** A stale source doesn't stop the build: yesterday's rows are better than no tables. */
 export function freshnessResult(checked: SourceFreshness[]): StepResult {
-  const detail = checked.length > 0 ? describeSources(checked) : "The plan reads no source";
+  const detail = checked.length > 0 ? describeSources(checked) : "No source needs checking";
   return { status: checked.some(needsAttention) ? "warning" : "succeeded", detail };
 }

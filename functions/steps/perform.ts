@@ -1,5 +1,7 @@
 // Runs one piece of work, in a function or in a job: claim it, do it, record the result.
+
 import { createHash } from "node:crypto";
+import { runsStep } from "../config/job-settings.ts";
 import { messageOf, PermanentError, UsageError } from "../errors.ts";
 import type { Log } from "../ports/log.ts";
 import type { RunContext } from "../runs/context.ts";
@@ -27,7 +29,7 @@ export async function answerWithoutWork(
   const { run, job } = context;
   if (run.claims[key]) return context.update((draft, tools) => claim(draft, spec, key, undefined, tools));
   if (!isDue(spec, run)) return NOTHING_TO_DO;
-  const isLeftOut = spec.optional && job.steps !== "all" && !job.steps.includes(spec.name);
+  const isLeftOut = spec.optional && !runsStep(job, spec.name);
   const reason = isLeftOut
     ? `The job ${job.name} does not list this step`
     : await (await spec.load()).step.skip?.(context);
@@ -120,6 +122,6 @@ function stepContext(
     key,
     log,
     signal,
-    withDbt: (work) => DbtSession.with(session, work),
+    withDbt: (work, overrides) => DbtSession.with({ ...session, ...overrides }, work),
   };
 }

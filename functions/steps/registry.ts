@@ -1,7 +1,9 @@
 // Every step that workflow.yaml calls. The deployed functions and their roles come from this list.
+import type { Config } from "../config/schema.ts";
 import { UsageError } from "../errors.ts";
 import { suggestion } from "../text.ts";
 import type { ControlSpec, StepSpec, WorkSpec } from "./step.ts";
+import { userStepSpec } from "./user/spec.ts";
 
 const control = { kind: "control", runtime: "function", account: "control", timeoutSeconds: 300 } as const;
 const notice = {
@@ -78,8 +80,9 @@ export function controlSpec(name: string): ControlSpec | undefined {
   return STEPS.find((spec): spec is ControlSpec => spec.kind === "control" && spec.name === name);
 }
 
-export function workSpec(name: string): WorkSpec {
-  const specs = STEPS.filter((spec) => spec.kind === "work");
+/** With a config, the user's own steps count too. */
+export function workSpec(name: string, config?: Config): WorkSpec {
+  const specs = [...STEPS.filter((spec) => spec.kind === "work"), ...(config?.steps ?? []).map(userStepSpec)];
   const spec = specs.find((candidate) => candidate.name === name);
   if (spec) return spec;
   const known = specs.map((candidate) => candidate.name);

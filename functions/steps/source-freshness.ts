@@ -1,7 +1,9 @@
 // Checks the sources that are there. The manifest that dbt writes on the way gives the run its plan.
+
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
+import { isBackfill } from "../config/jobs.ts";
 import { owedOnResume } from "../dbt/owed.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import { writeDocument } from "../ports/stored.ts";
@@ -24,10 +26,10 @@ export const step: Step = {
         .filter(({ name }) => absent.includes(name))
         .flatMap(({ holds }) => holds);
       // Naming every source keeps a default selector, which is about models, from narrowing the check.
-      const checked = await dbt.run({
-        kind: "freshness",
-        selection: { select: ["resource_type:source"], exclude },
-      });
+      const selection = { select: ["resource_type:source"], exclude };
+      // Today's freshness says nothing about a past date, so a backfill only reads the project.
+      const checksSources = !isBackfill(run.job);
+      const checked = await dbt.run(checksSources ? { kind: "freshness", selection } : { kind: "parse" });
       const hasManifest = existsSync(join(checked.targetPath, "manifest.json"));
       if (!hasManifest || checked.fault?.killed) throw faultError(checked, config.retry);
       await dbt.keep(checked, "manifest.json");
@@ -39,7 +41,12 @@ export const step: Step = {
       const planned = earlier && !run.request.replans ? undefined : await planProject(planner, checked);
       const plan = planned?.plan ?? (earlier as Books).plan;
       const artifact = await readSourcesArtifact(checked);
-      const sources = judgeSources(plan, sourcesOf(plan), artifact, pendingSources(run, plan));
+      const sources = judgeSources(
+        plan,
+        checksSources ? sourcesOf(plan) : [],
+        artifact,
+        pendingSources(run, plan),
+      );
       await keepFreshness(context, sources, artifact);
 
       if (planned) {

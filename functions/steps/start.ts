@@ -1,13 +1,16 @@
 // Makes this execution the run's one owner, or says why it has nothing to do.
+
 import { z } from "zod";
-import { jobSettings } from "../config/job-settings.ts";
+import { jobSettings, runsStep } from "../config/job-settings.ts";
 import { parseInput } from "../config/problems.ts";
 import { configOf, type Release } from "../config/release.ts";
+import type { UserStep } from "../config/user-steps.ts";
 import { modeFromEnv } from "../modes/choose.ts";
 import { scenarioSchema } from "../modes/scenario.ts";
 import { type Services, servicesFor } from "../modes/services.ts";
 import type { Platform } from "../ports/platform.ts";
 import { admit, type Declined } from "../runs/admission.ts";
+import { releaseForBackfill } from "../runs/backfill.ts";
 import { loadBooks } from "../runs/books.ts";
 import { contextOf } from "../runs/context.ts";
 import { readJobState, takeTurn } from "../runs/job-state.ts";
@@ -36,6 +39,8 @@ interface Owning {
   builds: boolean;
   /** What the workflow divides each wait by. */
   pace: number;
+  is_backfill: boolean;
+  user_steps: Record<"before_build" | "after_build" | "on_failure", string[]>;
 }
 
 type NotOwning = Declined | typeof WAIT_FOR_TURN;
@@ -48,10 +53,33 @@ export async function answer(platform: Platform, body: unknown): Promise<Owning 
 
   const ref = { ...refOf(owned), execution };
   const builds = request.step === undefined;
-  // Gates are first checked after freshness, when they are polled.
+  const context = contextOf(services, ref, owned);
+  // Gates, and checks that read the manifest, have their first turn after freshness.
+  const needsPlan = context.job.lateSources
+    .filter(({ loaded_at }) => loaded_at && !owned.plan)
+    .map(({ name }) => name);
   if (builds)
-    await probeWaits(contextOf(services, ref, owned), (wait) => wait.kind === "source" && isAbsent(wait));
-  return { outcome: "owning", ref, attempt: owned.attempt, builds, pace: owned.simulation?.pace ?? 1 };
+    await probeWaits(
+      context,
+      (wait) => wait.kind === "source" && isAbsent(wait) && !needsPlan.includes(wait.name),
+    );
+  const stepsAt = (when: UserStep["when"]): string[] =>
+    context.config.steps
+      .filter((step) => step.when === when && runsStep(context.job, step.name))
+      .map(({ name }) => name);
+  return {
+    outcome: "owning",
+    ref,
+    attempt: owned.attempt,
+    builds,
+    pace: owned.simulation?.pace ?? 1,
+    is_backfill: request.backfill !== undefined,
+    user_steps: {
+      before_build: stepsAt("before-build"),
+      after_build: stepsAt("after-build"),
+      on_failure: stepsAt("on-failure"),
+    },
+  };
 }
 
 async function own(
@@ -69,7 +97,7 @@ async function own(
   const run = ownerLives || services.resumesRuns || request.step !== undefined ? found : undefined;
   const lastBuiltDate = services.resumesRuns ? (state.last_built_date ?? undefined) : undefined;
   const admission = admit(request, { run, ownerLives, lastBuiltDate });
-  if (admission.outcome !== "admitted") return admission;
+  if (admission.outcome !== "admitted") return { ...admission, status: run?.status };
 
   const release = releaseFor(await services.currentRelease(), request);
   const job = jobSettings(configOf(release), request.job);
@@ -97,8 +125,9 @@ async function own(
   return saved?.owner.execution === execution ? saved : own(services, request, execution);
 }
 
-/** A scenario may replace keys of the config. */
-function releaseFor(release: Release, { scenario }: RunRequest): Release {
+/** A backfill brings its own selection, and a scenario may replace keys of the config. */
+function releaseFor(release: Release, { scenario, backfill }: RunRequest): Release {
+  if (backfill) return releaseForBackfill(release, backfill);
   if (scenario === undefined) return release;
   return {
     ...release,

@@ -1,7 +1,7 @@
 // What a step is, and what it is given.
 import type { Platform } from "../ports/platform.ts";
 import type { RunContext } from "../runs/context.ts";
-import type { DbtSession } from "../runs/dbt-session.ts";
+import type { DbtSession, SessionOptions } from "../runs/dbt-session.ts";
 import type { StepResult } from "../runs/step-state.ts";
 import type { Effects } from "./effects.ts";
 
@@ -13,7 +13,7 @@ export interface StepContext extends RunContext, Effects {
   key: string;
   /** Aborts at a function's timeout, or when a job is told to stop. */
   signal: AbortSignal;
-  withDbt<T>(work: (dbt: DbtSession) => Promise<T>): Promise<T>;
+  withDbt<T>(work: (dbt: DbtSession) => Promise<T>, overrides?: Partial<SessionOptions>): Promise<T>;
 }
 
 export interface Step {

@@ -6,7 +6,9 @@ import { messageOf, UsageError } from "../../functions/errors.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { redactor } from "../../functions/secrets.ts";
 import { packageFile } from "../local/package-files.ts";
+import { registerBackfill } from "./backfill.ts";
 import { registerCancel } from "./cancel.ts";
+import { registerCheck } from "./check.ts";
 import type { Cli } from "./cli.ts";
 import { registerDbt } from "./dbt.ts";
 import { registerDrift } from "./drift.ts";
@@ -23,10 +25,12 @@ import { registerStatus } from "./status.ts";
 const COMMANDS = [
   registerInit,
   registerPlan,
+  registerCheck,
   registerRun,
   registerRerun,
   registerRelease,
   registerCancel,
+  registerBackfill,
   registerStatus,
   registerEvents,
   registerLogs,

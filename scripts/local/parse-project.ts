@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { jobSettings } from "../../functions/config/job-settings.ts";
@@ -9,8 +10,6 @@ import { DbtSession } from "../../functions/runs/dbt-session.ts";
 import { faultError, planProject } from "../../functions/runs/planning.ts";
 import { redactor } from "../../functions/secrets.ts";
 
-const FOLDER = "cache/plan/";
-
 /** The plan that a run would make, from `dbt parse`. It touches neither the warehouse nor any run. */
 export async function parseAndPlan(
   platform: Platform,
@@ -20,9 +19,9 @@ export async function parseAndPlan(
 ): Promise<Plan> {
   const { store, clock, env } = platform;
   const job = jobSettings(config, jobName);
-  await store.removeAll(FOLDER);
+  const folder = `cache/plan/${randomUUID()}/`;
   const options = {
-    ...{ store, clock, log: platform.log, redact: redactor(env), folder: FOLDER, parseCacheKeys: [] },
+    ...{ store, clock, log: platform.log, redact: redactor(env), folder, parseCacheKeys: [] },
     dbt: platform.dbt(job.dbt, time),
     timeoutMs: job.dbt.timeout.ms,
     signal: new AbortController().signal,
@@ -32,5 +31,5 @@ export async function parseAndPlan(
     if (parsed.fault || !existsSync(join(parsed.targetPath, "manifest.json")))
       throw faultError(parsed, config.retry);
     return (await planProject({ dbt, job, retry: config.retry, env }, parsed)).plan;
-  });
+  }).finally(() => store.removeAll(folder));
 }

@@ -1,0 +1,29 @@
+// The built-in steps' names, as the config needs them. A test holds these against the registry.
+
+/** A further job runs these only when it lists them. */
+export const OPTIONAL_STEPS = [
+  "dedupe-aws-costs",
+  "monitoring",
+  "cost-checks",
+  "docs",
+  "orphaned-tables",
+  "stale-schemas",
+  "metabase-docs",
+  "warm-caches",
+  "send-dashboard",
+];
+
+/** Every job has these. */
+export const CORE_STEPS = [
+  ...["start", "poll", "assess", "prepare", "collect", "halt", "finish"],
+  ...[
+    "heartbeat",
+    "source-freshness",
+    "gates",
+    "late-sources",
+    "build",
+    "late-freshness",
+    "alert",
+    "summary",
+  ],
+];

@@ -1,0 +1,187 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { UserStep } from "../../config/user-steps.ts";
+import { fillPlaceholders, fillVars } from "../../config/vars.ts";
+import { readLines } from "../../dbt/subprocess.ts";
+import { UsageError } from "../../errors.ts";
+import { httpClient } from "../../integrations/http.ts";
+import { isoTime } from "../../ports/clock.ts";
+import { invocationFolder } from "../../runs/keys.ts";
+import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "../../runs/logs.ts";
+import { shorten } from "../../text.ts";
+import type { StepContext } from "../step.ts";
+
+/** A command gets these as $SUNUP_RUN_DATE and so on, and an HTTP call as its JSON body. */
+export type RunFacts = Record<
+  "job" | "run_date" | "scheduled_at" | "status" | "artifacts" | "manifest" | "run_results",
+  string
+>;
+
+export interface Action {
+  /** Such as "run ./stage.sh". It never holds a secret. */
+  what: string;
+  act(signal: AbortSignal): Promise<void>;
+}
+
+const DBT_SUBCOMMANDS = [
+  "run-operation",
+  "build",
+  "run",
+  "test",
+  "seed",
+  "snapshot",
+  "clone",
+  "compile",
+  "source",
+  "docs",
+];
+const STOP_GRACE_MS = 5000;
+
+function factsAsEnv(facts: RunFacts): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(facts).map(([key, value]) => [`SUNUP_${key.toUpperCase()}`, value]),
+  );
+}
+
+export function actionOf(step: UserStep, context: StepContext, facts: RunFacts): Action {
+  if (step.http) return httpAction(step.http, step.timeout.ms, context, facts);
+  if (step.dbt) return dbtAction(step.dbt, step.args, context, facts);
+  const line = step.run ?? [];
+  // The run's facts reach a shell line only as variables, so they can never become part of it.
+  const argv = typeof line === "string" ? ["/bin/sh", "-c", line] : line;
+  return {
+    what: `run ${[line].flat().join(" ")}`,
+    act: (signal) => runProgram(argv, context, facts, signal),
+  };
+}
+
+function dbtAction(
+  line: string | string[],
+  args: UserStep["args"],
+  context: StepContext,
+  facts: RunFacts,
+): Action {
+  const { run } = context;
+  const words =
+    typeof line === "string"
+      ? fillPlaceholders(line, run).split(/\s+/)
+      : line.map((word) => fillPlaceholders(word, run));
+  const given = words[0] === "dbt" ? words.slice(1) : words;
+  const argv = [
+    ...(DBT_SUBCOMMANDS.includes(given[0] ?? "") ? given : ["run-operation", ...given]),
+    ...(args ? ["--args", JSON.stringify(fillVars(args, run))] : []),
+  ];
+  const settings = { ...context.job.dbt, env: { ...context.job.dbt.env, ...factsAsEnv(facts) } };
+  return {
+    what: `run dbt ${argv.join(" ")}`,
+    act: (signal) =>
+      context.withDbt(
+        async (dbt) => {
+          let firstError = "";
+          const outcome = await dbt.run({ kind: "custom", args: argv }, ({ level, message }) => {
+            if (level === "error") firstError ||= message;
+          });
+          await dbt.keep(outcome, "run_results.json");
+          if (outcome.code !== 0)
+            throw new Error(outcome.fault?.message ?? (firstError || "dbt failed. See its log."));
+        },
+        { signal, dbt: context.services.dbt(settings, run) },
+      ),
+  };
+}
+
+function httpAction(
+  http: NonNullable<UserStep["http"]>,
+  timeoutMs: number,
+  context: StepContext,
+  facts: RunFacts,
+): Action {
+  const secrets: string[] = [];
+  const fill = (template: string): string =>
+    fillPlaceholders(template, context.run).replace(/\$\{(\w+)\}/g, (_, variable: string) => {
+      const value = context.services.env[variable]?.trim();
+      if (!value) throw new UsageError(`The step ${context.name} needs $${variable}, which is not set.`);
+      secrets.push(value);
+      return value;
+    });
+  const baseUrl = fill(http.url);
+  if (!URL.canParse(baseUrl))
+    throw new UsageError(`The step ${context.name} has the url ${http.url}, which is not an address.`);
+  const headers = Object.fromEntries(
+    Object.entries(http.headers).map(([name, value]) => [name, fill(value)]),
+  );
+  const method = http.method.toUpperCase();
+  const json = method === "GET" ? undefined : { ...facts, ...fillVars(http.body ?? {}, context.run) };
+  return {
+    what: `call ${method} ${fillPlaceholders(http.url, context.run)}`,
+    async act(signal) {
+      // The workflow does the retrying, and only for a repeatable step.
+      const service = {
+        name: `The server of ${context.name}`,
+        baseUrl,
+        headers,
+        secrets,
+        signal,
+        timeoutMs,
+        attempts: 1,
+      };
+      await httpClient(service).text({ method, path: "", json });
+    },
+  };
+}
+
+async function runProgram(
+  [program = "", ...args]: string[],
+  context: StepContext,
+  facts: RunFacts,
+  signal: AbortSignal,
+): Promise<void> {
+  const { services, log, clock } = context;
+  const writer = new LogWriter(services.store, invocationFolder(context.run, context.key), log);
+  const env = { ...services.env, ...fillVars(context.job.dbt.env, context.run), ...factsAsEnv(facts) };
+  // A group of its own, so that stopping a shell also stops what the shell started.
+  const child = spawn(program, args, {
+    cwd: services.configDir,
+    env,
+    stdio: ["ignore", "pipe", "pipe"],
+    detached: true,
+  });
+  await once(child, "spawn");
+  const signalGroup = (name: NodeJS.Signals): void => {
+    try {
+      process.kill(-Number(child.pid), name);
+    } catch {
+      // Nothing of it is left.
+    }
+  };
+  const stop = (): void => {
+    signalGroup("SIGTERM");
+    setTimeout(() => signalGroup("SIGKILL"), STOP_GRACE_MS).unref();
+  };
+  if (signal.aborted) stop();
+  signal.addEventListener("abort", stop);
+
+  let tail = "";
+  const onLine = (line: string): Promise<void> | undefined => {
+    const message = shorten(services.redact(line), MAX_LOG_MESSAGE_LENGTH);
+    tail = `${tail}\n${message}`.slice(-1000);
+    log({ severity: "INFO", message });
+    return writer.add({ time: isoTime(clock.nowMs()), level: "info", message });
+  };
+  const flusher = setInterval(() => writer.flush(), 1000);
+  try {
+    // What it left in the background would hold its output open for ever, and would end with the container anyway.
+    const exited = once(child, "exit").finally(() => signalGroup("SIGKILL"));
+    const [[code, endedBy]] = await Promise.all([
+      exited,
+      readLines(child.stdout, onLine),
+      readLines(child.stderr, onLine),
+    ]);
+    if (code !== 0 || signal.aborted)
+      throw new Error(`It ended with ${endedBy ?? `exit code ${code}`}.${tail}`);
+  } finally {
+    clearInterval(flusher);
+    signal.removeEventListener("abort", stop);
+    await writer.flush();
+  }
+}
