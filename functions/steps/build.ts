@@ -1,7 +1,7 @@
 // Builds whatever is owed and unblocked, in one dbt process.
-import { isBackfill } from "../config/jobs.ts";
-import { windowOf } from "../runs/backfill.ts";
+
 import { join } from "node:path";
+import { isBackfill } from "../config/jobs.ts";
 import { type Invocation, invocationFormat, isGoodStatus, type Ledger, outcomeOf } from "../dbt/ledger.ts";
 import { type Hole, nextProcess } from "../dbt/microbatch.ts";
 import { countedNodes, type Plan } from "../dbt/plan.ts";
@@ -11,6 +11,7 @@ import { messageOf, UsageError } from "../errors.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { DbtCommand } from "../ports/dbt.ts";
 import { writeDocument } from "../ports/stored.ts";
+import { windowOf } from "../runs/backfill.ts";
 import { requireBooks } from "../runs/books.ts";
 import type { DbtSession } from "../runs/dbt-session.ts";
 import { noteBuilt } from "../runs/job-state.ts";

@@ -27,8 +27,12 @@ export function sourceChoices(plan: Plan): SourceChoice[] {
 }
 
 export function sourceLines(sources: SourceChoice[]): string[] {
-  const listed = sources.slice(0, MAX_LISTED).map(({ name, models }) => `source:${name.replace(/\s/g, " ")} would hold ${count(models, "model")}`);
-  return sources.length > MAX_LISTED ? [...listed, `and ${count(sources.length - MAX_LISTED, "more source")}`] : listed;
+  const listed = sources
+    .slice(0, MAX_LISTED)
+    .map(({ name, models }) => `source:${name.replace(/\s/g, " ")} would hold ${count(models, "model")}`);
+  return sources.length > MAX_LISTED
+    ? [...listed, `and ${count(sources.length - MAX_LISTED, "more source")}`]
+    : listed;
 }
 
 export interface Findings {

@@ -24,18 +24,36 @@ export function registerPlan(program: Command, cli: Cli): void {
       const time = resolveTick(job.schedule, selector, platform.clock.nowMs());
       const plan = await parseAndPlan(platform, project.config, job.name, time);
 
-      const waits = beginWaits(job, time.run_date, [], time.scheduled_at).filter(({ state }) => state === "waiting");
+      const waits = beginWaits(job, time.run_date, [], time.scheduled_at).filter(
+        ({ state }) => state === "waiting",
+      );
       const gates = waits.filter(({ kind }) => kind === "gate").map(({ name }) => name);
       const late = job.lateSources
         .filter((source) => waits.some(({ name }) => name === source.name))
-        .map(({ name, holds }) => ({ name, terms: holds, holds: countedNodes(plan, plan.holds[name]?.held ?? []) }));
+        .map(({ name, holds }) => ({
+          name,
+          terms: holds,
+          holds: countedNodes(plan, plan.holds[name]?.held ?? []),
+        }));
       const held = new Set(late.flatMap(({ holds }) => holds));
       const atOnce = countedNodes(plan).filter((id) => !held.has(id));
-      const commands = job.monitoring?.selector ? undefined : plainCommands(job.dbt, time, late, job.monitoring?.select ?? []);
+      const commands = job.monitoring?.selector
+        ? undefined
+        : plainCommands(job.dbt, time, late, job.monitoring?.select ?? []);
       const diagram = options.mermaid ? mermaid(plan, atOnce, late) : undefined;
 
-      const byHand = commands?.map((line, index) => `  ${line}${index > 0 ? `   # once ${late[index - 1]?.name} has arrived` : ""}`);
-      const result = { job: job.name, ...time, gates, at_once: atOnce, late_sources: late, commands: commands ?? null, mermaid: diagram };
+      const byHand = commands?.map(
+        (line, index) => `  ${line}${index > 0 ? `   # once ${late[index - 1]?.name} has arrived` : ""}`,
+      );
+      const result = {
+        job: job.name,
+        ...time,
+        gates,
+        at_once: atOnce,
+        late_sources: late,
+        commands: commands ?? null,
+        mermaid: diagram,
+      };
       print(cli, options, result, () =>
         diagram
           ? [diagram]
@@ -44,7 +62,9 @@ export function registerPlan(program: Command, cli: Cli): void {
               ...(gates.length > 0 ? [`Nothing builds before: ${gates.join(", ")}`] : []),
               `Builds at once: ${describeNodes(plan, atOnce)}`,
               ...late.map(({ name, holds }) => `Waits for ${name}: ${describeNodes(plan, holds)}`),
-              ...(byHand ? ["The same by hand:", ...byHand] : ["Plain dbt can't split a selector without another entry in selectors.yml."]),
+              ...(byHand
+                ? ["The same by hand:", ...byHand]
+                : ["Plain dbt can't split a selector without another entry in selectors.yml."]),
             ],
       );
     });

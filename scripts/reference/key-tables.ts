@@ -24,15 +24,21 @@ function rowsUnder(prefix: string, parent: JsonSchema): string[] {
   return Object.entries(parent.properties ?? {}).flatMap(([key, value]) => {
     const schema = value as JsonSchema;
     const inner = objectIn(schema);
-    const own = schema.description || !inner ? [row(prefix + key, schema, parent.required?.includes(key) ?? false)] : [];
+    const own =
+      schema.description || !inner
+        ? [row(prefix + key, schema, parent.required?.includes(key) ?? false)]
+        : [];
     return [...own, ...(inner ? rowsUnder(`${prefix}${key}${inner.isList ? "[]" : ""}.`, inner.shape) : [])];
   });
 }
 
 export function keyTables(root: JsonSchema): string {
-  const table = (rows: string[]): string => ["| Key | Default | Meaning |", "|---|---|---|", ...rows].join("\n");
+  const table = (rows: string[]): string =>
+    ["| Key | Default | Meaning |", "|---|---|---|", ...rows].join("\n");
   const entries = Object.entries(root.properties ?? {}) as [string, JsonSchema][];
-  const plain = entries.filter(([, schema]) => !objectIn(schema)).map(([key, schema]) => row(key, schema, false));
+  const plain = entries
+    .filter(([, schema]) => !objectIn(schema))
+    .map(([key, schema]) => row(key, schema, false));
   const sections = entries.flatMap(([key, schema]) => {
     const inner = objectIn(schema);
     if (!inner) return [];
