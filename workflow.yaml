@@ -303,11 +303,19 @@ await:
             - unless_settled:
                 switch:
                   - condition: '${not response.body.settled}'
-                    raise: { message: The wait outlasted its deadline. }
+                    raise: { message: Not there yet., settled: false }
         retry:
           predicate: '${may_pass}'
-          max_retries: '${awaited.max_polls}'
+          max_retries: 200
           backoff: { initial_delay: '${seconds}', max_delay: '${seconds}', multiplier: 1 }
+        # Deadlines are kept in the run, so the caller simply assesses and waits again. A poll that fails is raised.
+        except:
+          as: error
+          steps:
+            - unless_still_waiting:
+                switch:
+                  - condition: '${map.get(error, "settled") == null}'
+                    raise: '${error}'
 
 # Runs one piece of work, and tries it twice more if it says that this is safe and may help.
 # Each try has a key of its own, under which the work is claimed and its result recorded.

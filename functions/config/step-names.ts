@@ -11,6 +11,8 @@ export const OPTIONAL_STEPS = [
   "metabase-docs",
   "warm-caches",
   "send-dashboard",
+  "compile-hightouch",
+  "deploy-hightouch",
 ];
 
 /** Every job has these. */

@@ -21,7 +21,10 @@ export function parseYamlFile<T>(fileName: string, source: string, schema: z.Zod
   const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
   const at = (offset: number): string => `${fileName}:${lineCounter.linePos(offset).line}`;
 
-  const [syntaxError] = document.errors;
+  // YAML reserves the backtick, but people paste table names from BigQuery with it, and the value is read all the same.
+  const syntaxError = document.errors.find(
+    ({ code, pos }) => code !== "BAD_SCALAR_START" || source[pos[0]] !== "`",
+  );
   if (syntaxError) throw new UsageError(`${at(syntaxError.pos[0])}: not valid YAML: ${syntaxError.message}`);
   visit(document, {
     Pair(_, pair, parents) {

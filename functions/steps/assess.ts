@@ -21,11 +21,8 @@ interface Assessment {
   /** Why the run can't get any further once `buildable` is 0. */
   dead_end: string | null;
   /** What to poll for, and how. */
-  awaited: { names: string[]; every_seconds: number; max_polls: number } | null;
+  awaited: { names: string[]; every_seconds: number } | null;
 }
-
-/** Room for polls that fail, and for clocks that differ. */
-const SPARE_POLLS = 10;
 
 export async function answer(platform: Platform, body: unknown): Promise<Assessment> {
   const { call, context } = await openCall(platform, assessCallSchema, body);
@@ -72,13 +69,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Assessm
   };
 }
 
-function pollingFor({ job, clock }: RunContext, waits: Wait[]): Assessment["awaited"] {
+function pollingFor({ job }: RunContext, waits: Wait[]): Assessment["awaited"] {
   const everyMs = pollIntervalMs(waits.flatMap((wait) => settingsOf(job, wait) ?? []));
-  const leftMs = Math.min(...waits.map(({ deadline }) => Date.parse(deadline))) - clock.nowMs();
-  const names = waits.map(({ name }) => name);
-  return {
-    names,
-    every_seconds: everyMs / 1000,
-    max_polls: Math.ceil(Math.max(0, leftMs) / everyMs) + SPARE_POLLS,
-  };
+  return { names: waits.map(({ name }) => name), every_seconds: everyMs / 1000 };
 }

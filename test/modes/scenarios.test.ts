@@ -32,6 +32,7 @@ const EXPECTED = {
   "flaky-cloud": ["succeeded", "full_build", 7],
   "cloud-outage": ["failed", "full_build", 0],
   "duplicate-then-cancel": ["cancelled", "partial_only", 5],
+  "own-steps": ["failed", "full_build", 7],
 };
 
 test("the built-in scenarios end as they say, and take every branch of workflow.yaml", async () => {

@@ -1,0 +1,143 @@
+import { readFileSync } from "node:fs";
+import { Ajv } from "ajv";
+import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
+import { jobSettings } from "../../functions/config/job-settings.ts";
+import { configSchema } from "../../functions/config/schema.ts";
+import { calendarDate, parseDuration } from "../../functions/config/values.ts";
+import { fillVars } from "../../functions/config/vars.ts";
+import { parseYamlFile } from "../../functions/config/yaml-file.ts";
+import { UsageError } from "../../functions/errors.ts";
+import { configJsonSchema } from "../../scripts/reference/json-schema.ts";
+import { keyTables } from "../../scripts/reference/key-tables.ts";
+
+const read = (source) => parseYamlFile("sunup.yml", source, configSchema).value;
+const BASE = "dbt:\n  project_dir: .\n";
+const source = (more) =>
+  `${BASE}late_sources:\n  - name: p\n    holds: source:a.b\n    ready_when: select true\n${more}`;
+
+const CLEAN = `${BASE}  select: [marts]
+schedule: { ready_by: "14:00" }
+on_failure: build-unaffected
+retry: { attempts: 2, backoff: 600s }
+late_sources:
+  - name: p
+    holds: ["source:a.b"]
+    expected_days: [mon]
+    poll: { give_up_after: 90m }
+    sentinel: { table: reports.runs, date_column: day }
+`;
+const AS_TYPED = `${BASE}  select: marts
+  vars:
+schedule:
+  ready_by: 14:00
+on_failure: Build_Unaffected
+retry: { attempts: "2", backoff: 10 min }
+gates:
+  # - name: later
+late_sources:
+  - name: p
+    holds: source:a.b+
+    expected_days: Mon
+    poll: { give_up_after: 1h30m }
+    sentinel: { table: "\`reports.runs\`", date_column: "\`day\`" }
+`;
+
+describe("sunup.yml", () => {
+  test.each([
+    ["as people type it", AS_TYPED],
+    ["with a byte-order mark and Windows line ends", `\uFEFF${AS_TYPED.replaceAll("\n", "\r\n")}`],
+    [
+      "with backticks that YAML itself would refuse",
+      AS_TYPED.replace(/sentinel: .*/, "sentinel:\n      table: `reports.runs`\n      date_column: `day`"),
+    ],
+  ])("means the same %s", (_, typed) => {
+    expect(read(typed)).toEqual(read(CLEAN));
+  });
+
+  test.each([
+    [`${BASE}shedule: {}`, /sunup.yml:3: shedule: unknown key. Did you mean schedule\? Accepted: dbt, /],
+    [`${BASE}retry:\n  backoff: 30`, /:4: retry.backoff: "30" is not a duration.*30s/],
+    [`${BASE}retry:\n  backoff: 3 months`, /:4: retry.backoff: "3 months" is not a duration/],
+    [`${BASE}schedule:\n  cron: 0 9 * *`, /:4: schedule.cron: .*five fields/],
+    [`${BASE}schedule:\n  cron: 0 9 30 2 *`, /:4: schedule.cron: .*ever fires/],
+    [`${BASE}schedule:\n  time_zone: Mars/Olympus`, /:4: .*IANA/],
+    [`${BASE}on_failure: stop`, /:3: on_failure: "stop" is not accepted. Accepted: halt, build-unaffected/],
+    [`${BASE}  vars:\n    day: {{ run_date }}`, /:4: put quotes/],
+    [`${BASE}  vars:\n    day: "{{ rundate }}"`, /:4: dbt.vars.day: \{\{ rundate \}\} is not a placeholder/],
+    [`${BASE}  select: a\n  selector: b`, /:4: dbt.selector: dbt ignores select/],
+    [`${BASE}  project_dir: again`, /:3: not valid YAML/],
+    [`${BASE}retry: { transient: "(" }`, /:3: .*not a regular expression/],
+    ["", /sunup.yml:1: dbt: is required/],
+    [source("    poll: { every: 1s }"), /:7: late_sources\[0\].poll: .*72,000 polls/],
+    [source("    loaded_at: true"), /:4: .*exactly one readiness check/],
+    [source("gates: { name: P, ready_when: x }"), /:7: .*already taken/],
+    [`${BASE}jobs:\n  - { name: h, cron: 0 * * * *, steps: doc }`, /:4: .*Did you mean docs/],
+    [`${BASE}steps:\n  - { name: docs, when: after-build, run: x }`, /:4: .*already taken/],
+    [`${BASE}#${"x".repeat(300_000)}`, /limit of 256 KB/],
+  ])("names the place and the cause of fault %#", (text, message) => {
+    expect(() => read(text)).toThrow(UsageError);
+    expect(() => read(text)).toThrow(message);
+  });
+
+  test("a job inherits dbt, but no late source and no downstream step", () => {
+    const config = read(
+      `${source("")}jobs:\n  - { name: weekly, cron: 0 3 * * 0, full_refresh: yes, vars: { b: 2 } }`.replace(
+        BASE,
+        `${BASE}  vars: { a: 1 }\n  exclude: slow\n`,
+      ),
+    );
+    expect(jobSettings(config, "weekly")).toMatchObject({
+      dbt: { vars: { a: 1, b: 2 }, exclude: ["slow"], full_refresh: true },
+      lateSources: [],
+      steps: [],
+    });
+    expect(() => jobSettings(config, "weakly")).toThrow("Did you mean weekly?");
+  });
+});
+
+test("durations and dates", () => {
+  expect(["250ms", "1.5h", "1 hour, 30 minutes", "2 D", "0"].map((text) => parseDuration(text)?.ms)).toEqual([
+    250, 5_400_000, 5_400_000, 172_800_000, 0,
+  ]);
+  expect(["-1s", "1 0m", "m", "1h30"].map(parseDuration)).toEqual([
+    undefined,
+    undefined,
+    undefined,
+    undefined,
+  ]);
+  expect(calendarDate.parse("2026/1/31")).toBe("2026-01-31");
+  expect(() => calendarDate.parse("03/04/2026")).toThrow("ambiguous");
+  expect(() => calendarDate.parse("2026-02-30")).toThrow("not a date");
+});
+
+test("placeholders are filled at any depth, and dbt's own Jinja is left alone", () => {
+  const vars = {
+    a: ["{{run_date - 1w}}"],
+    b: { c: "to {{ run_date + 1d }}" },
+    at: "{{ scheduled_at }}",
+    d: "{{ ref('x') }}",
+    e: 3,
+  };
+  expect(fillVars(vars, { run_date: "2024-02-28", scheduled_at: "2024-02-28T09:00:00.000Z" })).toEqual({
+    ...vars,
+    ...{ a: ["2024-02-21"], b: { c: "to 2024-02-29" }, at: "2024-02-28T09:00:00Z" },
+  });
+});
+
+describe("what is generated from the schema (npm run reference)", () => {
+  const published = JSON.parse(readFileSync("sunup.schema.json", "utf8"));
+
+  test("is up to date", () => {
+    expect(published).toEqual(JSON.parse(JSON.stringify(configJsonSchema())));
+    expect(readFileSync("docs/config.md", "utf8")).toContain(keyTables(configJsonSchema()));
+  });
+
+  test("lets an editor accept the example and the short spellings, and flag a wrong key", () => {
+    const isValid = new Ajv({ strict: false, validateFormats: false }).compile(published);
+    for (const text of [readFileSync("examples/billing/sunup.yml", "utf8"), CLEAN, source("")]) {
+      expect(isValid(parse(text)), JSON.stringify(isValid.errors)).toBe(true);
+    }
+    expect(isValid(parse(`${BASE}shedule: {}`))).toBe(false);
+  });
+});
