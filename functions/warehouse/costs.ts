@@ -33,7 +33,7 @@ export function formatAmount(amount: number, unit: Unit): string {
   return amount.toLocaleString("en-US", { style: "currency", currency: "USD" });
 }
 
-function priceOf({ bytesBilled = 0, slotMs = 0 }: Partial<BilledJobs>, config: CostsConfig): number {
+export function priceOf({ bytesBilled = 0, slotMs = 0 }: Partial<BilledJobs>, config: CostsConfig): number {
   if (config.price_per_slot_hour !== undefined) return (slotMs / 3_600_000) * config.price_per_slot_hour;
   return (bytesBilled / 2 ** 40) * config.price_per_tib;
 }
