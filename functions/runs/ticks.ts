@@ -61,3 +61,16 @@ export function isOnlyTickOfDate(schedule: Schedule, tick: RunTime): boolean {
   const neighbours = [latestTickMs(schedule, ms - 1000), nextTickMs(schedule, ms)];
   return neighbours.every((other) => tickAt(schedule, other).run_date !== tick.run_date);
 }
+
+/**
+ * The first time after a tick at which the clock shows `ready_by`, which may be on the next day. On the day that
+ * the clocks skip that time, it moves forward with them.
+ */
+export function readyByOf({ ready_by, time_zone }: Schedule, scheduledAt: string): string | null {
+  if (ready_by === undefined) return null;
+  const tick = DateTime.fromISO(scheduledAt, { zone: time_zone });
+  const times = [tick, tick.plus({ days: 1 })].flatMap((day) =>
+    DateTime.fromISO(`${day.toISODate()}T${ready_by}`, { zone: time_zone }).getPossibleOffsets().map(Number),
+  );
+  return isoTime(Math.min(...times.filter((ms) => ms > tick.toMillis())));
+}

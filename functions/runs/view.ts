@@ -8,11 +8,13 @@ import { countedNodes } from "../dbt/plan.ts";
 import { readDocument } from "../ports/stored.ts";
 import { type Books, loadBooks } from "./books.ts";
 import type { RunContext } from "./context.ts";
+import type { Forecast } from "./estimate/forecast.ts";
+import { forecastRun } from "./estimate/of-run.ts";
 import { artifactKey } from "./keys.ts";
 import type { Mode, RunStatus, Wait } from "./record.ts";
 import { type SourceFreshness, sourcesFormat, sourcesKey } from "./sources.ts";
 import { type StepView, viewSteps } from "./step-view.ts";
-import { isOnlyTickOfDate } from "./ticks.ts";
+import { isOnlyTickOfDate, readyByOf } from "./ticks.ts";
 import { pathOf, type RunPath, verdictOf } from "./verdict.ts";
 import { closedSources } from "./waits.ts";
 
@@ -29,7 +31,7 @@ export interface FailureView extends Omit<Failure, "state"> {
   blocks: string[];
 }
 
-export interface RunView {
+export interface RunView extends Forecast {
   job: string;
   run_date: string;
   scheduled_at: string;
@@ -50,7 +52,9 @@ export interface RunView {
   waits: (Wait & { holds: number })[];
   sources: SourceFreshness[];
   steps: StepView[];
-  estimate: null;
+  /** When people expect the data, if the schedule says. */
+  ready_by: string | null;
+  time_zone: string;
   artifacts: string;
   resume_command: string;
 }
@@ -87,7 +91,9 @@ export async function viewRun(context: RunContext, { asIfEnded = false } = {}): 
     waits: run.waits.map((wait) => ({ ...wait, holds: owed?.held[wait.name]?.length ?? 0 })),
     sources: (await readDocument(services.store, sourcesKey(run), sourcesFormat))?.sources ?? [],
     steps: viewSteps(run),
-    estimate: null,
+    ...(await forecastRun(context, books, owed, { asIfEnded })),
+    ready_by: readyByOf(context.job.schedule, run.scheduled_at),
+    time_zone: context.job.schedule.time_zone,
     artifacts: services.store.locate(artifactKey(run, "")),
     resume_command: commandFor(context, "run"),
   };

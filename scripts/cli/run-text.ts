@@ -1,5 +1,6 @@
 // A run in words, for the terminal.
 import { DateTime } from "luxon";
+import { forecastLines } from "../../functions/runs/estimate/words.ts";
 import { headline, nodesLine, summaryLines } from "../../functions/runs/notices.ts";
 import type { StepView } from "../../functions/runs/step-view.ts";
 import type { RunView } from "../../functions/runs/view.ts";
@@ -11,7 +12,7 @@ const ANNOUNCEMENTS = new Set(["start", "heartbeat", "alert", "summary"]);
 
 /** What is happening now. */
 export function progressLines(view: RunView, nowMs: number): string[] {
-  const filled = Math.floor((BAR_WIDTH * view.nodes.succeeded) / Math.max(1, view.nodes.planned));
+  const filled = Math.floor((BAR_WIDTH * view.percent_done) / 100);
   const bar = "█".repeat(filled) + "░".repeat(BAR_WIDTH - filled);
   const steps = view.steps.filter(
     ({ status, name }) => status === "running" && name !== "gates" && name !== "late-sources",
@@ -24,9 +25,10 @@ export function progressLines(view: RunView, nowMs: number): string[] {
       return `Waiting for ${name} since ${when}${holds > 0 ? `, holding ${count(holds, "node")}` : ""}: ${detail}`;
     });
   return [
-    view.nodes.planned > 0 ? `${bar} ${nodesLine(view)}` : "Reading the dbt project",
+    view.nodes.planned > 0 ? `${bar} ${view.percent_done}%, ${nodesLine(view)}` : "Reading the dbt project",
     ...(running.length > 0 ? [`Running ${listSome(running, 4)}`] : []),
     ...waits,
+    ...forecastLines(view, nowMs),
   ];
 }
 

@@ -1,0 +1,91 @@
+// Estimates each generated night from the nights before it, and scores the estimates.
+import {
+  DURATION_NIGHTS,
+  type Experience,
+  noExperience,
+} from "../../../functions/runs/estimate/experience.ts";
+import { forecast } from "../../../functions/runs/estimate/forecast.ts";
+import {
+  learnNight,
+  type NodeSeconds,
+  nodeSeconds,
+  typicalSeconds,
+} from "../../../functions/runs/estimate/learn.ts";
+import { median, sum } from "../../../functions/runs/estimate/samples.ts";
+import { generateNight, nightAt, type WholeNight } from "./nights.ts";
+import { generateProject, seededLuck } from "./project.ts";
+
+export const MOMENTS = {
+  "at the start": ({ night }) => night.startedAtMs,
+  "mid-wait": ({ night, arrivedAtMs }) => (night.startedAtMs + arrivedAtMs) / 2,
+  "after arrival": ({ arrivedAtMs }) => arrivedAtMs,
+} satisfies Record<string, (whole: WholeNight) => number>;
+
+export interface Trial {
+  moment: string;
+  errorMs: number;
+  baselineErrorMs: number;
+  covered: boolean;
+}
+
+/** The baseline's window. */
+const AVERAGED_NIGHTS = 30;
+
+export function learner(): { experience(): Experience; learn(whole: WholeNight): void } {
+  let experience = noExperience();
+  let recent: NodeSeconds[] = [];
+  return {
+    experience: () => experience,
+    learn({ night, endedAtMs }) {
+      recent = [...recent, nodeSeconds(night.ledger)].slice(-DURATION_NIGHTS);
+      experience = { ...learnNight(experience, night, endedAtMs), node_seconds: typicalSeconds(recent) };
+    },
+  };
+}
+
+/** Every night that has a night before it is scored, the earliest ones too. */
+export function replay(seed: number, nights: number, models = 120): Trial[] {
+  const luck = seededLuck(seed);
+  const project = generateProject(models, luck);
+  const { experience, learn } = learner();
+  const lengthsMs: number[] = [];
+  const trials: Trial[] = [];
+  for (let day = 0; day < nights; day++) {
+    const whole = generateNight(project, day, luck);
+    const { night, endedAtMs } = whole;
+    if (whole.failed) continue;
+    const averaged = lengthsMs.slice(-AVERAGED_NIGHTS);
+    for (const [moment, timeOf] of averaged.length > 0 ? Object.entries(MOMENTS) : []) {
+      const nowMs = timeOf(whole);
+      const { estimate } = forecast(experience(), nightAt(night, nowMs), nowMs);
+      if (!estimate) throw new Error(`Night ${day} of seed ${seed} has no estimate ${moment}.`);
+      const baselineMs = Math.max(nowMs, night.startedAtMs + sum(averaged) / averaged.length);
+      trials.push({
+        moment,
+        errorMs: Math.abs(Date.parse(estimate.ready_at) - endedAtMs),
+        baselineErrorMs: Math.abs(baselineMs - endedAtMs),
+        covered: Date.parse(estimate.earliest) <= endedAtMs && endedAtMs <= Date.parse(estimate.latest),
+      });
+    }
+    learn(whole);
+    lengthsMs.push(endedAtMs - night.startedAtMs);
+  }
+  return trials;
+}
+
+export interface Score {
+  nights: number;
+  errorMs: number;
+  baselineErrorMs: number;
+  coverage: number;
+}
+
+export function score(trials: Trial[], moment: string): Score {
+  const own = trials.filter((trial) => trial.moment === moment);
+  return {
+    nights: own.length,
+    errorMs: median(own.map(({ errorMs }) => errorMs)),
+    baselineErrorMs: median(own.map(({ baselineErrorMs }) => baselineErrorMs)),
+    coverage: own.filter(({ covered }) => covered).length / own.length,
+  };
+}

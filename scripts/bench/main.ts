@@ -1,0 +1,25 @@
+// `npm run bench [NAME…]`: runs the named benchmarks, or all of them. It exits 1 when a target is missed.
+import { cpus } from "node:os";
+import type { Benchmark } from "./benchmark.ts";
+
+const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
+  estimate: () => import("./estimate.ts"),
+};
+
+const known = Object.keys(BENCHMARKS);
+const asked = process.argv.slice(2);
+const unknown = asked.filter((name) => !known.includes(name));
+if (unknown.length > 0) {
+  console.error(`There is no benchmark named ${unknown.join(", ")}. Accepted: ${known.join(", ")}.`);
+  process.exit(2);
+}
+
+console.log(`Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model}`);
+for (const [name, load] of Object.entries(BENCHMARKS)) {
+  if (asked.length > 0 && !asked.includes(name)) continue;
+  console.log(`\n${name}`);
+  for (const { what, measured, target, met } of await (await load()).run(console.log)) {
+    console.log(`${met ? "met   " : "MISSED"}  ${what}: ${measured} (target: ${target})`);
+    if (!met) process.exitCode = 1;
+  }
+}
