@@ -1,0 +1,131 @@
+// Looks after what no run can do for itself: noticing that it died, never started or will be late.
+import { z } from "zod";
+import { jobNames, jobSettings } from "../config/job-settings.ts";
+import { configOf } from "../config/release.ts";
+import type { Config } from "../config/schema.ts";
+import { messageOf } from "../errors.ts";
+import { type Services, servicesFor } from "../modes/services.ts";
+import { contextOf } from "../runs/context.ts";
+import { refreshEstimate } from "../runs/estimate/refresh.ts";
+import { recordNight } from "../runs/history/record.ts";
+import { listTicks, readJobState } from "../runs/job-state.ts";
+import { runId } from "../runs/keys.ts";
+import { hasData, openHandles, type RunRecord, refOf } from "../runs/record.ts";
+import { readRun, resendEvents } from "../runs/update.ts";
+import { DIED, viewRun } from "../runs/view.ts";
+import { sayOnce } from "../runs/watch/alerts.ts";
+import { type Concern, lateConcern, startConcern } from "../runs/watch/concerns.ts";
+import { stopRun } from "../steps/stop.ts";
+import { count } from "../text.ts";
+import { defineCommand } from "./command.ts";
+
+/** How many of each job's latest runs are looked over. */
+const RECENT_RUNS = 24;
+
+export type WatchReport = {
+  /** What is wrong now, and what has just cleared. `delivery` is null for what an earlier watch has said. */
+  alerts: (Concern & { delivery: string | null })[];
+  closed_runs: string[];
+  stopped_jobs: string[];
+  resent_events: number;
+  /** Checks that could not be made. */
+  problems: string[];
+};
+
+interface Round {
+  services: Services;
+  config: Config;
+  report: WatchReport;
+}
+
+/** One check's failure is reported, and doesn't keep the others from being made. */
+async function check({ services, report }: Round, job: string, work: () => Promise<unknown>): Promise<void> {
+  try {
+    await work();
+  } catch (error) {
+    const problem = services.redact(`${job}: ${messageOf(error)}`);
+    if (!report.problems.includes(problem)) report.problems.push(problem);
+  }
+}
+
+async function tidyUp({ services, report }: Round, found: RunRecord): Promise<void> {
+  let run = found;
+  if (run.ended_at === null && (await services.executions.liveness(run.owner.execution)) === "ended") {
+    // This raises the run's own alert, which says how to resume it.
+    run = await stopRun(services, run, { status: "failed", reason: DIED });
+    if (run.halt?.fenced) report.closed_runs.push(runId(run));
+  }
+  // A job that no ended run names may be a manual dbt run, and is left alone.
+  for (const handle of run.ended_at === null ? [] : openHandles(run)) {
+    if ((await services.jobs.liveness(handle)) !== "running") continue;
+    await services.jobs.cancel(handle);
+    report.stopped_jobs.push(handle);
+  }
+  report.resent_events += await resendEvents(services, run);
+  await recordNight(contextOf(services, refOf(run), run));
+}
+
+async function say({ services, config, report }: Round, concern: Concern | undefined): Promise<void> {
+  if (!concern) return;
+  const delivery = (await sayOnce(services, config.slack, concern)) ?? null;
+  if (delivery || concern.state === "raised") report.alerts.push({ ...concern, delivery });
+}
+
+async function watchJob(round: Round, job: string): Promise<void> {
+  const { services, config } = round;
+  const ticks = await listTicks(services, job);
+  const { turn } = await readJobState(services, job);
+  for (const scheduled_at of new Set([...ticks.slice(-RECENT_RUNS), ...(turn ? [turn.scheduled_at] : [])])) {
+    await check(round, job, async () => {
+      const run = await readRun(services, { job, scheduled_at });
+      if (run) await tidyUp(round, run);
+    });
+  }
+
+  const [nowMs, scheduled_at] = [services.clock.nowMs(), ticks.at(-1)];
+  const newest = scheduled_at ? await readRun(services, { job, scheduled_at }) : undefined;
+  await check(round, job, () =>
+    say(round, startConcern(jobSettings(config, job), newest, services.commandFlags, nowMs)),
+  );
+  if (!newest) return;
+  const context = contextOf(services, refOf(newest), newest);
+  const isOpen = newest.ended_at === null;
+  // More work on a night that already has its data doesn't make that data late.
+  if (!isOpen || !hasData(newest.request.was)) {
+    await check(round, job, async () => say(round, lateConcern(await viewRun(context), nowMs)));
+  }
+  // No event comes during a long wait or build, and the estimate must not go stale meanwhile.
+  if (isOpen) await refreshEstimate(context, nowMs);
+}
+
+function describe({ alerts, closed_runs, stopped_jobs, resent_events, problems }: WatchReport): string[] {
+  return [
+    ...alerts.map(
+      ({ title, lines, delivery }) => `${[title, ...lines].join(" ")} (${delivery ?? "said before"})`,
+    ),
+    ...closed_runs.map((id) => `Closed the run ${id}, which had died without a word.`),
+    ...(stopped_jobs.length > 0 ? [`Stopped ${count(stopped_jobs.length, "orphaned job")}.`] : []),
+    ...(resent_events > 0 ? [`Sent ${count(resent_events, "event")} again.`] : []),
+    ...problems,
+  ];
+}
+
+export const watch = defineCommand(z.strictObject({}), async (platform) => {
+  const services = servicesFor(platform, "prod");
+  const config = configOf(await platform.currentRelease());
+  const report: WatchReport = {
+    alerts: [],
+    closed_runs: [],
+    stopped_jobs: [],
+    resent_events: 0,
+    problems: [],
+  };
+  const round = { services, config, report };
+  for (const job of jobNames(config)) await check(round, job, () => watchJob(round, job));
+  for (const message of report.problems) services.log({ severity: "ERROR", step: "watch", message });
+  return {
+    message: describe(report).join("\n") || "All is well.",
+    blocked: report.problems.length > 0,
+    data: report,
+  };
+});

@@ -1,0 +1,20 @@
+// Keeps the history and the estimate current. An event only says which run to look at: the store says how it
+// stands. That is why events may come twice, late or in any order.
+import { servicesFor } from "../modes/services.ts";
+import type { EventRow } from "../ports/events.ts";
+import type { Platform } from "../ports/platform.ts";
+import { contextOf } from "../runs/context.ts";
+import { refreshEstimate } from "../runs/estimate/refresh.ts";
+import { recordNight } from "../runs/history/record.ts";
+import { refOf } from "../runs/record.ts";
+import { readRun } from "../runs/update.ts";
+
+export async function onEvent(platform: Platform, event: EventRow): Promise<void> {
+  const services = servicesFor(platform, "prod");
+  const readAtMs = services.clock.nowMs();
+  const run = await readRun(services, event);
+  if (!run) return;
+  const context = contextOf(services, refOf(run), run);
+  if (run.ended_at !== null) await recordNight(context);
+  else if (event.status !== "skipped") await refreshEstimate(context, readAtMs);
+}
