@@ -15,6 +15,7 @@ const COMMANDS = {
   drift: async () => (await import("./drift.ts")).drift,
   report: async () => (await import("./report.ts")).report,
   backfill: async () => (await import("./backfill.ts")).backfill,
+  watch: async () => (await import("./watch.ts")).watch,
 } satisfies Record<string, () => Promise<Command>>;
 
 export type CommandName = keyof typeof COMMANDS;

@@ -28,4 +28,12 @@ export const SUBSCRIBERS: readonly SubscriberSpec[] = [
     types: ["task.finished"],
     load: () => import("./after-manual-dbt.ts"),
   },
+  {
+    name: "history",
+    // It redraws the heartbeat in Slack.
+    account: "integrations",
+    timeoutSeconds: 120,
+    types: ["run.started", "run.changed", "run.finished", "step.finished", "wait.changed"],
+    load: () => import("./history.ts"),
+  },
 ];

@@ -13,6 +13,7 @@ import type { Cli } from "./cli.ts";
 import { registerDbt } from "./dbt.ts";
 import { registerDrift } from "./drift.ts";
 import { registerEvents } from "./events.ts";
+import { registerHistory } from "./history.ts";
 import { registerInit } from "./init.ts";
 import { registerLogs } from "./logs.ts";
 import { registerPlan } from "./plan.ts";
@@ -21,6 +22,8 @@ import { registerReport } from "./report.ts";
 import { registerRerun } from "./rerun.ts";
 import { registerRun } from "./run.ts";
 import { registerStatus } from "./status.ts";
+import { registerStatusCard } from "./status-card.ts";
+import { registerWatch } from "./watch.ts";
 
 const COMMANDS = [
   registerInit,
@@ -37,6 +40,9 @@ const COMMANDS = [
   registerReport,
   registerDbt,
   registerDrift,
+  registerHistory,
+  registerWatch,
+  registerStatusCard,
 ];
 
 const cli: Cli = {
