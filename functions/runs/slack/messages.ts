@@ -14,6 +14,7 @@ import {
   preformatted,
 } from "../../integrations/slack/message.ts";
 import { count, formatDuration, listSome } from "../../text.ts";
+import { exposureLines, lateText } from "../estimate/words.ts";
 import { failureTitle, headline, nodesLine, outlook, runLabel, summaryFacts } from "../notices.ts";
 import { hasData, type RunStatus, type StepStatus } from "../record.ts";
 import type { StepView } from "../step-view.ts";
@@ -52,9 +53,13 @@ function estimateLine(
 /** The top of the thread, which is redrawn as the run goes on. Times are in `zone`. */
 export function heartbeatMessage(view: RunView, zone: string): Message {
   const isOpen = view.status === "running" || view.status === "waiting";
+  const forecast = isOpen
+    ? [...lateText(view), ...exposureLines(view, zone, Date.parse(view.started_at))]
+    : [];
   const lines = [
     title(view),
     ...(isOpen ? estimateLine(view.estimate, zone) : []),
+    ...forecast.map((line) => plain(line)),
     ...(view.status === "running" ? [plain(outlook(view.waits))] : []),
     ...(view.nodes.planned > 0 ? [plain(nodesLine(view))] : []),
   ];
