@@ -157,8 +157,10 @@ test("events that were never published are sent, and the history catches up", as
 
   const { resent_events } = await watch();
   await platform.bus.drained();
-  expect((await events()).at(-1).type).toBe("run.finished");
-  expect([resent_events, (await watch()).resent_events]).toEqual([(await events()).length, 0]);
+  const sent = (await events()).slice(0, resent_events);
+  expect(sent.map(({ sequence }) => sequence)).toEqual(sent.map((_, index) => index + 1));
+  expect(sent.at(-1).type).toBe("run.finished");
+  expect((await watch()).resent_events).toBe(0);
   expect((await readHistory(services, "nightly", 1)).nights).toHaveLength(1);
 });
 

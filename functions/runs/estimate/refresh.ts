@@ -1,11 +1,33 @@
-import type { RunContext } from "../context.ts";
-import { viewRun } from "../view.ts";
+import { contextOf, type RunContext } from "../context.ts";
+import type { RunRecord } from "../record.ts";
+import { rootOf } from "../slack/posts.ts";
+import { redrawHeartbeat } from "../slack/redraw.ts";
+import { readRun } from "../update.ts";
+import { type RunView, viewRun } from "../view.ts";
 import { announceEstimate } from "./announce.ts";
+
+/** From here on the heartbeat shows how the run ended. */
+function isSummingUp({ ended_at, steps, owner }: RunRecord): boolean {
+  return ended_at !== null || (steps.summary?.started_at ?? "") > owner.since;
+}
+
+async function redraw(context: RunContext, view: RunView): Promise<string | undefined> {
+  const { services, ref } = context;
+  const problem = await redrawHeartbeat(context, view);
+  // The summary may have drawn it in the meantime, and must have the last word.
+  const run = await readRun(services, ref);
+  if (!run || !isSummingUp(run)) return problem;
+  const latest = contextOf(services, ref, run);
+  return redrawHeartbeat(latest, await viewRun(latest, { asIfEnded: true }));
+}
 
 /** Estimates a run that is under way afresh, and passes any news on. `readAtMs` is from before its record was read. */
 export async function refreshEstimate(context: RunContext, readAtMs: number): Promise<void> {
+  if (isSummingUp(context.run)) return;
   const view = await viewRun(context);
   // The last wait has only just ended, and the run is about to say so.
   if (view.status === "waiting" && view.waits_for.length === 0) return;
-  await announceEstimate(context, view, readAtMs);
+  if (!(await announceEstimate(context, view, readAtMs)) || !rootOf(context.run)) return;
+  const problem = await redraw(context, view);
+  if (problem) context.log({ severity: "WARNING", step: "estimate", message: problem });
 }

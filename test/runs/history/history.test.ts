@@ -1,10 +1,11 @@
 import { rmSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { readHistory } from "../../../functions/runs/history/read.ts";
 import { slowerModels } from "../../../functions/runs/history/slower.ts";
 import { onEvent } from "../../../functions/subscribers/history.ts";
 import { historyLines } from "../../../scripts/cli/history-text.ts";
 import { runLines } from "../../../scripts/cli/run-text.ts";
+import { startSlack } from "../../stand-ins/slack.ts";
 import { MINUTE, virtualNights } from "../../support/virtual-nights.ts";
 
 const experienceOf = async ({ platform }) => (await platform.store.read("experience/nightly.json"))?.text;
@@ -61,6 +62,26 @@ test("the first night has no estimate, and the next has one that comes true", as
   expect(text).toContain(
     "Critical path of 2026-02-01, from the arrival of projection:\n  late_projection  1m",
   );
+});
+
+test("the heartbeat is updated in place, and ends on the outcome", async () => {
+  const slack = await startSlack();
+  onTestFinished(slack.stop);
+  const pipeline = virtualNights({ config: { slack: { channel: "#data" } }, env: slack.botEnv });
+  await pipeline.night(0, 30);
+  const first = slack.messages.length;
+  const shown = [];
+  const look = async () => {
+    await pipeline.send({ command: "watch" });
+    shown.push(slack.messages[first].shown);
+  };
+  await pipeline.night(1, 100, { 10: look, 80: look });
+  expect([...shown, slack.messages[first].shown]).toEqual([
+    expect.stringMatching(/waiting for projection.*Expected at 09:3\d UTC/s),
+    expect.stringMatching(/Expected at 1\d:\d\d UTC.*projection is later than ever before/s),
+    expect.stringMatching(/is ready.*2026-02-01/),
+  ]);
+  expect(slack.messages).toHaveLength(2 * first);
 });
 
 test("events that come again, and backwards, give the same history", async () => {
