@@ -289,10 +289,14 @@ await:
     - begin:
         assign:
           - url: '${sys.get_env("SUNUP_FUNCTIONS_URL") + "poll"}'
-          - seconds: '${awaited.every_seconds / run.pace}'
+          # Google's schema wants a backoff to be a constant, so it supplies one second, and a sleep the rest.
+          - seconds: '${math.max(0, awaited.every_seconds / run.pace - 1)}'
     - poll:
         try:
           steps:
+            - rest:
+                call: sys.sleep
+                args: { seconds: '${seconds}' }
             - ask:
                 call: http.post
                 args:
@@ -307,7 +311,7 @@ await:
         retry:
           predicate: '${may_pass}'
           max_retries: 200
-          backoff: { initial_delay: '${seconds}', max_delay: '${seconds}', multiplier: 1 }
+          backoff: { initial_delay: 1, max_delay: 1, multiplier: 1 }
         # Deadlines are kept in the run, so the caller simply assesses and waits again. A poll that fails is raised.
         except:
           as: error
@@ -425,11 +429,11 @@ call_in_turn:
             - unless_waiting:
                 switch:
                   - condition: '${answer.outcome == "wait"}'
-                    raise: { message: Other work held this run up for a whole day., turn: awaited }
+                    raise: { message: Other work held this run up for over 16 hours., turn: awaited }
         retry:
           predicate: '${is_awaiting_turn}'
-          max_retries: 1440
-          backoff: { initial_delay: 1, max_delay: 60, multiplier: 1.2 }
+          max_retries: 2000
+          backoff: { initial_delay: 1, max_delay: 30, multiplier: 2 }
     - done:
         return: '${answer}'
 

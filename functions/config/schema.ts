@@ -99,7 +99,7 @@ function checkJobChoices(config: Config, report: Report): void {
 function checkPollBudget(config: Config, report: Report): void {
   const sourcePolls = worstCasePolls(config.late_sources);
   const gatePolls = worstCasePolls(config.gates);
-  const maxPolls = MAX_POLL_STEPS / STEPS_PER_POLL;
+  const maxPolls = Math.floor(MAX_POLL_STEPS / STEPS_PER_POLL);
   if (sourcePolls + gatePolls <= maxPolls) return;
   const section = sourcePolls > gatePolls ? "late_sources" : "gates";
   const intervals = config[section].map(({ poll }) => poll.every.ms);

@@ -105,13 +105,13 @@ export const lateSourceSchema = z
 export type Gate = z.output<typeof gateSchema>;
 export type LateSource = z.output<typeof lateSourceSchema>;
 
-/** One retried call polls them all, so it runs as often as the most eager one asks. */
+/** One retried call polls them all, so it runs as often as the most eager one asks, up to once a second. */
 export function pollIntervalMs(waits: Gate[]): number {
-  return Math.min(...waits.map(({ poll }) => Math.min(poll.every.ms, poll.give_up_after.ms)));
+  return Math.max(1000, Math.min(...waits.map(({ poll }) => Math.min(poll.every.ms, poll.give_up_after.ms))));
 }
 
 /** What one turn of the `await` subworkflow is billed. A test holds this against workflow.yaml. */
-export const STEPS_PER_POLL = 8;
+export const STEPS_PER_POLL = 9;
 /** Half of the 100,000 steps at which Workflows ends an execution with an error that can't be caught. */
 export const MAX_POLL_STEPS = 50_000;
 
