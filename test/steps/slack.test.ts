@@ -38,7 +38,9 @@ test("a night is one thread, whose summary opens with one sentence and lists eve
   );
   expect(summary.shown).toMatch(/Recovered: orders \(.*rate limit/);
   expect(summary.shown).toMatch(/^Cost: .* of query time$/m);
-  for (const { name, status } of view.steps.filter(({ name }) => !["start", "summary"].includes(name))) {
+  const beforeSummary = view.steps.slice(1, view.steps.indexOf(view.step.summary));
+  expect(beforeSummary.length).toBeGreaterThan(10);
+  for (const { name, status } of beforeSummary) {
     expect(summary.shown).toContain(`*${name}* ${status}`);
   }
 
