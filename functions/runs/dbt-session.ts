@@ -40,6 +40,8 @@ type OnEvent = (event: DbtEvent) => void;
 
 const PARSE_CACHE = "partial_parse.msgpack";
 const PACKAGES_MISSING = /Run "?dbt deps"?/i;
+/** Freshness is run on every project, and it is no fault of one that it has no source to check. */
+const NOTHING_SELECTED = /^(NoNodesForSelectionCriteria|NothingToDo)$/;
 const SEVERITIES: Record<DbtEvent["level"], Severity> = {
   debug: "DEBUG",
   info: "INFO",
@@ -150,7 +152,8 @@ export class DbtSession {
       if (event.name === "CommandCompleted") seen.completed = true;
       if (event.name === "") seen.plainText = `${seen.plainText}\n${event.message}`.slice(-2000);
       if (event.message.trim() === "" || (command.kind === "list" && listedId(event))) return undefined;
-      const { level, node } = event;
+      const { node } = event;
+      const level = command.kind === "freshness" && NOTHING_SELECTED.test(event.name) ? "debug" : event.level;
       const message = shorten(event.message, MAX_LOG_MESSAGE_LENGTH);
       if (level !== "debug") log({ severity: SEVERITIES[level], message, node });
       return this.#logWriter.add({ time: event.time ?? isoTime(clock.nowMs()), level, message, node });

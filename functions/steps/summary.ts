@@ -1,3 +1,4 @@
+import { reportLine } from "../reports/link.ts";
 import { headline, summaryLines } from "../runs/notices.ts";
 import { hasData } from "../runs/record.ts";
 import { owedAlerts } from "../runs/slack/alerts.ts";
@@ -16,11 +17,13 @@ export const step: Step = {
     const alerts = openAlerts(run);
     const isReady = hasData(view.status);
     const owners = config.slack?.owners;
+    const report = await reportLine(context);
     const content = summaryMessage(view, {
       nowMs: clock.nowMs(),
       hasRecovered: isReady && alerts.length > 0,
       untold: isReady ? undefined : owedAlerts(view, alerts, owners, undefined)[0]?.failures,
       owners,
+      report,
       rerunCommand: (name) => commandFor(context, `rerun ${name}`),
     });
     const notPosted = await announce(context, {
@@ -34,7 +37,7 @@ export const step: Step = {
       redrawHeartbeat(context, view),
       isReady ? markRecovery(context, view) : undefined,
     ]);
-    const text = [sentence, ...summaryLines(view, clock.nowMs())].join("\n");
+    const text = [sentence, ...summaryLines(view, clock.nowMs()), ...(report ? [report] : [])].join("\n");
     return noticeResult(text, { path: view.path, nodes: view.nodes }, [notPosted, ...notEdited]);
   },
 };

@@ -2,6 +2,7 @@
 import type { Reply } from "../../functions/commands/command.ts";
 import { UsageError } from "../../functions/errors.ts";
 import { servicesFor } from "../../functions/modes/services.ts";
+import { reportLine } from "../../functions/reports/link.ts";
 import { contextOf, type RunContext } from "../../functions/runs/context.ts";
 import { readRun } from "../../functions/runs/update.ts";
 import { inspectRun, viewRun } from "../../functions/runs/view.ts";
@@ -44,6 +45,8 @@ export async function sendAndFollow(
       note ? 1 : 0,
     ),
   );
+  const report = context && !options.json ? await reportLine(context) : undefined;
+  if (report) cli.stdout.write(`${report}\n`);
 
   const halt = context?.run.halt;
   const hasFailed = view?.status === "failed" || view?.status === "cancelled";

@@ -137,6 +137,8 @@ export interface SummaryExtras {
   /** Failures that no alert is known to have delivered. */
   untold?: FailureView[];
   owners?: SlackConfig["owners"];
+  /** Where the warnings and errors are, if there are any. */
+  report?: string;
   rerunCommand(step: string): string;
 }
 
@@ -149,6 +151,7 @@ export function summaryMessage(view: RunView, extras: SummaryExtras): Message {
     [...summaryFacts(view, extras.nowMs), ...costLines(view)].map((line) => plain(line, 1000)),
     ...(extras.untold ? failureParagraphs(view, extras.untold, extras.owners) : []),
     steps.map(stepLine),
+    [plain(extras.report ?? "")],
     reruns.length > 0 ? [markup`To mend it: ${preformatted(reruns.join("\n"))}`] : [],
   ]);
 }
