@@ -19,6 +19,8 @@ async function deployAfter(platform: Platform, event: EventRow): Promise<void> {
   // A rerun calls the step itself, and a run that has been resumed since will finish again.
   if (!run || !hasData(run.status) || run.halt || run.request.step !== undefined) return;
   const context = contextOf(services, refOf(run), run);
+  // The night has already listed compile-hightouch as skipped, with the reason.
+  if (run.steps["compile-hightouch"]?.status === "skipped") return;
   const { status } = await performAfterwards(context, STEP);
   // If the delivery that has the claim dies, a later one finds it run out.
   if (status === "running") throw new Error("Another delivery of this event is deploying to Hightouch.");

@@ -267,8 +267,9 @@ export function driftCases(validates: boolean) {
 
     test("a failed night deploys nothing", async () => {
       const scenario = { failures: [{ model: "a" }] };
-      const { hightouch, run } = await changedInDbt({ auto_deploy: true }, { scenario });
+      const { hightouch, slack, run } = await changedInDbt({ auto_deploy: true }, { scenario });
       expect((await run()).status).toBe("failed");
+      expect(slack.messages.at(-1)?.shown).toContain("Warnings and errors: sunup report");
       expect(hightouch.received(/PATCH|POST/)).toEqual([]);
     });
 

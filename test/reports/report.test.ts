@@ -92,7 +92,7 @@ test("a clean night has nothing to link to, until its log has a warning", async 
   const night = virtualPipeline({ scenario: { models: { a: [] } } });
   await night.run();
   const context = await night.context();
-  expect(await reportLine(context)).toBeUndefined();
+  expect(context.run.steps.summary?.detail).not.toContain("sunup report");
   expect(reportLines(await reportFor(context))).toEqual([
     "nightly 2026-01-31: succeeded",
     "No warnings or errors.",
