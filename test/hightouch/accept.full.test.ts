@@ -23,7 +23,9 @@ test("the file in an accept-Hightouch pull request compiles to the live SQL", as
     "models/crm/audience.sql": `${CONFIG}\nselect id from {{ ref('customers') }}\n`,
     "analyses/leads.sql": "select id from {{ ref('customers') }} where day = '{{ var(\"day\") }}'",
   };
-  const hightouch = await hightouchStandIn(hasOpenApiDocuments ? openApiValidator("hightouch", "/api/v1") : undefined);
+  const hightouch = await hightouchStandIn(
+    hasOpenApiDocuments ? openApiValidator("hightouch", "/api/v1") : undefined,
+  );
   const github = await githubStandIn(files, hasOpenApiDocuments ? openApiValidator("github") : undefined);
   for (const server of [hightouch, github]) onTestFinished(server.stop);
   hightouch.put("crm-audience", `${LIVE};`);
@@ -35,7 +37,9 @@ test("the file in an accept-Hightouch pull request compiles to the live SQL", as
         models: [{ name: "mrr", versions: [{ v: 2 }] }],
         sources: [{ name: "app", schema: "raw", tables: [{ name: "orders", identifier: "Orders" }] }],
       },
-      "analyses/schema.yml": { analyses: [{ name: "leads", config: { meta: { hightouch: { slug: "crm-leads" } } } }] },
+      "analyses/schema.yml": {
+        analyses: [{ name: "leads", config: { meta: { hightouch: { slug: "crm-leads" } } } }],
+      },
     },
     config: {
       dbt: { vars: { day: "monday" } },
@@ -51,20 +55,29 @@ test("the file in an accept-Hightouch pull request compiles to the live SQL", as
     { name: "leads", status: "drift" },
   ]);
   expect((await project.sunup("drift", "accept-dbt", "leads")).code).toBe(0);
-  expect(hightouch.sqlOf("crm-leads")).toBe(`select id from "warehouse"."analytics"."customers" where day = 'monday'`);
+  expect(hightouch.sqlOf("crm-leads")).toBe(
+    `select id from "warehouse"."analytics"."customers" where day = 'monday'`,
+  );
 
   const accepted = await project.sunup("drift", "accept-hightouch", "audience");
   expect(accepted.json?.pull_request, accepted.output).toBe(github.pulls[0]?.html_url);
   expect(github.pulls[0]?.body).toContain("`elsewhere.things`");
   const file = String(github.fileOn(String(github.pulls[0]?.head), "models/crm/audience.sql"));
-  for (const kept of [CONFIG, "{{ ref('customers') }}", "source('app', 'orders')", "ref('mrr', v=2)"]) expect(file).toContain(kept);
+  for (const kept of [CONFIG, "{{ ref('customers') }}", "source('app', 'orders')", "ref('mrr', v=2)"])
+    expect(file).toContain(kept);
 
   project.write({ "models/crm/audience.sql": file });
   const second = await project.sunup("drift");
-  expect(second.json?.models, second.output).toMatchObject([{ status: "in-sync", dbt_sql: LIVE }, { status: "in-sync" }]);
+  expect(second.json?.models, second.output).toMatchObject([
+    { status: "in-sync", dbt_sql: LIVE },
+    { status: "in-sync" },
+  ]);
   expect(await project.builds()).toEqual({});
   const events = (await project.sunup("events")).json as { type: string; step: string }[];
-  expect(events.filter(({ type }) => type === "task.finished").map(({ step }) => step)).toEqual(
-    ["drift", "accept-dbt", "accept-hightouch", "drift"],
-  );
+  expect(events.filter(({ type }) => type === "task.finished").map(({ step }) => step)).toEqual([
+    "drift",
+    "accept-dbt",
+    "accept-hightouch",
+    "drift",
+  ]);
 });

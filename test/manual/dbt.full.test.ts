@@ -4,7 +4,8 @@ import { DuckDBInstance } from "@duckdb/node-api";
 import { expect, test } from "vitest";
 import { dbtProject, model } from "../support/dbt-project.ts";
 
-const blocking = ({ json }) => json.checks.filter(({ status }) => status === "blocked").map(({ name }) => name);
+const blocking = ({ json }) =>
+  json.checks.filter(({ status }) => status === "blocked").map(({ name }) => name);
 
 test("two requests made together run one dbt, which reports its rows before and after", async () => {
   const project = await dbtProject({
@@ -18,18 +19,28 @@ test("two requests made together run one dbt, which reports its rows before and 
   expect(blocking(stopped)).toContain("manual-run");
   expect(await project.builds()).toEqual({ orders: 1 });
   expect(ran.output).toContain("OK created sql table model analytics.orders");
-  expect(ran.json.row_counts).toEqual([{ unique_id: "model.shop.orders", table: "warehouse.analytics.orders", before: 2, after: 5 }]);
+  expect(ran.json.row_counts).toEqual([
+    { unique_id: "model.shop.orders", table: "warehouse.analytics.orders", before: 2, after: 5 },
+  ]);
 });
 
 test("a writer that sunup didn't start blocks it, and so does the cloud's target", async () => {
-  const project = await dbtProject({ files: model("a"), config: { cloud: { project: "my-project", target: "prod" } } });
+  const project = await dbtProject({
+    files: model("a"),
+    config: { cloud: { project: "my-project", target: "prod" } },
+  });
   const writer = await DuckDBInstance.create(join(project.dir, "warehouse.duckdb"));
   const stopped = await project.sunup("dbt", "--", "run").finally(() => writer.closeSync());
   expect([stopped.code, blocking(stopped)]).toEqual([1, ["warehouse-queries"]]);
 
-  project.write({ "profiles.yml": { shop: { target: "dev", outputs: { prod: { type: "duckdb", path: "prod.duckdb" } } } } });
+  project.write({
+    "profiles.yml": { shop: { target: "dev", outputs: { prod: { type: "duckdb", path: "prod.duckdb" } } } },
+  });
   const refused = await project.sunup("dbt", "--override", "urgent", "--", "run", "-tprod");
-  expect([refused.code, refused.json.error]).toEqual([2, expect.stringContaining("belongs to the deployed pipeline")]);
+  expect([refused.code, refused.json.error]).toEqual([
+    2,
+    expect.stringContaining("belongs to the deployed pipeline"),
+  ]);
   expect(project.dbtCalls()).toEqual([]);
 });
 
@@ -38,7 +49,11 @@ test("its log is live, and Ctrl-C stops dbt and frees the lock", async () => {
   await project.hang("a");
   const running = project.start("dbt", "--", "run");
   await running.printed("Fault injected in a");
-  expect(blocking(await project.sunup("dbt", "--checks"))).toEqual(["manual-run", "dbt-job", "warehouse-queries"]);
+  expect(blocking(await project.sunup("dbt", "--checks"))).toEqual([
+    "manual-run",
+    "dbt-job",
+    "warehouse-queries",
+  ]);
   running.signalGroup("SIGINT");
   expect(await running.finished).toMatchObject({ code: 1, json: { status: "cancelled" } });
   expect((await project.sunup("dbt", "--checks")).code).toBe(0);
