@@ -6,8 +6,8 @@ import { generateNight, nightAt } from "./estimate/nights.ts";
 import { generateProject, seededLuck } from "./estimate/project.ts";
 import { learner, MOMENTS, replay, type Score, score } from "./estimate/replay.ts";
 
-/** The estimator was tuned on seed 1, which is therefore left out. */
-const SEEDS = [2, 3, 4, 5, 6];
+/** None of these was used to tune the estimator. */
+const SEEDS = [11, 12, 13, 14, 15];
 const NIGHTS = 250;
 
 const percent = (share: number): string => `${(100 * share).toFixed(1)}%`;

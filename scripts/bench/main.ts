@@ -4,6 +4,7 @@ import type { Benchmark } from "./benchmark.ts";
 
 const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
   estimate: () => import("./estimate.ts"),
+  status: () => import("./status.ts"),
 };
 
 const known = Object.keys(BENCHMARKS);

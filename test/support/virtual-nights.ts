@@ -26,7 +26,8 @@ export function virtualNights({ config, ...options }: VirtualOptions = {}) {
       return { ...real, runJob, clock: { ...real.clock, sleep } };
     },
   });
-  const msOf = (day: number, minute = 0) => Date.parse(TICK) + (day * DAY_MINUTES + minute) * MINUTE;
+  const msOf = (day: number, minute = 0) =>
+    Date.parse(options.start ?? TICK) + (day * DAY_MINUTES + minute) * MINUTE;
   const goTo = (day: number, minute = 0) =>
     pipeline.clock.sleep(Math.max(0, msOf(day, minute) - pipeline.clock.nowMs()));
 

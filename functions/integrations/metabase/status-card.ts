@@ -14,20 +14,20 @@ export interface StatusCard {
 }
 
 export const statusCardQuery = (view: string): string => `SELECT
-  job AS Job,
+  job,
   CASE state
     WHEN 'running' THEN 'Building'
     WHEN 'waiting' THEN 'Waiting'
     WHEN 'succeeded' THEN 'Ready'
     WHEN 'degraded' THEN 'Ready, with problems'
     ELSE CONCAT('Not ready: ', state)
-  END AS State,
-  IF(later_than_ever, CONCAT(waiting_for, ' (later than ever)'), waiting_for) AS Waiting_for,
-  percent_done AS Percent_done,
-  ready_at AS Expected_at,
-  earliest AS Earliest,
-  latest AS Latest,
-  data_date AS Data_as_of
+  END AS state,
+  IF(later_than_ever, CONCAT(waiting_for, ' (later than ever)'), waiting_for) AS waiting_for,
+  percent_done,
+  ready_at AS expected_at,
+  earliest,
+  latest,
+  data_date AS data_as_of
 FROM \`${view}\`
 ORDER BY job != 'nightly', job`;
 

@@ -41,11 +41,14 @@ export interface Forecast {
 /** A run is `off-course` when it goes on, but its end won't be what makes the data ready. */
 export type Prospect = "on-course" | "off-course" | "ended";
 
+/** Under the tenth that 80% leaves on each side, since freaks and drift make the past look surer than the future is. */
+const RANGE_TAIL = 0.08;
+
 function rangeOf(timesMs: number[], nowMs: number): Estimate {
   const sorted = ascending(timesMs);
   // A second ahead at least, so that it isn't past by the time it is read.
   const at = (probability: number): string => isoTime(Math.max(nowMs + 1000, quantile(sorted, probability)));
-  return { ready_at: at(0.5), earliest: at(0.1), latest: at(0.9) };
+  return { ready_at: at(0.5), earliest: at(RANGE_TAIL), latest: at(1 - RANGE_TAIL) };
 }
 
 function percentDone(experience: Experience, { plan, ledger }: Night): number {
