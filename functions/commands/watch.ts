@@ -1,6 +1,7 @@
 // Looks after what no run can do for itself: noticing that it died, never started or will be late.
 import { z } from "zod";
 import { jobNames, jobSettings } from "../config/job-settings.ts";
+import { isBackfill } from "../config/jobs.ts";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import { messageOf } from "../errors.ts";
@@ -62,7 +63,20 @@ async function tidyUp({ services, report }: Round, found: RunRecord): Promise<vo
     report.stopped_jobs.push(handle);
   }
   report.resent_events += await resendEvents(services, run);
-  await recordNight(contextOf(services, refOf(run), run));
+  if (!isBackfill(run.job)) await recordNight(contextOf(services, refOf(run), run));
+}
+
+/** Backfills, and jobs that have left the config, have no schedule to keep. Their runs can die all the same. */
+async function watchUnscheduled(round: Round): Promise<void> {
+  const { services, config } = round;
+  const jobs = (await services.store.folders("runs/")).filter((job) => !jobNames(config).includes(job));
+  for (const job of jobs) {
+    await check(round, job, async () => {
+      const { turn } = await readJobState(services, job);
+      const run = turn && (await readRun(services, { job, scheduled_at: turn.scheduled_at }));
+      if (run) await tidyUp(round, run);
+    });
+  }
 }
 
 async function say({ services, config, report }: Round, concern: Concern | undefined): Promise<void> {
@@ -122,6 +136,7 @@ export const watch = defineCommand(z.strictObject({}), async (platform) => {
   };
   const round = { services, config, report };
   for (const job of jobNames(config)) await check(round, job, () => watchJob(round, job));
+  await check(round, "other jobs", () => watchUnscheduled(round));
   for (const message of report.problems) services.log({ severity: "ERROR", step: "watch", message });
   return {
     message: describe(report).join("\n") || "All is well.",

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { readHistory } from "../../functions/runs/history/read.ts";
 import { updateRun } from "../../functions/runs/update.ts";
 import { startSlack } from "../stand-ins/slack.ts";
@@ -126,6 +126,21 @@ test("a run that died is closed once, but not one that may still live", async ()
     steps: { alert: { detail: expect.stringContaining("without a word") } },
   });
   expect((await readHistory(services, "nightly", 1)).nights).toMatchObject([{ status: "failed" }]);
+});
+
+test("a dead run is closed also when its job has left the config", async () => {
+  const { watch, send, platform, release, logs } = await watched({
+    jobs: [{ name: "retired", cron: "0 9 * * *", late_sources: ["projection"] }],
+  });
+  const { execution } = await send({ job: "retired" });
+  await vi.waitUntil(() => logs.some(({ step, event }) => step === "assess" && event === "waiting"), {
+    timeout: 60_000,
+    interval: 1,
+  });
+  await platform.executions.cancel(execution);
+  await platform.executions.finished(execution);
+  release.config.jobs = [];
+  expect((await watch()).closed_runs).toEqual(["retired/2026-01-31T0900Z"]);
 });
 
 test("a job that outlived its run is stopped, and no other", async () => {

@@ -109,7 +109,7 @@ test("events that come again, and backwards, give the same history", async () =>
   expect(JSON.parse(await experienceOf(pipeline))).toMatchObject({ arrivals, node_seconds });
 });
 
-test("failed nights, simulations, reruns and other jobs teach the nightly job nothing", async () => {
+test("failed nights, simulations, backfills, reruns and other jobs teach the nightly job nothing", async () => {
   const pipeline = virtualNights({ config: { jobs: [{ name: "hourly", cron: "0 * * * *" }] } });
   await pipeline.night(0, 0);
   const learned = await experienceOf(pipeline);
@@ -118,6 +118,7 @@ test("failed nights, simulations, reruns and other jobs teach the nightly job no
   await pipeline.goTo(0, 120);
   await pipeline.run({ command: "rerun", step: "docs" });
   await pipeline.run({ mode: "simulate" });
+  await pipeline.run({ command: "backfill", from: "2026-01-01", to: "2026-01-01", select: "orders" });
   await pipeline.run({ job: "hourly" });
   pipeline.scenario.failures.push({ model: "orders", error: "Syntax error", kills_dbt: false });
   await pipeline.night(1, 0);
