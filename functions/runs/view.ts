@@ -1,5 +1,4 @@
 // A run as people and programs see it: the JSON of `sunup run` and `sunup status`.
-import { NIGHTLY } from "../config/jobs.ts";
 import type { Failure } from "../dbt/failures.ts";
 import { Graph } from "../dbt/graph.ts";
 import { outcomeOf } from "../dbt/ledger.ts";
@@ -7,6 +6,7 @@ import { mayHaveDoubled, type Owed, whatIsOwed } from "../dbt/owed.ts";
 import { countedNodes } from "../dbt/plan.ts";
 import { readDocument } from "../ports/stored.ts";
 import { type Books, loadBooks } from "./books.ts";
+import { commandLine } from "./command-line.ts";
 import type { RunContext } from "./context.ts";
 import type { Forecast } from "./estimate/forecast.ts";
 import { forecastRun } from "./estimate/of-run.ts";
@@ -14,7 +14,7 @@ import { artifactKey } from "./keys.ts";
 import type { Mode, RunStatus, Wait } from "./record.ts";
 import { type SourceFreshness, sourcesFormat, sourcesKey } from "./sources.ts";
 import { type StepView, viewSteps } from "./step-view.ts";
-import { isOnlyTickOfDate, readyByOf } from "./ticks.ts";
+import { readyByOf } from "./ticks.ts";
 import { pathOf, type RunPath, verdictOf } from "./verdict.ts";
 import { closedSources } from "./waits.ts";
 
@@ -121,17 +121,7 @@ export async function inspectRun(context: RunContext): Promise<RunView> {
 
 /** The exact command line that addresses this run. */
 export function commandFor({ run, job, services }: RunContext, command: string): string {
-  const tick = isOnlyTickOfDate(job.schedule, run) ? ["--date", run.run_date] : ["--at", run.scheduled_at];
-  const words = [
-    ...tick,
-    ...(run.job === NIGHTLY ? [] : ["--job", run.job]),
-    ...(run.mode === "prod" ? [] : ["--mode", run.mode]),
-    ...services.commandFlags,
-  ];
-  const quoted = words.map((word) =>
-    /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
-  );
-  return ["sunup", command, ...quoted].join(" ");
+  return commandLine(command, run, job.schedule, services.commandFlags);
 }
 
 function viewFailures({ plan }: Books, owed: Owed): FailureView[] {

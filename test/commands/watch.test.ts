@@ -56,11 +56,14 @@ test("a frequent job that has stopped is reported once a day, and a tick that it
   const pipeline = await watched({ jobs });
   const hourly = async () =>
     (await pipeline.watch()).alerts.filter(({ job, delivery }) => job === "hourly" && delivery);
+  pipeline.platform.commandFlags.push("--config", "my shop/sunup.yml");
   pipeline.arrivals.projection = 80;
   await pipeline.run({ job: "hourly" });
   expect(await hourly()).toEqual([]);
   await pipeline.goTo(0, 135);
-  expect(await hourly()).toMatchObject([{ command: "sunup run --job hourly --at 2026-01-31T11:00:00.000Z" }]);
+  expect(await hourly()).toMatchObject([
+    { command: "sunup run --at 2026-01-31T11:00:00.000Z --job hourly --config 'my shop/sunup.yml'" },
+  ]);
   await pipeline.goTo(0, 195);
   expect(await hourly()).toEqual([]);
 });

@@ -2,6 +2,7 @@
 import type { JobSettings } from "../../config/job-settings.ts";
 import { NIGHTLY } from "../../config/jobs.ts";
 import { formatDuration, listSome } from "../../text.ts";
+import { commandLine } from "../command-line.ts";
 import { clockTime, estimateText, lateText, zonedTime } from "../estimate/words.ts";
 import { hasData, type RunRecord } from "../record.ts";
 import { isOnlyTickOfDate, latestTickMs, tickAt } from "../ticks.ts";
@@ -52,14 +53,13 @@ export function startConcern(
     newest?.ended_at === null
       ? `The run for ${newest.run_date} is still under way, and it may be waiting behind that.`
       : "Check that its schedule isn't paused, and the log of whatever starts it.";
-  const which = isDaily ? ["--date", tick.run_date] : ["--at", tick.scheduled_at];
   return {
     ...about,
     ...tick,
     state: "raised",
     title: `The ${name} run for ${tick.run_date} never started.`,
     lines: [`It was due at ${zonedTime(tick.scheduled_at, schedule.time_zone, nowMs)}. ${cause}`],
-    command: ["sunup run", ...(name === NIGHTLY ? [] : ["--job", name]), ...which, ...flags].join(" "),
+    command: commandLine("run", { job: name, mode: "prod", ...tick }, schedule, flags),
   };
 }
 
