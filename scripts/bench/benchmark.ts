@@ -16,5 +16,26 @@ export async function medianMs(tries: number, work: () => unknown): Promise<numb
     await work();
     times.push(performance.now() - startedAt);
   }
-  return times.sort((a, b) => a - b)[tries >> 1] ?? 0;
+  return median(times);
 }
+
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+}
+
+/** Such as "41.2 s (40.8 to 43.0)". */
+export function spread(timesMs: number[], digits = 1): string {
+  const seconds = (ms: number): string => (ms / 1000).toFixed(digits);
+  return `${seconds(median(timesMs))} s (${seconds(Math.min(...timesMs))} to ${seconds(Math.max(...timesMs))})`;
+}
+
+export function atMost(
+  what: string,
+  value: number,
+  limit: number,
+  format: (value: number) => string,
+): Result {
+  return { what, measured: format(value), target: `at most ${format(limit)}`, met: value <= limit };
+}
+
+export const asRatio = (value: number): string => value.toFixed(2);

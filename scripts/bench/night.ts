@@ -1,0 +1,51 @@
+// A 300-model night by sunup against the same night by hand, in turns.
+import { asRatio, atMost, type Benchmark, median, spread } from "./benchmark.ts";
+import { emptyTarget, type NightCost, nightBySunup, trioByHand } from "./night/measure.ts";
+import { withProject } from "./night/project.ts";
+
+const ROUNDS = 3;
+
+export const run: Benchmark = (print) =>
+  withProject(300, async (project) => {
+    let day = 0;
+    const nextDate = (): string => `2025-01-${String(++day).padStart(2, "0")}`;
+    // It fills the warehouse for both sides, and leaves the parse cache that any earlier night would.
+    print(
+      `sunup's first night, with no parse cache: ${spread([(await nightBySunup(project, nextDate())).workingMs])}`,
+    );
+    const [once, twice]: [number[], number[]] = [[], []];
+    const [plain, late]: [NightCost[], NightCost[]] = [[], []];
+    for (let round = 0; round < ROUNDS; round++) {
+      emptyTarget(project);
+      const first = trioByHand(project);
+      plain.push(await nightBySunup(project, nextDate()));
+      once.push(first);
+      twice.push(first + trioByHand(project));
+      late.push(await nightBySunup(project, nextDate(), { late: true }));
+    }
+    const working = (nights: NightCost[]): number[] => nights.map(({ workingMs }) => workingMs);
+    const arrivals = late.map(({ arrivalToDbtMs = Number.NaN }) => arrivalToDbtMs);
+    print(`Nothing late: sunup ${spread(working(plain))}, by hand ${spread(once)}`);
+    print(`A late source: sunup ${spread(working(late))}, by hand twice ${spread(twice)}`);
+    print(`From arrival to dbt's start: ${spread(arrivals)}`);
+    return [
+      atMost(
+        "A night with nothing late, against the trio",
+        median(working(plain)) / median(once),
+        0.9,
+        asRatio,
+      ),
+      atMost(
+        "A late night's working time, against the trio twice",
+        median(working(late)) / median(twice),
+        0.55,
+        asRatio,
+      ),
+      atMost(
+        "From arrival to dbt's start, polling each second",
+        median(arrivals) / 1000,
+        3,
+        (value) => `${value.toFixed(1)} s`,
+      ),
+    ];
+  });

@@ -1,0 +1,120 @@
+// Runs a night, by sunup or by hand, and says what it cost.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { packageFile } from "../../local/package-files.ts";
+import type { BenchProject } from "./project.ts";
+
+export const DBT = packageFile(".venv/bin/dbt");
+export const QUIET_ENV = { ...process.env, DO_NOT_TRACK: "1" };
+
+export interface NightCost {
+  /** Wall time, less the time spent waiting for the late source. */
+  workingMs: number;
+  ownCpuMs: number;
+  dbtCpuMs: number;
+  /** Of sunup's largest process, and of the command line together with its largest job. */
+  largestMb: number;
+  togetherMb: number;
+  arrivalToDbtMs?: number;
+}
+
+export function timed(
+  project: BenchProject,
+  program: string,
+  args: string[],
+  env: NodeJS.ProcessEnv = QUIET_ENV,
+): number {
+  const startedAt = performance.now();
+  execFileSync(program, args, {
+    cwd: project.dir,
+    env,
+    stdio: ["ignore", "ignore", "pipe"],
+    maxBuffer: 2 ** 28,
+  });
+  return performance.now() - startedAt;
+}
+
+export function emptyTarget(project: BenchProject): void {
+  rmSync(join(project.dir, "target"), { recursive: true, force: true });
+}
+
+/** What a cron user types. */
+export function trioByHand(project: BenchProject): number {
+  return [["source", "freshness"], ["build"], ["docs", "generate"]].reduce(
+    (ms, args) => ms + timed(project, DBT, args),
+    0,
+  );
+}
+
+export interface NightOptions {
+  /** The source lands only once the run waits for it. */
+  late?: boolean;
+  /** A shell line that runs before each `dbt build`, on dbt's output. */
+  beforeBuild?: string;
+}
+
+export async function nightBySunup(
+  project: BenchProject,
+  runDate: string,
+  options: NightOptions = {},
+): Promise<NightCost> {
+  const path = (name: string): string => join(project.dir, `.bench-${name}`);
+  const lines = (name: string): string[] => readFileSync(path(name), "utf8").trim().split("\n");
+  for (const name of ["starts", "times", "usage"]) writeFileSync(path(name), "");
+  // Each process reports on itself: dbt through the shell's `times`, and Node as it exits.
+  const before = options.beforeBuild ? `[ "$1" = build ] && ${options.beforeBuild}` : "";
+  writeFileSync(
+    path("dbt"),
+    `#!/bin/bash\n: > "${path("starts")}"\n${before}\n"${DBT}" "$@"\ncode=$?\ntimes >> "${path("times")}"\nexit $code\n`,
+    { mode: 0o755 },
+  );
+  const report = `require("fs").appendFileSync(${JSON.stringify(path("usage"))}, JSON.stringify(process.resourceUsage()) + "\\n")`;
+  writeFileSync(path("report.cjs"), `process.on("exit", () => ${report});`);
+  if (!options.late) await project.land(runDate);
+
+  const env = { ...QUIET_ENV, SUNUP_DBT: path("dbt"), NODE_OPTIONS: `--require "${path("report.cjs")}"` };
+  const startedAt = Date.now();
+  const child = spawn(process.execPath, [packageFile("dist/cli.js"), "run", "--date", runDate], {
+    cwd: project.dir,
+    env,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
+  const exited = once(child, "exit");
+  const at: { waiting?: number; landed?: number; arrived?: number; dbtStarted?: number } = {};
+  let last = "";
+  for await (const line of createInterface(child.stdout)) {
+    last = line || last;
+    if (line.includes("Waiting for late")) {
+      at.waiting = Date.now();
+      await project.land(runDate);
+      at.landed = Date.now();
+    } else if (at.waiting && line.includes("late-sources arrived")) at.arrived = Date.now();
+    else if (at.arrived && line.includes("Running with dbt"))
+      at.dbtStarted ??= statSync(path("starts")).mtimeMs;
+  }
+  const [code] = await exited;
+  if (code !== 0) throw new Error(`sunup exited with ${code}: ${last}`);
+
+  const usages: NodeJS.ResourceUsage[] = lines("usage").map((line) => JSON.parse(line));
+  const megabytes = usages.map(({ maxRSS }) => maxRSS / 1024);
+  const dbtTimes = [
+    ...lines("times")
+      .join(" ")
+      .matchAll(/(\d+)m([\d.]+)s/g),
+  ];
+  return {
+    workingMs: Date.now() - startedAt - ((at.arrived ?? 0) - (at.waiting ?? 0)),
+    ownCpuMs: usages.reduce((ms, usage) => ms + (usage.userCPUTime + usage.systemCPUTime) / 1000, 0),
+    dbtCpuMs: dbtTimes.reduce(
+      (ms, [, minutes, seconds]) => ms + (Number(minutes) * 60 + Number(seconds)) * 1000,
+      0,
+    ),
+    largestMb: Math.max(...megabytes),
+    // The command line exits last.
+    togetherMb: (megabytes.at(-1) ?? 0) + Math.max(...megabytes.slice(0, -1)),
+    arrivalToDbtMs: at.dbtStarted && at.landed && at.dbtStarted - at.landed,
+  };
+}
