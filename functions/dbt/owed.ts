@@ -45,8 +45,9 @@ export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy:
     failures.filter((failure) => failure.state === state).map((failure) => failure.unique_id);
   const [final, retrying] = [idsIn("final"), idsIn("retrying")];
 
+  const failed = new Set(final);
   const blocked = graph.withBlocked(final);
-  const dbtIsStuck = final.includes(DBT_ITSELF);
+  const dbtIsStuck = failed.has(DBT_ITSELF);
   const halted = dbtIsStuck || (final.length > 0 && policy.on_failure === "halt");
   const heldBy = (name: string): string[] => plan.holds[name]?.held ?? [];
   const held = new Set(closed.flatMap(heldBy));
@@ -67,7 +68,7 @@ export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy:
     build,
     notBeforeMs: backoffEndMs(ledger, failures, build, policy.retry.backoff.ms),
     failures,
-    blocked: unbuilt.filter((id) => blocked.has(id) && !final.includes(id)),
+    blocked: unbuilt.filter((id) => blocked.has(id) && !failed.has(id)),
     held: Object.fromEntries(closed.map((name) => [name, heldBy(name).filter((id) => stillOwed.has(id))])),
     halted,
     complete: final.length === 0 && build.length === 0 && unbuilt.every((id) => held.has(id)),

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { outcomeOf } from "../dbt/ledger.ts";
 import { type Manifest, readManifest } from "../dbt/manifest.ts";
 import { requireBooks } from "../runs/books.ts";
-import type { DbtSession } from "../runs/dbt-session.ts";
+import type { DbtOutcome, DbtSession } from "../runs/dbt-session.ts";
 import { artifactKey, invocationFolder } from "../runs/keys.ts";
 import { faultError } from "../runs/planning.ts";
 import type { Step, StepContext } from "./step.ts";
@@ -15,12 +15,15 @@ export const step: Step = {
       const { run, config, services } = context;
       const merged = await mergeManifests(context, dbt);
       // Compiling again takes as long as a small build, so it is only for SQL that a killed dbt took with it.
-      const command = {
-        kind: "docs",
-        compile: merged === undefined,
-        emptyCatalog: config.docs.empty_catalog,
-      } as const;
-      const outcome = await dbt.run(command, undefined, merged ? { "manifest.json": merged } : {});
+      const generate = (compile: boolean): Promise<DbtOutcome> =>
+        dbt.run(
+          { kind: "docs", compile, emptyCatalog: config.docs.empty_catalog },
+          undefined,
+          merged ? { "manifest.json": merged } : {},
+        );
+      const quick = merged ? await generate(false) : undefined;
+      // Older adapters, such as dbt-duckdb 1.8, can't read the catalog unless compiling has connected first.
+      const outcome = quick && (quick.code === 0 || quick.fault) ? quick : await generate(true);
       await dbt.keep(outcome, "catalog.json", artifactKey(run, "catalog.json"));
       if (outcome.fault) throw faultError(outcome, config.retry);
       await dbt.keep(outcome, "manifest.json", artifactKey(run, "manifest.json"));
