@@ -38,7 +38,7 @@ function rowCountLine({ table, before, after }: RowCount): string {
 }
 
 /** A job on this machine writes to the terminal itself. One in the cloud is followed through its stored log. */
-function reader(
+export function manualRunReader(
   { platform, isLocal }: Pipeline,
   terminal: Terminal,
   id: string,
@@ -122,7 +122,7 @@ export function registerDbt(program: Command, cli: Cli): void {
         severity: "INFO",
         message: `${reply.message}${pipeline.isLocal ? "" : " Ctrl-C leaves it running."}`,
       });
-      const run = await followTask(cli, pipeline, reader(pipeline, terminal, id));
+      const run = await followTask(cli, pipeline, manualRunReader(pipeline, terminal, id));
       const after =
         run.downstream && run.status === "succeeded" ? await followDownstream(pipeline, id) : undefined;
       await pipeline.close();

@@ -6,6 +6,7 @@ import { eventLine } from "../../functions/modes/event-line.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { writeDocument } from "../../functions/ports/stored.ts";
 import { takeTurn } from "../../functions/runs/job-state.ts";
+import { manualRunReader } from "../../scripts/cli/dbt.ts";
 import { GITHUB_REPOSITORY, GITHUB_TOKEN, githubStandIn } from "../stand-ins/github.ts";
 import { TICK, virtualPipeline } from "../support/virtual-pipeline.ts";
 
@@ -245,4 +246,17 @@ test("the downstream steps run again on request, and the build and the mail don'
       .map(({ step }) => step)
       .sort(),
   ).toEqual(["compile-hightouch", "deploy-hightouch", "docs", "metabase-docs", "summary", "warm-caches"]);
+});
+
+test("a run in the cloud is followed through its stored log, each line once", async () => {
+  const { ask, settled, platform } = await setUp();
+  const id = String((await ask()).data?.id);
+  const shown: object[] = [];
+  const terminal = { log: (entry: object) => shown.push(entry) };
+  const read = manualRunReader({ platform, isLocal: false } as never, terminal as never, id);
+  await read();
+  await settled();
+  await read();
+  expect((await read())?.status).toBe("succeeded");
+  expect(shown).toEqual([{ severity: "INFO", message: "hello with *****" }]);
 });
