@@ -13,8 +13,8 @@ import { findRun } from "../../functions/runs/job-state.ts";
 import { type StepView, viewSteps } from "../../functions/runs/step-view.ts";
 import { formatNumber } from "../../functions/text.ts";
 import { type Cli, print, printable, type RunOptions, selectorOf } from "./cli.ts";
-import { followTask, pollUntil, taskCommand } from "./follow-task.ts";
-import { openPipeline, type Pipeline } from "./pipeline.ts";
+import { followTask, openTaskPipeline, pollUntil, taskCommand } from "./follow-task.ts";
+import type { Pipeline } from "./pipeline.ts";
 import { preflight } from "./preflight.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -94,7 +94,7 @@ export function registerDbt(program: Command, cli: Cli): void {
       const { override, downstream, checks: checks_only } = options;
       const mode = selectorOf(options).mode ?? modeFromEnv(cli.env);
       const terminal = new Terminal(cli, options);
-      const pipeline = await openPipeline(cli, options, terminal.log);
+      const pipeline = await openTaskPipeline(cli, options, terminal.log);
       if (!checks_only && mode !== "simulate") {
         const config = configFor(
           pipeline.project.config,

@@ -3,8 +3,7 @@ import type { DriftModel } from "../../functions/hightouch/state.ts";
 import { modeFromEnv } from "../../functions/modes/choose.ts";
 import { servicesFor } from "../../functions/modes/services.ts";
 import { type Cli, print, type RunOptions, selectorOf } from "./cli.ts";
-import { followTask, taskCommand } from "./follow-task.ts";
-import { openPipeline } from "./pipeline.ts";
+import { followTask, openTaskPipeline, taskCommand } from "./follow-task.ts";
 import { preflight } from "./preflight.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -39,7 +38,7 @@ export function registerDrift(program: Command, cli: Cli): void {
         const mode = selectorOf(options).mode ?? modeFromEnv(cli.env);
         const terminal = new Terminal(cli, options);
         // What dbt says while it compiles is in the check's log. Here only the result matters.
-        const pipeline = await openPipeline(
+        const pipeline = await openTaskPipeline(
           cli,
           options,
           (entry) => entry.severity === "INFO" || terminal.log(entry),

@@ -41,6 +41,8 @@ test("a writer that sunup didn't start blocks it, and so does the cloud's target
     2,
     expect.stringContaining("belongs to the deployed pipeline"),
   ]);
+  project.configure();
+  expect((await project.sunup("dbt", "--cloud", "--", "run")).code).toBe(2);
   expect(project.dbtCalls()).toEqual([]);
 });
 
