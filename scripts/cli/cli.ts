@@ -45,7 +45,8 @@ export function runCommand(program: Command, nameAndArguments: string, descripti
     .option("--job <name>", "the job (default: nightly)")
     .option("--date <date>", "the run date, as YYYY-MM-DD (default: the latest)")
     .option("--at <time>", "one tick, such as 2026-01-31T09:00:00Z")
-    .option("--mode <mode>", "prod, dry-run or simulate");
+    .option("--mode <mode>", "prod, dry-run or simulate")
+    .option("--cloud", "speak to the deployed pipeline");
 }
 
 export function selectorOf(options: RunOptions): RunSelector {

@@ -34,6 +34,7 @@ export async function openPipeline(
   overrides: Overrides = {},
 ): Promise<Pipeline> {
   const project = projectOf(cli, options);
+  if (options.cloud) return (await import("./cloud.ts")).cloudPipeline(cli, project, log);
   const platform = localPlatform({
     ...overrides,
     log,

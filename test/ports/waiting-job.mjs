@@ -2,7 +2,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-const request = process.argv.at(-1);
+const request = process.argv[2];
 const { folder } = JSON.parse(request);
 process.on("SIGTERM", () => {
   writeFileSync(join(folder, "terminated"), "");
@@ -12,3 +12,5 @@ writeFileSync(join(folder, "request"), request);
 setInterval(() => {
   if (existsSync(join(folder, "finish")) || !existsSync(folder)) process.exit(0);
 }, 20);
+// Where this is preloaded, the real job must never begin.
+await new Promise(() => {});

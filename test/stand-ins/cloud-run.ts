@@ -204,12 +204,17 @@ export async function startCloudRun(cloud: CloudLocation, onLine?: OnLine): Prom
       },
     ],
   ]);
+  const killAll = (): void => {
+    for (const execution of executions) execution.kill();
+  };
+  process.once("exit", killAll);
   return {
     ...api,
     jobs,
     executions,
     async stop() {
-      for (const execution of executions) execution.kill();
+      process.off("exit", killAll);
+      killAll();
       await Promise.all([api.stop(), ...executions.map(({ ended }) => ended)]);
     },
   };

@@ -1,0 +1,72 @@
+// The Google column of adapters. Making it loads no client: each is loaded when first used.
+import type { Config } from "../config/schema.ts";
+import { dbtSubprocess } from "../dbt/subprocess.ts";
+import { systemClock } from "../ports/clock.ts";
+import type { Log } from "../ports/log.ts";
+import type { Env, Platform } from "../ports/platform.ts";
+import type { Warehouse } from "../ports/warehouse.ts";
+import { type PubSubBus, pubSubBus } from "./bus.ts";
+import { clientOptions } from "./client-options.ts";
+import type { CloudEnvironment } from "./environment.ts";
+import { bigQueryEventLog } from "./event-log.ts";
+import { type WorkflowExecutions, workflowExecutions } from "./executions.ts";
+import { cloudRunJobs } from "./jobs.ts";
+import { readCurrentRelease } from "./release.ts";
+import { gcsStore } from "./store.ts";
+
+/** Workflows has only a real clock, so a simulated minute takes a second. */
+const SIMULATION_PACE = 60;
+
+export interface GooglePlatform extends Platform {
+  bus: PubSubBus;
+  executions: WorkflowExecutions;
+}
+
+export interface Surroundings {
+  env: Env;
+  log: Log;
+  configDir: string;
+}
+
+/** Queries as whoever runs this: a function's or the job's service account, or the person at the command line. */
+async function openWarehouse(cloud: CloudEnvironment, config: Config): Promise<Warehouse> {
+  const { BigQueryWarehouse } = await import("./warehouse.ts");
+  const {
+    project = cloud.project,
+    execution_project = project,
+    dataset,
+    location,
+  } = config.cloud?.warehouse ?? {};
+  return new BigQueryWarehouse({
+    project,
+    dataset,
+    location,
+    maxBytesPerPoll: config.max_bytes_per_poll,
+    clientOptions: () => clientOptions("bigquery", { ...cloud, project: execution_project }),
+  });
+}
+
+/** The platforms that the returned function makes share their clients, and so their connections and tokens. */
+export function googlePlatforms(cloud: CloudEnvironment): (surroundings: Surroundings) => GooglePlatform {
+  const store = gcsStore(cloud);
+  const shared = {
+    store,
+    bus: pubSubBus(cloud),
+    eventLog: bigQueryEventLog(cloud),
+    executions: workflowExecutions(cloud),
+    jobs: cloudRunJobs(cloud),
+  };
+  return ({ env, log, configDir }) => ({
+    ...shared,
+    env,
+    log,
+    configDir,
+    clock: systemClock,
+    withholdsEffects: false,
+    simulationPace: SIMULATION_PACE,
+    commandFlags: ["--cloud"],
+    currentRelease: () => readCurrentRelease(store),
+    warehouse: (config) => openWarehouse(cloud, config),
+    dbt: (settings, time) => dbtSubprocess(settings, time, configDir, env),
+  });
+}

@@ -1,0 +1,44 @@
+// The door that Pub/Sub commands come through. Returning acknowledges a message, and throwing asks for it again.
+import { dispatch, parseMessage } from "../commands/dispatch.ts";
+import { messageOf, PermanentError, UsageError } from "../errors.ts";
+import { SCHEDULER_ATTRIBUTES } from "../gcp/environment.ts";
+import { replyFormat, replyKey, type StoredReply } from "../gcp/replies.ts";
+import type { Platform } from "../ports/platform.ts";
+import { writeDocument } from "../ports/stored.ts";
+import { redactor } from "../secrets.ts";
+import { type Message, messageIn } from "./message.ts";
+
+async function carryOut(platform: Platform, message: Message, fromScheduler: boolean): Promise<StoredReply> {
+  const origin = {
+    by: fromScheduler ? "Cloud Scheduler" : "Pub/Sub",
+    publishedAt: message.publishedAt,
+    fromScheduler,
+  };
+  try {
+    return {
+      outcome: "accepted",
+      reply: { ...(await dispatch(platform, parseMessage(message.data), origin)) },
+    };
+  } catch (error) {
+    if (!(error instanceof UsageError || error instanceof PermanentError)) throw error;
+    const reply = { message: redactor(platform.env)(messageOf(error)) };
+    return { outcome: error instanceof UsageError ? "malformed" : "failed", reply };
+  }
+}
+
+export async function onCommand(platform: Platform, delivery: unknown): Promise<void> {
+  const message = messageIn(delivery);
+  const fromScheduler = message.attributes.origin === SCHEDULER_ATTRIBUTES.origin;
+  const key = replyKey(message.id);
+  if (!fromScheduler && (await platform.store.read(key))) return;
+
+  const answer = await carryOut(platform, message, fromScheduler);
+  const isAccepted = answer.outcome === "accepted";
+  platform.log({
+    severity: isAccepted ? "INFO" : "ERROR",
+    step: "trigger",
+    message: `Message ${message.id}${isAccepted ? "" : " was dropped"}: ${answer.reply.message}`,
+  });
+  // Nobody waits for the answer to a tick, and there are about a hundred a day.
+  if (!fromScheduler || !isAccepted) await writeDocument(platform.store, key, replyFormat, answer);
+}
