@@ -1,0 +1,26 @@
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { REPOSITORY } from "../support/dbt-project.ts";
+import { RunningCommand, signalIfAlive } from "../support/running-command.ts";
+import { expectRun } from "./outcome.ts";
+
+test("npm start's night waits for the projection, builds everything and leaves no process", async () => {
+  const script = join("examples", "billing", "night.mjs");
+  const night = new RunningCommand(process.execPath, [script, "--json"], {
+    cwd: REPOSITORY,
+    env: process.env,
+  });
+  onTestFinished(() => night.signal("SIGTERM"));
+
+  const finished = await night.finished;
+
+  expectRun(finished, {
+    status: "succeeded",
+    path: "partial_plus_projection",
+    nodes: { failed: 0, unbuilt: 0 },
+  });
+  expect(finished.output).toMatch(
+    /analytics\.dim_customers[\s\S]* of 1,040 landed[\s\S]*analytics\.rpt_executive_summary/,
+  );
+  expect(signalIfAlive(-night.pid, 0)).toBe(false);
+});
