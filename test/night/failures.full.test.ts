@@ -100,7 +100,8 @@ test("build-unaffected waits for the late half, but builds nothing on a model th
 
 test("a hook that keeps failing fails the night, and only running it again recovers it", async () => {
   const project = await dbtProject({
-    files: models({ a: [], b: ["a"] }),
+    // dbt runs hooks only around a node, so the retry takes the test along.
+    files: { ...models({ a: [], b: ["a"] }), "tests/passes.sql": "select * from {{ ref('b') }} where false" },
     dbtProject: {
       "on-run-end": "create or replace table probe.granted as select 1 where {{ fault('hook') }}",
     },
@@ -116,7 +117,7 @@ test("a hook that keeps failing fails the night, and only running it again recov
   });
   expect(await project.builds()).toEqual(once("a", "b"));
 
-  await project.fail("hook", "", 0);
+  await project.fail("hook", UNAVAILABLE, 1);
   expectRun(await project.night(), { status: "succeeded" });
   expect(await project.query("from probe.granted")).toHaveLength(1);
 });

@@ -58,7 +58,7 @@ test("after SIGKILL of everything the same command resumes, and names the increm
 
   expectRun(resumed, { status: "succeeded" });
   await expectEachBuiltOnce(project);
-  expect(resumed.stdout).toMatch(/appended.*(duplicate|twice)/);
+  expect(resumed.json.may_have_duplicates).toEqual(["appended"]);
 });
 
 test("when only dbt dies, the same run carries on", async () => {
@@ -72,7 +72,7 @@ test("when only dbt dies, the same run carries on", async () => {
 });
 
 test("a timeout stops dbt", async () => {
-  const project = await hangingProject(1, { dbt: { timeout: "30s" }, retry: { attempts: 1 } });
+  const project = await hangingProject(1, { dbt: { timeout: "20s" }, retry: { attempts: 1 } });
 
   const night = await project.night();
 

@@ -8,8 +8,9 @@ import { expectRun, UNAVAILABLE } from "./outcome.ts";
 const DAYS = [6, 5, 4, 3, 2, 1].map((ago) => DateTime.utc().minus({ days: ago }).toISODate());
 const OLD_DAY = DAYS[2];
 
-function batchedProject() {
+function batchedProject(config = {}) {
   return dbtProject({
+    config,
     files: {
       "models/events.sql": `{{ config(event_time='day') }} select cast(unnest(['${DAYS.join("', '")}']) as timestamp) as day`,
       "models/daily.sql": `{{ config(materialized='incremental', incremental_strategy='microbatch', event_time='day', batch_size='day', begin='${DAYS[0]}') }}
@@ -28,8 +29,8 @@ async function expectNoHole(project) {
   expect(await project.builds()).toMatchObject({ events: 1, total: 1 });
 }
 
-test("a failed batch is retried alone, also when its retry fails", async () => {
-  const project = await batchedProject();
+test("a failed batch is retried alone, also when its retry fails and under a full refresh", async () => {
+  const project = await batchedProject({ dbt: { full_refresh: true } });
   await project.fail(OLD_DAY, UNAVAILABLE, 2);
 
   expectRun(await project.night(), {

@@ -17,6 +17,7 @@ const FILES = {
   "models/orders_v2.sql": "select id, region from {{ ref('located') }}",
   "models/order_log.sql": "{{ config(materialized='incremental') }} select id from {{ ref('orders', v=1) }}",
   "models/dates.sql": `select '{{ var("day") }}' as day, '{{ var("since") }}' as since, '{{ env_var("SUNUP_RUN_DATE") }}' as from_env`,
+  "models/feeds.sql": "select 1 as id -- {{ source('raw', 'old_feed') }}, {{ source('raw', 'lost_feed') }}\n",
   "models/empty.sql": "",
   "models/disabled.sql": "{{ config(enabled=false) }} select 1 as id",
   "models/stg_projections.sql": `select distinct profile_id as id from {{ source('late', 'projections') }} where run_date = '{{ var("day") }}'`,
@@ -74,6 +75,7 @@ const EARLY = [
   "order_log",
   "order_count",
   "dates",
+  "feeds",
 ];
 const LATE = ["stg_projections", "forecast", "profile_count"];
 const VARS = { day: RUN_DATE, since: "2025-06-03" };
@@ -100,7 +102,7 @@ async function tables(project: DbtProject) {
   )) {
     // A snapshot's own columns hold the time of the build.
     found[name] = await project.query(
-      `select columns(c -> c not like 'dbt_%') from analytics.${name} order by all`,
+      `select columns(lambda c: c not like 'dbt_%') from analytics.${name} order by all`,
     );
   }
   return found;
@@ -114,7 +116,9 @@ async function buildPlainly() {
   expect(code, output).toBe(0);
   return {
     tables: await tables(project),
-    results: JSON.parse(project.read("target/run_results.json")).results,
+    results: JSON.parse(project.read("target/run_results.json")).results.filter(
+      ({ status }) => status !== "no-op",
+    ),
   };
 }
 
@@ -163,7 +167,7 @@ test("a late source holds its descendants until every promised key has landed", 
   const night = project.startNight();
 
   await waiting(project, night);
-  expect(night.output).toMatch(/late\.runs.*(does not|doesn't) exist/);
+  expect(night.output).toMatch(/projection: .*runs.* does not exist/);
   expect(await project.builds()).toEqual(once(...EARLY));
 
   // Neither another day's rows nor repeated keys count.

@@ -12,6 +12,7 @@ import {
 } from "./late-source.ts";
 import { expectRun, once } from "./outcome.ts";
 
+const PATIENT = { every: "1s", give_up_after: "10m" };
 const SOON = { every: "1s", give_up_after: "2s" };
 
 function waitingProject(source = {}) {
@@ -68,11 +69,17 @@ test("a gate holds everything, a node below two sources waits for both, and rele
     ...model("below_both", ["vendor", "late"]),
   });
   project.configure({
-    gates: [{ name: "export", ready_when: opened("export"), poll: { every: "1s" } }],
+    gates: [{ name: "export", ready_when: opened("export"), poll: PATIENT }],
     late_sources: [
       lateSource(),
-      { name: "vendor", holds: ["tag:vendor"], ready_when: opened("vendor"), poll: { every: "1s" } },
-      { name: "weekly", holds: ["tag:weekly"], ready_when: "select false", expected_days: ["sun"] },
+      { name: "vendor", holds: ["tag:vendor"], ready_when: opened("vendor"), poll: PATIENT },
+      {
+        name: "weekly",
+        holds: ["tag:weekly"],
+        ready_when: "select false",
+        expected_days: ["sun"],
+        poll: PATIENT,
+      },
     ],
   });
   const night = project.startNight();
