@@ -7,6 +7,7 @@ const HEADER = new RegExp(
     "(?:Unhandled|Internal) error while executing.*",
     String.raw`\S{1,300} failed, error`,
     "Python model failed",
+    String.raw`Exception on worker thread\.`,
     "Encountered an error(?: while running operation)?",
     String.raw`error(?=: dbt\d)|dbt\d{4}(?=:)`,
   ].join("|")}):?\\s*`,

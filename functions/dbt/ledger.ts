@@ -113,7 +113,9 @@ function foldBuild(ledger: Ledger, invocation: Invocation, live: boolean): void 
     }
     foldReport(state, report, live);
     state.invocation = invocation.key;
-    if (state.outcome !== "succeeded" || (before !== "succeeded" && !isHook(id))) progressed = true;
+    // Hooks run in every invocation, so a hook's success is news only after its failure.
+    const isNews = before !== "succeeded" && (!isHook(id) || state.failure !== undefined);
+    if (state.outcome !== "succeeded" || isNews) progressed = true;
   }
   ledger.invocations.push(invocation);
   if (live) return;

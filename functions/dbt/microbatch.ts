@@ -24,7 +24,8 @@ function findHoles(plan: Plan, ledger: Ledger, build: string[]): Hole[] {
   return build.flatMap((id) => {
     const state = ledger.nodes.get(id);
     if (!state?.holeFrom || !plan.graph[id]?.traits.includes("microbatch")) return [];
-    const canRetry = state.report?.status === "partial success" && !state.reowed;
+    // A retry whose batches all fail again says `error`, but still lists the earlier successes.
+    const canRetry = ["partial success", "error"].includes(state.report?.status ?? "") && !state.reowed;
     return [{ id, from: state.holeFrom, retryOf: canRetry ? state.invocation : undefined }];
   });
 }

@@ -68,8 +68,12 @@ async function commandFor(
     ? await readInvocationResults(context.services.store, context.run, hole.retryOf)
     : undefined;
   const row = failed?.results.find(({ unique_id }) => unique_id === hole?.id);
-  if (failed && row?.batch_results)
-    return { kind: "retry", stateDir: await writeStateDir(folder, { ...failed, results: [row] }) };
+  // dbt retries single batches only when some succeeded and some failed.
+  if (failed && row?.batch_results?.successful.length && row.batch_results.failed.length) {
+    // Under a full refresh, the first retried batch would replace the table and all the others with it.
+    const args = { ...failed.args, full_refresh: false };
+    return { kind: "retry", stateDir: await writeStateDir(folder, { ...failed, args, results: [row] }) };
+  }
   const now = isoTime(context.clock.nowMs()).slice(0, 19).replace("T", " ");
   const { job, run_date } = context.run;
   const hasBatches = ids.some((id) => plan.graph[id]?.traits.includes("microbatch"));

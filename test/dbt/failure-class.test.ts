@@ -116,6 +116,8 @@ const WRAPPERS = {
   "nested headers": (text) => `Runtime Error\n${indent(`Database Error\n${indent(text)}`)}`,
   "listing schemas": (text, bait) =>
     `Encountered an error:\nRuntime Error\n  Database Error while listing schemas in database "${bait}"\n  Database Error\n${indent(indent(text))}`,
+  "a batch": (text, bait) =>
+    `Exception on worker thread. Database Error in model m (models/a ${bait} b.sql)\n${indent(text)}`,
   "a hook": (text) => `shop-on-run-end-0 failed, error:\n ${text}`,
   "a Python model": (text, bait) =>
     `Runtime Error in model m (models/m.py)\n${indent(`Python model failed:\nTraceback (most recent call last):\n  File "m.py", line 503, in model\n    go()  # ${bait}\n    ^^^^\nRuntimeError: ${text}`)}`,
