@@ -86,7 +86,9 @@ const job = z.strictObject({
   timeout: positiveDuration
     .refine(({ ms }) => ms <= 7 * DAY_MS, "must be at most 168h, Cloud Run's limit.")
     .prefault("6h")
-    .describe("How long one execution of the job may take. Waiting for a late source doesn't count."),
+    .describe(
+      "How long the job may take for a task outside a run, such as manual dbt. A run's steps follow dbt.timeout.",
+    ),
 });
 
 const warehouse = z.strictObject({
@@ -118,9 +120,7 @@ export const cloudSchema = z
       ),
     service_account: matching(/^[\w.-]+@[\w.-]+\.gserviceaccount\.com$/, "a service account's address")
       .optional()
-      .describe(
-        "Your own service account for dbt and the readiness checks. sunup then grants no access to your data.",
-      ),
+      .describe("Your own service account for the job that runs dbt. sunup gives it no access to your data."),
     env: variables(scalarText).default({}).describe("Environment variables for the job and the functions."),
     secrets: variables(secretName)
       .default({})

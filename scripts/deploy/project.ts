@@ -1,40 +1,65 @@
-import { realpathSync } from "node:fs";
-import { dirname, resolve } from "node:path";
-import { type CloudConfig, cloudSchema } from "../../functions/config/cloud.ts";
-import type { Variables } from "../../functions/gcp/environment.ts";
-import { readYamlMapping } from "./dbt-project.ts";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, join } from "node:path";
+import type { CloudConfig } from "../../functions/config/cloud.ts";
+import type { Config } from "../../functions/config/schema.ts";
+import { fillVars } from "../../functions/config/vars.ts";
+import { dbtFlags } from "../../functions/dbt/subprocess.ts";
+import { UsageError } from "../../functions/errors.ts";
+import type { Env } from "../../functions/ports/platform.ts";
+import { loadProject, type Project, timeAt } from "../local/project.ts";
 
-/** What deploy reads from sunup.yml. Paths are real and absolute. */
+/** A project with a `cloud:` section. Paths are real and absolute. */
 export interface DeployProject {
   configFile: string;
-  /** As parsed, with no defaults filled in. */
+  /** sunup.yml as written, with no defaults filled in. */
   document: Record<string, unknown>;
+  config: Config;
   cloud: CloudConfig;
-  dbt: { projectDir: string; profilesDir?: string; profile?: string; env: Record<string, string> };
+  dbt: {
+    projectDir: string;
+    profilesDir?: string;
+    profile?: string;
+    vars: Record<string, unknown>;
+    env: Record<string, string>;
+  };
   /** The variables of the machine that deploys. */
-  env: Variables;
+  env: Env;
 }
 
-export async function readDeployProject(file: string, env: Variables): Promise<DeployProject> {
-  const configFile = realpathSync(file);
-  const document = readYamlMapping(configFile);
-  const dbt = document.dbt as {
-    project_dir: string;
-    profiles_dir?: string;
-    profile?: string;
-    env?: Record<string, string>;
-  };
-  const path = (given: string): string => realpathSync(resolve(dirname(configFile), given));
+export function requireCloud({ config, configFile }: Project): CloudConfig {
+  if (config.cloud) return config.cloud;
+  throw new UsageError(
+    `${configFile} has no cloud section. Add one, such as:\n  cloud: { project: my-project, region: us-central1 }`,
+  );
+}
+
+export function deployProject(project: Project, env: Env): DeployProject {
+  const { config, configDir } = project;
+  const cloud = requireCloud(project);
+  // A release has no run date, and its id must not change from day to day.
+  const time = timeAt(0);
+  const { projectDir, profilesDir, profile, vars } = dbtFlags(config.dbt, time, configDir);
+  if (!existsSync(join(projectDir, "dbt_project.yml"))) {
+    throw new UsageError(
+      `There is no dbt_project.yml in ${projectDir}. Set dbt.project_dir to the folder that holds it.`,
+    );
+  }
   return {
-    configFile,
-    document,
-    cloud: cloudSchema.parse(document.cloud),
+    configFile: join(realpathSync(configDir), basename(project.configFile)),
+    document: project.release.config,
+    config,
+    cloud,
     dbt: {
-      projectDir: path(dbt.project_dir),
-      profilesDir: dbt.profiles_dir && path(dbt.profiles_dir),
-      profile: dbt.profile,
-      env: dbt.env ?? {},
+      projectDir: realpathSync(projectDir),
+      profilesDir,
+      profile,
+      vars,
+      env: fillVars(config.dbt.env, time),
     },
     env,
   };
+}
+
+export function readDeployProject(configFile: string, env: Env): DeployProject {
+  return deployProject(loadProject(configFile), env);
 }

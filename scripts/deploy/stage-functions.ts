@@ -1,22 +1,16 @@
 // The one source folder that every function is deployed from. It needs only sunup's prebuilt dist/.
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { UsageError } from "../../functions/errors.ts";
+import { packageFile } from "../local/package-files.ts";
 import { type FileSet, fingerprintFiles, jsonFile, writeFiles } from "./file-set.ts";
 
-/** Where sunup is installed, whether this runs from the source or from dist/. */
-export function packageRoot(folder = import.meta.dirname): string {
-  return existsSync(join(folder, "package.json")) || folder === dirname(folder)
-    ? folder
-    : packageRoot(dirname(folder));
-}
-
 export function functionFiles(): FileSet {
-  const dist = join(packageRoot(), "dist");
-  const packageFile = join(dist, "cloud-package.json");
-  if (!existsSync(packageFile))
-    throw new UsageError(`There is no ${packageFile}. Run \`npm run build\` in sunup's folder.`);
-  const { manifest, lock } = JSON.parse(readFileSync(packageFile, "utf8"));
+  const dist = packageFile("dist");
+  const listing = join(dist, "cloud-package.json");
+  if (!existsSync(listing))
+    throw new UsageError(`There is no ${listing}. Run \`npm run build\` in sunup's folder.`);
+  const { manifest, lock } = JSON.parse(readFileSync(listing, "utf8"));
   const files: FileSet = new Map([
     ["package.json", jsonFile(manifest)],
     ["package-lock.json", jsonFile(lock)],

@@ -1,17 +1,7 @@
 import { posix } from "node:path";
 import { connectGithub, connectHightouch } from "../../functions/hightouch/connect.ts";
-import type { Platform } from "../../functions/ports/platform.ts";
 import { count, listSome } from "../../functions/text.ts";
-import type { Project } from "../local/project.ts";
-
-interface Check {
-  name: string;
-  fix: string;
-  run(subject: {
-    project: Project;
-    platform: Platform;
-  }): Promise<{ status: "ok" | "warning" | "failed"; detail: string; fix?: string } | undefined>;
-}
+import type { Check } from "./check.ts";
 
 export const hightouchCheck: Check = {
   name: "hightouch",

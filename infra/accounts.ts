@@ -1,0 +1,155 @@
+// Turns the roles of infra/roles.ts into one pipeline's accounts and grants.
+import type { CloudConfig } from "../functions/config/cloud.ts";
+import { resourceNames } from "../functions/gcp/environment.ts";
+import { type Grant, grantResource } from "./grants.ts";
+import { buildsBucket } from "./kinds.ts";
+import type { Pipeline } from "./pipeline.ts";
+import { type Dataset, keyOf, PROJECT_NUMBER, type Resource } from "./resource.ts";
+import { ACCOUNTS, type AccountName } from "./roles.ts";
+
+export type { AccountName };
+
+export const PUBSUB_AGENT = `serviceAccount:service-${PROJECT_NUMBER}@gcp-sa-pubsub.iam.gserviceaccount.com`;
+const IAP_AGENT = `serviceAccount:service-${PROJECT_NUMBER}@gcp-sa-iap.iam.gserviceaccount.com`;
+
+const isUsersOwn = (account: AccountName, cloud: CloudConfig): boolean =>
+  account === "dbt" && !!cloud.service_account;
+
+export function accountEmail(account: AccountName, cloud: CloudConfig): string {
+  const ours = `${cloud.name}-${ACCOUNTS[account].ending}@${cloud.project}.iam.gserviceaccount.com`;
+  return account === "dbt" ? (cloud.service_account ?? ours) : ours;
+}
+
+function accountsOf({ siteMembers }: Pipeline): AccountName[] {
+  return (Object.keys(ACCOUNTS) as AccountName[]).filter((account) => account !== "site" || siteMembers);
+}
+
+export function accountResources(pipeline: Pipeline): Resource[] {
+  const { cloud } = pipeline;
+  return accountsOf(pipeline)
+    .filter((account) => !isUsersOwn(account, cloud))
+    .map((account) => {
+      const { ending, purpose } = ACCOUNTS[account];
+      const create = [
+        "iam",
+        "service-accounts",
+        "create",
+        `${cloud.name}-${ending}`,
+        `--display-name=${cloud.name}: ${purpose}`,
+      ];
+      return { kind: "account", name: accountEmail(account, cloud), create };
+    });
+}
+
+export function secretVariables(account: AccountName, cloud: CloudConfig): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(cloud.secrets).filter(([name]) => ACCOUNTS[account].secrets?.test(name)),
+  );
+}
+
+/** The grants on BigQuery's projects, which need not be cloud.project. */
+function warehouseGrants(account: AccountName, { cloud, extraDataRoles }: Pipeline): Grant[] {
+  if (isUsersOwn(account, cloud)) return [];
+  const member = `serviceAccount:${accountEmail(account, cloud)}`;
+  const { project = cloud.project, execution_project = project } = cloud.warehouse;
+  const { queries = [], data = [] } = ACCOUNTS[account];
+  const on = (target: string, roles: string[]): Grant[] =>
+    roles.map((role) => ({ on: "project", target, member, role }));
+  return [...on(execution_project, queries), ...on(project, [...data, ...(extraDataRoles[account] ?? [])])];
+}
+
+/** What an account must hold before anything runs as it. */
+function standingGrants(account: AccountName, pipeline: Pipeline): Grant[] {
+  const { cloud } = pipeline;
+  const { project = [], keepsState } = ACCOUNTS[account];
+  const { bucket, eventsTopic } = resourceNames(cloud);
+  const member = `serviceAccount:${accountEmail(account, cloud)}`;
+  const grant = (on: Grant["on"], target: string, role: string): Grant => ({ on, target, member, role });
+  const secrets = [
+    secretVariables(account, cloud),
+    account === "dbt" && cloud.secret_files,
+    account === "build" && cloud.image.build_secrets,
+  ];
+  return [
+    ...project.map((role) => grant("project", cloud.project, role)),
+    ...warehouseGrants(account, pipeline).filter(({ target }) => target === cloud.project),
+    ...(keepsState
+      ? [grant("bucket", bucket, "storage.objectUser"), grant("topic", eventsTopic, "pubsub.publisher")]
+      : []),
+    ...(account === "build"
+      ? [
+          grant("repository", cloud.name, "artifactregistry.writer"),
+          grant("bucket", buildsBucket(cloud), "storage.admin"),
+        ]
+      : []),
+    ...secrets
+      .flatMap((named) => Object.values(named || {}))
+      .map((name) => grant("secret", name, "secretmanager.secretAccessor")),
+  ];
+}
+
+export function accountNeeds(account: AccountName, pipeline: Pipeline): string[] {
+  const grants = standingGrants(account, pipeline).map((grant) => grantResource(grant, pipeline.cloud));
+  return [{ kind: "account", name: accountEmail(account, pipeline.cloud) } as const, ...grants].map(keyOf);
+}
+
+export function grantsOf(pipeline: Pipeline): Grant[] {
+  const { cloud, release, functions, siteMembers } = pipeline;
+  const names = resourceNames(cloud);
+  const memberFor = (account: AccountName): string => `serviceAccount:${accountEmail(account, cloud)}`;
+  const accounts = accountsOf(pipeline);
+  const site = `${cloud.name}-site`;
+  return [
+    ...accounts.flatMap((account) => standingGrants(account, pipeline)),
+    ...accounts
+      .filter((account) => ACCOUNTS[account].runsJobs)
+      .map(
+        (account): Grant => ({
+          on: "job",
+          target: release.job_name,
+          member: memberFor(account),
+          role: "run.jobsExecutorWithOverrides",
+        }),
+      ),
+    ...functions.map(
+      ({ entryPoint, topic }): Grant => ({
+        on: "function",
+        target: names.functionPrefix + entryPoint,
+        member: memberFor(topic ? "invoker" : "workflow"),
+        role: "run.invoker",
+      }),
+    ),
+    { on: "topic", target: names.deadLettersTopic, member: PUBSUB_AGENT, role: "pubsub.publisher" },
+    ...(siteMembers
+      ? [{ on: "service", target: site, member: IAP_AGENT, role: "run.invoker" } as const]
+      : []),
+    ...(siteMembers ?? []).map(
+      (member): Grant => ({ on: "iap", target: site, member, role: "iap.httpsResourceAccessor" }),
+    ),
+  ];
+}
+
+export function datasetAccess(pipeline: Pipeline): Dataset["access"] {
+  return accountsOf(pipeline).flatMap((account) => {
+    const role = ACCOUNTS[account].dataset;
+    return role ? [{ role, userByEmail: accountEmail(account, pipeline.cloud) }] : [];
+  });
+}
+
+/** Deploy changes no project but its own, so it lists what another project's owner has to grant. */
+export function accessNotes(pipeline: Pipeline): string[] {
+  const commands = accountsOf(pipeline)
+    .flatMap((account) => warehouseGrants(account, pipeline))
+    .filter(({ target }) => target !== pipeline.cloud.project)
+    .map(
+      ({ target, member, role }) =>
+        `  gcloud projects add-iam-policy-binding ${target} --member=${member} --role=roles/${role} --condition=None`,
+    );
+  if (commands.length === 0) return [];
+  return [
+    [
+      "Your warehouse is in another project, which deploy leaves alone. Its owner must run, once:",
+      ...new Set(commands),
+    ].join("\n"),
+  ];
+}

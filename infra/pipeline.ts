@@ -1,0 +1,38 @@
+// All that the resources are made from.
+import type { CloudConfig } from "../functions/config/cloud.ts";
+import type { StoredRelease } from "../functions/gcp/release.ts";
+import type { AccountName } from "./accounts.ts";
+import type { ImageRecipe } from "./image.ts";
+
+export interface CloudFunction {
+  /** What functions/index.ts registers it as, and the end of its name. */
+  entryPoint: string;
+  account: AccountName;
+  timeoutSeconds: number;
+  /** The topic that triggers it. With none, the workflow calls it. */
+  topic?: string;
+}
+
+export interface Schedule {
+  /** The end of its name. */
+  name: string;
+  cron: string;
+  timeZone: string;
+  message: Record<string, unknown>;
+}
+
+export interface Pipeline {
+  /** With `warehouse` completed from the dbt target. */
+  cloud: CloudConfig;
+  release: StoredRelease;
+  recipe: ImageRecipe;
+  functions: CloudFunction[];
+  /** The fingerprint of the functions' source. */
+  functionSource: string;
+  workflowSource: string;
+  schedules: Schedule[];
+  /** Roles on the data that only some configs call for. */
+  extraDataRoles: Partial<Record<AccountName, string[]>>;
+  /** Who may open the governance site, as IAM members. Undefined when there is no site. */
+  siteMembers?: string[];
+}

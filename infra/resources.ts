@@ -1,0 +1,64 @@
+// Everything that a pipeline has in Google Cloud.
+import { CURRENT_RELEASE_KEY, resourceNames } from "../functions/gcp/environment.ts";
+import { accountResources, grantsOf } from "./accounts.ts";
+import { computeResources, workflowCommand } from "./compute.ts";
+import { grantResource } from "./grants.ts";
+import type { Pipeline, Schedule } from "./pipeline.ts";
+import { keyOf, type Resource } from "./resource.ts";
+import { storageResources } from "./storage.ts";
+
+/** Marks a message as a tick, which never resumes a run. */
+const TICK = "origin=scheduler";
+
+function schedule({ name: ending, cron, timeZone, message }: Schedule, { cloud }: Pipeline): Resource {
+  const name = `${cloud.name}-${ending}`;
+  const settings = [
+    ...[name, `--location=${cloud.region}`, `--schedule=${cron}`, `--time-zone=${timeZone}`],
+    ...[
+      `--topic=${resourceNames(cloud).commandsTopic}`,
+      `--message-body=${JSON.stringify(message)}`,
+      "--max-retry-attempts=3",
+    ],
+  ];
+  return {
+    kind: "schedule",
+    name,
+    create: ["scheduler", "jobs", "create", "pubsub", ...settings, `--attributes=${TICK}`],
+    update: ["scheduler", "jobs", "update", "pubsub", ...settings, `--update-attributes=${TICK}`],
+  };
+}
+
+export function resourcesOf(pipeline: Pipeline): Resource[] {
+  const { cloud } = pipeline;
+  const names = resourceNames(cloud);
+  const parts = [
+    ...accountResources(pipeline),
+    ...storageResources(pipeline),
+    ...computeResources(pipeline),
+    ...grantsOf(pipeline).map((grant) => grantResource(grant, cloud)),
+  ];
+  // Each of the last three starts using all that is before it, so each waits for all of it.
+  const workflow: Resource = {
+    kind: "workflow",
+    name: names.workflow,
+    needs: parts.map(keyOf),
+    configure: [{ command: workflowCommand(names.workflow, "workflow.yaml", pipeline) }],
+    files: { "workflow.yaml": pipeline.workflowSource },
+  };
+  const release: Resource = {
+    kind: "release",
+    name: `${cloud.name}-current`,
+    needs: [...parts, workflow].map(keyOf),
+    configure: [
+      { command: ["storage", "cp", "release.json", `gs://${names.bucket}/${CURRENT_RELEASE_KEY}`] },
+    ],
+    files: { "release.json": JSON.stringify(pipeline.release) },
+  };
+  const needs = [...parts, workflow, release].map(keyOf);
+  return [
+    ...parts,
+    workflow,
+    release,
+    ...pipeline.schedules.map((each) => ({ ...schedule(each, pipeline), needs })),
+  ];
+}

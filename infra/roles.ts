@@ -1,0 +1,79 @@
+// Each service account, and what it may do. docs/deploying.md gives the reasons.
+import type { Account } from "../functions/steps/step.ts";
+
+export type AccountName = Account | "workflow" | "events" | "invoker" | "build" | "site";
+
+export interface Powers {
+  /** The end of its id, which has room for nine characters. */
+  ending: string;
+  purpose: string;
+  /** It reads and writes the store, and publishes events. */
+  keepsState?: boolean;
+  /** It starts and cancels each release's job. */
+  runsJobs?: boolean;
+  /** The variables of cloud.secrets that it gets. */
+  secrets?: RegExp;
+  dataset?: "READER" | "WRITER";
+  /** Roles on cloud.project. */
+  project?: string[];
+  /** Roles on the project that is billed for queries. */
+  queries?: string[];
+  /** Roles on the project that holds the data. */
+  data?: string[];
+}
+
+/** Commands run in the trigger and in the site. Stopping a run posts to Slack, and drift calls Hightouch and GitHub. */
+const takesCommands = {
+  keepsState: true,
+  runsJobs: true,
+  secrets: /^(SLACK|HIGHTOUCH|GITHUB)_/,
+  dataset: "READER",
+  project: ["workflows.invoker", "run.viewer", "bigquery.jobUser"],
+  queries: ["bigquery.jobUser", "bigquery.resourceViewer"],
+} satisfies Partial<Powers>;
+
+export const ACCOUNTS: Record<AccountName, Powers> = {
+  control: {
+    ...takesCommands,
+    ending: "control",
+    purpose: "starts, polls and stops runs",
+    data: ["bigquery.dataViewer"],
+  },
+  warehouse: {
+    ending: "warehouse",
+    purpose: "checks costs",
+    keepsState: true,
+    queries: ["bigquery.jobUser", "bigquery.resourceViewer"],
+    data: ["bigquery.metadataViewer"],
+  },
+  integrations: {
+    ending: "outbound",
+    purpose: "calls Slack, Metabase and Hightouch",
+    keepsState: true,
+    secrets: /^(?!DBT_|GITHUB_)/,
+    project: ["run.viewer"],
+  },
+  dbt: {
+    ending: "dbt",
+    purpose: "runs dbt and your own steps",
+    keepsState: true,
+    secrets: /^/,
+    project: ["run.viewer", "workflows.viewer"],
+    queries: ["bigquery.user", "bigquery.resourceViewer"],
+    data: ["bigquery.user", "bigquery.dataEditor"],
+  },
+  workflow: {
+    ending: "workflow",
+    purpose: "runs workflow.yaml",
+    runsJobs: true,
+    project: ["run.viewer", "logging.logWriter"],
+  },
+  events: { ending: "events", purpose: "writes workflow_run_events", dataset: "WRITER" },
+  invoker: { ending: "invoker", purpose: "delivers Pub/Sub messages to functions" },
+  build: {
+    ending: "build",
+    purpose: "builds the image and the functions",
+    project: ["run.builder", "logging.logWriter"],
+  },
+  site: { ...takesCommands, ending: "site", purpose: "serves the governance site" },
+};

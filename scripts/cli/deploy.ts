@@ -1,0 +1,103 @@
+import { existsSync, readdirSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Command, Option } from "commander";
+import { UsageError } from "../../functions/errors.ts";
+import { count } from "../../functions/text.ts";
+import type { Plan } from "../deploy/plan.ts";
+import { type Cli, type CommonOptions, command, print, projectOf } from "./cli.ts";
+import { sendAndFollow } from "./follow.ts";
+import { openPipeline } from "./pipeline.ts";
+import { Terminal } from "./terminal.ts";
+
+interface Options extends CommonOptions {
+  plan?: boolean;
+  stage?: string;
+  verify?: boolean;
+  force?: boolean;
+}
+
+export function registerDeploy(program: Command, cli: Cli): void {
+  command(program, "deploy", "create or update the pipeline in Google Cloud")
+    .addOption(new Option("--plan", "print the gcloud commands, and run none").conflicts(["verify", "force"]))
+    .addOption(
+      new Option("--stage <folder>", "plan, and write the files that the commands read").implies({
+        plan: true,
+      }),
+    )
+    .option("--verify", "end with a dry run in the cloud")
+    .option("--force", "also apply what seems unchanged, which undoes edits made by hand")
+    .action(async (options: Options) => {
+      const { deployProject } = await import("../deploy/project.ts");
+      const { checkedOutCommit } = await import("../deploy/commit.ts");
+      const { makePlan } = await import("../deploy/plan.ts");
+      const project = deployProject(projectOf(cli, options), cli.env);
+      const { commit, isDirty } = await checkedOutCommit(project.dbt.projectDir, cli.env);
+      const plan = await makePlan(project, commit);
+      if (isDirty)
+        plan.notes.push(`The release includes changes that are not in commit ${commit?.slice(0, 12)}.`);
+      for (const note of plan.notes) cli.stderr.write(`Note: ${note}\n`);
+      await (options.plan ? showPlan : carryOut)(cli, options, plan);
+    });
+}
+
+async function showPlan(cli: Cli, options: Options, plan: Plan): Promise<void> {
+  const { plannedCommands } = await import("../deploy/plan.ts");
+  const { commandLine } = await import("../deploy/gcloud.ts");
+  const { writeFiles } = await import("../deploy/file-set.ts");
+  if (options.stage !== undefined) {
+    const folder = resolve(cli.cwd, options.stage);
+    if (existsSync(folder) && readdirSync(folder).length > 0)
+      throw new UsageError(`${folder} is not empty. Give --stage a new folder.`);
+    writeFiles(plan.files, folder);
+  }
+  const { faults, stored } = plan.release;
+  for (const fault of faults) cli.stderr.write(`A deploy would stop: ${fault}\n`);
+  const commands = plannedCommands(plan);
+  const datasets = plan.resources.flatMap(({ name, dataset }) => (dataset ? [{ name, ...dataset }] : []));
+  print(cli, options, { release: stored.id, commands, datasets, faults }, () => [
+    `# Release ${stored.id}. A deploy skips what is already in place, and looks up each __PLACEHOLDER__.`,
+    ...commands.map(commandLine),
+    ...datasets.map(
+      ({ name, location, tables }) =>
+        `# Through BigQuery's API: the dataset ${name} in ${location}, with ${tables.map((table) => table.name).join(", ")}`,
+    ),
+  ]);
+}
+
+async function carryOut(cli: Cli, options: Options, plan: Plan): Promise<void> {
+  const { deploy } = await import("../deploy/deploy.ts");
+  const { showProgress } = await import("../deploy/progress.ts");
+  const { openSession } = await import("../deploy/session.ts");
+  const session = openSession(plan.project, showProgress(cli.stderr));
+  const controller = new AbortController();
+  const releaseSignals = cli.onInterrupt(() => {
+    cli.stderr.write(
+      "Stopping once the commands under way have ended. Press Ctrl-C again to leave at once.\n",
+    );
+    controller.abort();
+    releaseSignals();
+  });
+  const deployed = await deploy(plan, session, { force: options.force, signal: controller.signal }).finally(
+    releaseSignals,
+  );
+  const verified = options.verify ? await verify(cli, options) : undefined;
+  const { release, applied, unchanged, removed } = deployed;
+  print(cli, options, { ...deployed, verified }, () => [
+    `Release ${release} is live in ${session.cloud.project}: ${count(applied.length, "change")}, ${unchanged} unchanged, ${removed.length} removed.`,
+    verified === undefined
+      ? "To try it without building: sunup run --cloud --mode dry-run"
+      : `Its dry run ${verified ? "passed" : "failed"}.`,
+  ]);
+  if (verified === false) cli.exitWith(1);
+}
+
+/** The dry run's own report counts as progress, so that stdout holds one result. */
+async function verify(cli: Cli, { config }: Options): Promise<boolean> {
+  const exitCodes: number[] = [];
+  const aside: Cli = { ...cli, stdout: cli.stderr, exitWith: (code) => exitCodes.push(code) };
+  const terminal = new Terminal(aside, {});
+  const pipeline = await openPipeline(aside, { config, cloud: true }, terminal.log);
+  if (pipeline.isLocal) throw new Error("The release is live, but this sunup can't reach it to verify it.");
+  await sendAndFollow(aside, {}, pipeline, terminal, { command: "run", mode: "dry-run" });
+  return exitCodes.every((code) => code === 0);
+}

@@ -1,0 +1,19 @@
+// What `sunup doctor` checks, in order. An integration adds a file beside this one, and a line here.
+import type { Check } from "./check.ts";
+import { gcloudCheck, releaseCheck, resourcesCheck, secretsCheck } from "./cloud.ts";
+import { conformanceCheck } from "./conformance.ts";
+import { dbtCheck, projectCheck, warehouseCheck } from "./dbt.ts";
+import { githubCheck, hightouchCheck } from "./hightouch.ts";
+
+export const CHECKS: readonly Check[] = [
+  dbtCheck,
+  projectCheck,
+  warehouseCheck,
+  hightouchCheck,
+  githubCheck,
+  releaseCheck,
+  gcloudCheck,
+  secretsCheck,
+  resourcesCheck,
+  conformanceCheck,
+];
