@@ -38,6 +38,13 @@ export class BadAnswer extends Error {
 
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 const BAD_TLS = /CERT|SSL|TLS|SIGNATURE/;
+const TLS_BROKE_OFF = /RECORD_MAC|UNEXPECTED_EOF/;
+
+/** An open connection can fail with the codes of one that never opened, and a garbled answer can have no code. */
+function isSurelyUnsent({ code, syscall, name }: NodeJS.ErrnoException): boolean {
+  if (syscall === "read" || syscall === "write" || name === "HTTPParserError") return false;
+  return !code || NEVER_CONNECTED.test(code) || (BAD_TLS.test(code) && !TLS_BROKE_OFF.test(code));
+}
 
 export function networkTrouble(error: unknown, host: string): Trouble {
   const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
@@ -47,12 +54,12 @@ export function networkTrouble(error: unknown, host: string): Trouble {
     const what = "was not called: its address or key holds characters that HTTP does not allow";
     return { what, isTransient: false, isInDoubt: false };
   }
-  if (NEVER_CONNECTED.test(code) || BAD_TLS.test(code) || !code) {
+  if (isSurelyUnsent(cause)) {
     const what = `could not be reached at ${host} (${code || messageOf(cause)})`;
     return { what, isTransient: NEVER_CONNECTED.test(code), isInDoubt: false };
   }
   return {
-    what: `cut the connection before its answer was whole (${code})`,
+    what: `cut the connection before its answer was whole (${code || messageOf(cause)})`,
     isTransient: true,
     isInDoubt: true,
   };
@@ -65,11 +72,18 @@ function retryAfterMs(headers: Headers): number | undefined {
   return Number.isNaN(ms) ? undefined : Math.max(ms, 0);
 }
 
+/** GitHub's hourly limit sends no Retry-After, only the second at which it starts afresh. */
+function untilLimitResetsMs(headers: Headers): number | undefined {
+  if (headers.get("x-ratelimit-remaining") !== "0") return undefined;
+  return Math.max(Number(headers.get("x-ratelimit-reset")) * 1000 - Date.now(), 0) || 0;
+}
+
 export function statusTrouble(
   { status, headers, text }: { status: number; headers: Headers; text: string },
   keyName?: string,
 ): Trouble {
-  const waitMs = retryAfterMs(headers);
+  const waitMs =
+    retryAfterMs(headers) ?? ([403, 429].includes(status) ? untilLimitResetsMs(headers) : undefined);
   // GitHub reports a rate limit as 403.
   const isLimited = status === 429 || (status === 403 && waitMs !== undefined);
   const location = status >= 300 && status < 400 && headers.get("location")?.split("?")[0];

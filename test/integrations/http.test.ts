@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { httpClient } from "../../functions/integrations/http.ts";
+import { networkTrouble } from "../../functions/integrations/service-error.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
 import { serveStandIn } from "../stand-ins/service.ts";
 import { freePort } from "../support/servers.ts";
@@ -67,6 +68,40 @@ test("a 429 is retried even for a write, after the pause it asks for, unless tha
   expect(sleep.mock.calls).toEqual([[30_000, undefined]]);
   server.fail({ status: 429, headers: { "retry-after": "3600" } });
   await expect(client.json(POST, thing)).rejects.toThrow("(POST /things). It asks for a pause of 1h.");
+});
+
+test("GitHub's hourly limit is a pause, and no fault of the key", async () => {
+  const sleep = vi.spyOn(systemClock, "sleep").mockResolvedValue();
+  const now = vi.spyOn(Date, "now").mockReturnValue(1_800_000_000_000);
+  onTestFinished(() => {
+    sleep.mockRestore();
+    now.mockRestore();
+  });
+  const { server, client } = await setUp();
+  const limited = (seconds, remaining = "0") => ({
+    status: 403,
+    headers: { "x-ratelimit-remaining": remaining, "x-ratelimit-reset": String(1_800_000_000 + seconds) },
+  });
+  server.fail(limited(20), { times: 1 });
+  expect(await client.json(POST, thing)).toEqual({ id: 7 });
+  expect(sleep.mock.calls).toEqual([[20_000, undefined]]);
+  server.fail(limited(1800), { times: 1 });
+  await expect(client.text(GET)).rejects.toThrow(/403 \(too many requests\).*It asks for a pause of 30m\.$/);
+  server.fail(limited(1800, "4999"), { times: 1 });
+  await expect(client.text(GET)).rejects.toThrow("Check $ACME_KEY");
+});
+
+test.each([
+  [{ code: "EHOSTUNREACH", syscall: "connect" }, false],
+  [{ code: "CERT_HAS_EXPIRED" }, false],
+  [{ code: "ERR_SSL_WRONG_VERSION_NUMBER" }, false],
+  [{ message: "bad port" }, false],
+  [{ code: "EHOSTUNREACH", syscall: "read" }, true],
+  [{ code: "ERR_SSL_DECRYPTION_FAILED_OR_BAD_RECORD_MAC" }, true],
+  [{ name: "HTTPParserError" }, true],
+])("after the network error %j, whether the call may have arrived is %s", (facts, isInDoubt) => {
+  const error = new TypeError("fetch failed", { cause: Object.assign(new Error("Broken"), facts) });
+  expect(networkTrouble(error, "example.com").isInDoubt).toBe(isInDoubt);
 });
 
 test("a refused connection is retried even for a write, and is in no doubt", async () => {
