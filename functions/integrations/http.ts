@@ -46,6 +46,8 @@ export interface Call extends Pick<Patience, "timeoutMs" | "attempts"> {
   repeatable?: boolean;
   /** Statuses beyond 2xx that are handed to the caller, such as 404. */
   accept?: number[];
+  /** Default 32. */
+  maxAnswerMegabytes?: number;
 }
 
 export interface Answer {
@@ -81,13 +83,13 @@ export function readJson<T>({ status, text }: Answer, schema: z.ZodType<T>): T {
   throw new BadAnswer({ ...facts, what, isTransient: false });
 }
 
-async function readBody(response: Response): Promise<string> {
+async function readBody(response: Response, maxMegabytes = MAX_ANSWER_MEGABYTES): Promise<string> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of response.body ?? []) {
     bytes += chunk.length;
-    if (bytes > MAX_ANSWER_MEGABYTES * 2 ** 20) {
-      const what = `answered with more than ${MAX_ANSWER_MEGABYTES} MB`;
+    if (bytes > maxMegabytes * 2 ** 20) {
+      const what = `answered with more than ${maxMegabytes} MB`;
       throw new BadAnswer({ what, isTransient: false, isInDoubt: true });
     }
     chunks.push(chunk);
@@ -115,7 +117,8 @@ async function attempt(service: Service, call: Call): Promise<Answer> {
       // Given straight to fetch: Node forgets the signal of a Request that has been garbage collected.
       fetch: (request) => fetch(request, { signal }),
     });
-    return { status: response.status, headers: response.headers, text: await readBody(response) };
+    const text = await readBody(response, call.maxAnswerMegabytes);
+    return { status: response.status, headers: response.headers, text };
   } catch (error) {
     if (error instanceof BadAnswer) throw error;
     if (!timeout.signal.aborted)

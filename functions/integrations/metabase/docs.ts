@@ -16,6 +16,8 @@ import {
 } from "./docs-manifest.ts";
 
 const SYNC_POLL_MS = 5000;
+/** Metabase sends every column of the database at once, at about 1.3 KB each. */
+const MAX_METADATA_MEGABYTES = 256;
 
 export interface DocsOutcome {
   database: string;
@@ -33,7 +35,7 @@ async function readMatches(
 ): Promise<Match[]> {
   const query = { include_hidden: true, include_sensitive_fields: true };
   const metadata = await metabase.json(
-    { path: `/api/database/${databaseId}/metadata`, query },
+    { path: `/api/database/${databaseId}/metadata`, query, maxAnswerMegabytes: MAX_METADATA_MEGABYTES },
     metadataSchema,
   );
   return matchTables(manifest, metadata, config.docs.schemas);

@@ -1,0 +1,15 @@
+import { expect, test } from "vitest";
+import { previewDocs } from "../../../functions/integrations/metabase/docs.ts";
+import { setUp } from "./support.ts";
+
+test("a database with 30,000 columns of Metabase's usual size is read", async () => {
+  const { server, metabase, config } = await setUp({ database: "Analytics" });
+  const fields = Array.from({ length: 30 }, (_, index) => ({ name: `c${index}`, rest: "x".repeat(1300) }));
+  const tables = Array.from({ length: 1000 }, (_, index) => ({ schema: "shop", name: `t${index}`, fields }));
+  server.fail({ body: { tables } }, { on: "metadata" });
+  const nodes = { last: { resource_type: "model", schema: "shop", name: "t999" } };
+  expect(await previewDocs(metabase, { nodes, sources: {} }, config)).toMatchObject({
+    matched: 1,
+    unseen: [],
+  });
+});
