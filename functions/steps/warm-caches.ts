@@ -7,9 +7,17 @@ import {
   warmAll,
 } from "../integrations/metabase/warm.ts";
 import { hasFailure, warmingReport } from "../integrations/metabase/warm-report.ts";
+import type { RunRecord } from "../runs/record.ts";
 import { count } from "../text.ts";
+import { DOWNSTREAM } from "./claims.ts";
 import { metabaseStep } from "./metabase-step.ts";
 import type { StepResult } from "./step.ts";
+
+function dataChangedAtMs({ request, owner, steps, created_at }: RunRecord): number {
+  // A manual dbt run has built since the night did, and ended just before it asked for this.
+  if (request.step === DOWNSTREAM) return Date.parse(owner.since);
+  return Date.parse(steps.build?.finished_at ?? created_at);
+}
 
 function preview(outcomes: DashboardOutcome[]): StepResult {
   const lines = outcomes.map(({ label, dashboard, error }) =>
@@ -30,7 +38,7 @@ export const step = metabaseStep("warm", async ({ run, clock, signal, effect }, 
     warm.concurrency,
   );
   const outcomes = all.slice(0, ids.length);
-  const builtAtMs = Date.parse(run.steps.build?.finished_at ?? run.created_at);
+  const builtAtMs = dataChangedAtMs(run);
   const isDone = await effect(`invalidate and warm ${count(ids.length, "Metabase dashboard")}`, async () => {
     await invalidateAll(metabase, all, warm.concurrency);
     // Once the signal aborts, each call that is left fails at once, and is reported with its card.

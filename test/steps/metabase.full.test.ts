@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { requestFor } from "../../functions/runs/request.ts";
+import { DOWNSTREAM } from "../../functions/steps/claims.ts";
 import { ageCache } from "../integrations/metabase/support.ts";
 import { CARDS_VIEWED, viewDashboards } from "../stand-ins/metabase/viewer.ts";
 import { connectedNight } from "./connected-night.ts";
@@ -66,6 +68,22 @@ test("the open-source edition sends, with a note", async () => {
     detail: expect.stringContaining("may be cached"),
   });
   expect(metabase.mails).toHaveLength(1);
+});
+
+test("after a manual dbt run, the open-source edition's results from the night count as stale", async () => {
+  const { run, metabase, platform, context, status } = await nightWith({ warm: { dashboards: [2, 7] } });
+  await run();
+  metabase.content.edition = "open-source";
+  await ageCache(metabase);
+  const origin = { by: "ann", publishedAt: new Date().toISOString(), fromScheduler: false };
+  const request = { ...requestFor((await context()).run, origin), step: DOWNSTREAM };
+  await platform.executions.finished(await platform.executions.start(request));
+  await platform.bus.drained();
+  expect((await status()).step["warm-caches"]).toMatchObject({
+    status: "warning",
+    detail: expect.stringMatching(/^Warmed 3 of 8 cards/),
+  });
+  expect((await viewDashboards(metabase)).filter((answer) => answer === "hit")).toHaveLength(3);
 });
 
 test("a failed run and a simulation leave Metabase alone, and a dry run only reads", async () => {
