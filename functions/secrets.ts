@@ -9,11 +9,13 @@ export type Redact = (text: string) => string;
 
 /** Masks the value of every secret in the environment, also as it reads inside JSON. */
 export function redactor(env: Env): Redact {
-  const secrets = Object.entries(env).flatMap(([name, value = ""]) =>
-    SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH
+  const secrets = Object.entries(env).flatMap(([name, stored = ""]) => {
+    // A secret that was made with `echo` ends in a line break, and is used without it.
+    const value = stored.trim();
+    return SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH
       ? [value, JSON.stringify(value).slice(1, -1)]
-      : [],
-  );
+      : [];
+  });
   const longestFirst = [...new Set(secrets)].sort((a, b) => b.length - a.length);
   return (text) => longestFirst.reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
 }
