@@ -12,6 +12,7 @@ import { metabaseSchema } from "./metabase.ts";
 import { monitoringSchema } from "./monitoring.ts";
 import { retrySchema } from "./retry.ts";
 import { scheduleSchema } from "./schedule.ts";
+import { siteSchema } from "./site.ts";
 import { slackSchema } from "./slack.ts";
 import { CORE_STEPS, OPTIONAL_STEPS } from "./step-names.ts";
 import { userStepsSchema } from "./user-steps.ts";
@@ -55,6 +56,7 @@ const sections = z.strictObject({
   cleanup: cleanupSchema.optional().describe("Reports, or drops, what dbt has left behind."),
   jobs: listOf(jobSchema).prefault([]).describe("Further schedules. They inherit dbt."),
   steps: userStepsSchema.prefault([]).describe("Your own commands, dbt operations and HTTP calls."),
+  site: siteSchema.optional().describe("The governance site, which sunup deploy puts behind IAP."),
   cloud: cloudSchema.optional().describe("Where sunup deploy puts the pipeline."),
 });
 
