@@ -25,19 +25,29 @@ export function isBuildable(node: GraphNode): boolean {
   return BUILT_TYPES.has(node.type) && !node.traits.includes("empty") && !node.traits.includes("disabled");
 }
 
+// A project's graph never changes once read, and several decisions walk the same one.
+const childIndexes = new WeakMap<ProjectGraph, Map<string, string[]>>();
+
+function indexChildren(nodes: ProjectGraph): Map<string, string[]> {
+  const children = new Map<string, string[]>();
+  for (const id of Object.keys(nodes)) {
+    for (const parent of nodes[id]?.parents ?? []) {
+      const siblings = children.get(parent);
+      if (siblings) siblings.push(id);
+      else children.set(parent, [id]);
+    }
+  }
+  childIndexes.set(nodes, children);
+  return children;
+}
+
 export class Graph {
   readonly nodes: ProjectGraph;
-  readonly #children = new Map<string, string[]>();
+  readonly #children: Map<string, string[]>;
 
   constructor(nodes: ProjectGraph) {
     this.nodes = nodes;
-    for (const [id, node] of Object.entries(nodes)) {
-      for (const parent of node.parents) {
-        const siblings = this.#children.get(parent);
-        if (siblings) siblings.push(id);
-        else this.#children.set(parent, [id]);
-      }
-    }
+    this.#children = childIndexes.get(nodes) ?? indexChildren(nodes);
   }
 
   typeOf(id: string): string | undefined {

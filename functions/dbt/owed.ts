@@ -29,15 +29,14 @@ export interface Owed {
 export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy: Policy): Owed {
   const graph = new Graph(plan.graph);
   const unbuilt = countedNodes(plan).filter((id) => outcomeOf(ledger, id) !== "succeeded");
-  const hasEndHooks = Object.values(plan.graph).some(
-    (node) => node.type === "operation" && node.tags.includes("on-run-end"),
-  );
+  const hasEndHooks = (): boolean =>
+    Object.values(plan.graph).some((node) => node.type === "operation" && node.tags.includes("on-run-end"));
   const failures = listFailures(plan, ledger, policy.retry).map((failure): Failure => {
     // With every node built and no hook to follow them, a dbt that died on its way out left nothing undone.
     const moot =
       failure.unique_id === DBT_ITSELF &&
       unbuilt.length === 0 &&
-      !hasEndHooks &&
+      !hasEndHooks() &&
       failure.state === "retrying";
     return moot ? { ...failure, state: "recovered" } : failure;
   });

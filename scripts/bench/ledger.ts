@@ -54,11 +54,16 @@ function planAndFold(graph: ProjectGraph): void {
 }
 
 export const run: Benchmark = async (print) => {
-  const [small, large] = [graphOf(3000), graphOf(30_000)];
+  const [small, large] = [JSON.stringify(graphOf(3000)), JSON.stringify(graphOf(30_000))];
+  // Each try gets a graph fresh from JSON, as a step does.
+  const costMs = (text: string): Promise<number> => {
+    const graph = JSON.parse(text);
+    return medianMs(1, () => planAndFold(graph));
+  };
   const [smallMs, largeMs]: [number[], number[]] = [[], []];
-  for (let round = 0; round < 7; round++) {
-    smallMs.push(await medianMs(5, () => planAndFold(small)));
-    largeMs.push(await medianMs(1, () => planAndFold(large)));
+  for (let round = 0; round < 21; round++) {
+    smallMs.push(await costMs(small));
+    largeMs.push(await costMs(large));
   }
   print(`3,000 nodes: ${median(smallMs).toFixed(0)} ms; 30,000 nodes: ${median(largeMs).toFixed(0)} ms`);
   return [
