@@ -5,12 +5,15 @@ import type { Readable } from "node:stream";
 import type { DbtConfig } from "../config/dbt.ts";
 import { fillVars, type RunTime } from "../config/vars.ts";
 import { messageOf, UsageError } from "../errors.ts";
+import { systemClock } from "../ports/clock.ts";
 import type { Dbt, DbtIo } from "../ports/dbt.ts";
 import type { Env } from "../ports/platform.ts";
 import { commandLine, type DbtFlags } from "./command-line.ts";
 
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
 const STOP_GRACE_MS = 6000;
+const SMALL_CHUNK_LENGTH = 8192;
+const GATHER_MS = 40;
 export const MAX_LINE_LENGTH = 4 * 2 ** 20;
 
 /** A name is looked up on PATH. A path from sunup.yml is relative to that file. */
@@ -96,6 +99,8 @@ export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Prom
       }
       pending += piece.slice(0, MAX_LINE_LENGTH - pending.length);
     }
+    // Waking for each line as it is printed costs more than reading it, so a slow writer gets a moment to print more.
+    if (stream.readableLength === 0 && chunk.length < SMALL_CHUNK_LENGTH) await systemClock.sleep(GATHER_MS);
   }
   if (pending) await onLine(pending);
 }
