@@ -4,11 +4,13 @@ import { gcloudCheck, releaseCheck, resourcesCheck, secretsCheck } from "./cloud
 import { conformanceCheck } from "./conformance.ts";
 import { dbtCheck, projectCheck, warehouseCheck } from "./dbt.ts";
 import { githubCheck, hightouchCheck } from "./hightouch.ts";
+import { WAREHOUSE_STEP_CHECKS } from "./warehouse-steps.ts";
 
 export const CHECKS: readonly Check[] = [
   dbtCheck,
   projectCheck,
   warehouseCheck,
+  ...WAREHOUSE_STEP_CHECKS,
   hightouchCheck,
   githubCheck,
   releaseCheck,
