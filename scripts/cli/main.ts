@@ -11,6 +11,9 @@ import { registerCancel } from "./cancel.ts";
 import { registerCheck } from "./check.ts";
 import type { Cli } from "./cli.ts";
 import { registerDbt } from "./dbt.ts";
+import { registerDeploy } from "./deploy.ts";
+import { registerDestroy } from "./destroy.ts";
+import { registerDoctor } from "./doctor.ts";
 import { registerDrift } from "./drift.ts";
 import { registerEvents } from "./events.ts";
 import { registerHistory } from "./history.ts";
@@ -43,6 +46,9 @@ const COMMANDS = [
   registerHistory,
   registerWatch,
   registerStatusCard,
+  registerDoctor,
+  registerDeploy,
+  registerDestroy,
 ];
 
 const cli: Cli = {
