@@ -19,8 +19,8 @@ export function listCommands(cloud: CloudLocation): Partial<Record<Kind | "secre
       "images",
       "list",
       repositoryUrl(cloud),
-      "--include-tags",
       "--format=value(tags)",
+      "--include-tags",
     ],
     job: ["run", "jobs", "list", `--region=${region}`, "--format=value(metadata.name)"],
     function: ["functions", "list", `--regions=${region}`, names],
@@ -47,7 +47,7 @@ export function removeCommand({ kind, name }: ResourceId, cloud: CloudLocation):
     subscription: ["pubsub", "subscriptions", "delete", name],
     topic: ["pubsub", "topics", "delete", name],
     account: ["iam", "service-accounts", "delete", name],
-    bucket: name === buildsBucket(cloud) ? ["storage", "rm", "--recursive", `gs://${name}`] : undefined,
+    bucket: name === buildsBucket(cloud) ? ["storage", "rm", `gs://${name}`, "--recursive"] : undefined,
     dataset: undefined,
     release: undefined,
   };

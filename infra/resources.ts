@@ -15,7 +15,7 @@ function schedule({ name: ending, cron, timeZone, message }: Schedule, { cloud }
   const settings = [
     ...[name, `--location=${cloud.region}`, `--schedule=${cron}`, `--time-zone=${timeZone}`],
     ...[
-      `--topic=${resourceNames(cloud).commandsTopic}`,
+      `--topic=projects/${cloud.project}/topics/${resourceNames(cloud).commandsTopic}`,
       `--message-body=${JSON.stringify(message)}`,
       "--max-retry-attempts=3",
     ],

@@ -32,7 +32,7 @@ export interface Deployed {
 }
 
 export async function missingApis({ gcloud }: Session): Promise<string[]> {
-  const enabled = namesIn(await gcloud(["services", "list", "--enabled", "--format=value(config.name)"]));
+  const enabled = namesIn(await gcloud(["services", "list", "--format=value(config.name)", "--enabled"]));
   return APIS.filter((api) => !enabled.has(api));
 }
 

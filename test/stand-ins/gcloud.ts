@@ -61,7 +61,7 @@ export class FakeProject {
     if (flags["service-account"])
       this.find("iam service-accounts", flags["service-account"].split("/").at(-1));
     for (const flag of ["topic", "trigger-topic", "dead-letter-topic"])
-      if (flags[flag]) this.find("pubsub topics", flags[flag]);
+      if (flags[flag]) this.find("pubsub topics", flags[flag].split("/").at(-1));
     if (flags.image) this.find("artifacts docker images", flags.image.split(":").at(-1));
     for (const [, secret] of (flags["set-secrets"] ?? "").matchAll(/=([\w-]+):latest/g)) {
       const access = `secrets ${secret} serviceAccount:${flags["service-account"]} roles/secretmanager.secretAccessor`;
