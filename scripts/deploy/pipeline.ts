@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { jobNames, jobSettings } from "../../functions/config/job-settings.ts";
 import type { Config } from "../../functions/config/schema.ts";
+import { siteMembers } from "../../functions/config/site.ts";
 import { type CloudLocation, resourceNames } from "../../functions/gcp/environment.ts";
 import { STEPS } from "../../functions/steps/registry.ts";
 import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
@@ -64,5 +65,6 @@ export function describePipeline(
     workflowSource: readFileSync(packageFile("workflow.yaml"), "utf8"),
     schedules: schedulesOf(config),
     extraDataRoles: extraDataRoles(config),
+    siteMembers: config.site && siteMembers(config.site),
   };
 }

@@ -246,3 +246,21 @@ test("an entry in the record that isn't the pipeline's removes nothing", async (
   await cloud.deploy();
   expect(cloud.names("scheduler jobs")).toContain("payroll");
 });
+
+test("the site is behind IAP, and someone taken off its list loses access at once", async () => {
+  const withSite = (...operators) => ({ "sunup.yml": config({}, { site: { operators } }) });
+  const cloud = await fakeCloud(withSite("a@example.com", "b@example.com"));
+  await cloud.deploy();
+  expect(cloud.google.resources["run services"].get("sunup-site")).toMatchObject({
+    iap: "",
+    "min-instances": "0",
+    "set-env-vars": expect.stringContaining(
+      "SUNUP_IAP_AUDIENCE=/projects/4711/locations/us-central1/services/sunup-site",
+    ),
+  });
+  writeTree(cloud.folder, withSite("a@example.com"));
+  await cloud.deploy();
+  expect([...cloud.google.bindings].filter((binding) => binding.startsWith("iap"))).toEqual([
+    "iap web sunup-site user:a@example.com roles/iap.httpsResourceAccessor",
+  ]);
+});

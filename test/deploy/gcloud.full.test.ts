@@ -31,7 +31,9 @@ test("gcloud's own parser accepts every kind of command that is planned or run",
     secrets: { SLACK_BOT_TOKEN: "slack" },
     secret_files: { "/keys/bq.json": "slack" },
   };
-  const cloud = await fakeCloud({ "sunup.yml": config(settings) });
+  const cloud = await fakeCloud({
+    "sunup.yml": config(settings, { site: { operators: ["ops@example.com"] } }),
+  });
   cloud.google.resources.secrets.set("slack", {});
   const planned = plannedCommands(await cloud.plan());
   await cloud.deploy();
