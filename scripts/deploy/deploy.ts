@@ -6,7 +6,7 @@ import { messageOf, UsageError } from "../../functions/errors.ts";
 import { resourceNames } from "../../functions/gcp/environment.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { APIS } from "../../infra/apis.ts";
-import { keyOf, PROJECT_NUMBER, type Resource } from "../../infra/resource.ts";
+import { keyOf, type Resource } from "../../infra/resource.ts";
 import { applyInOrder, reporting, runSteps, stepsOf } from "./apply.ts";
 import { exists, fingerprintOf, isRemovable, pendingResources, recordedResources } from "./changes.ts";
 import { applyDataset } from "./dataset.ts";
@@ -15,7 +15,7 @@ import { type Inventory, namesIn, takeInventory } from "./inventory.ts";
 import { type Journal, withJournal } from "./journal.ts";
 import { enableCommand, type Plan } from "./plan.ts";
 import { removeResources } from "./remove.ts";
-import { activeRunStartsMs, type Session } from "./session.ts";
+import { activeRunStartsMs, lookUpPlaceholders, type Session } from "./session.ts";
 
 export interface DeployOptions {
   /** Applies even what the record says is unchanged, which undoes edits made by hand. */
@@ -97,13 +97,13 @@ export async function deploy(
   try {
     // First of all, so that a file edited during the deploy doesn't enter a release that was named without it.
     writeFiles(plan.files, cwd);
-    const number = await gcloud(["projects", "describe", cloud.project, "--format=value(projectNumber)"]);
+    const placeholders = await lookUpPlaceholders(session);
     const inventory = await prepare(plan, session);
 
     return await withJournal(session, async (journal) => {
       async function apply(resource: Resource): Promise<void> {
         const steps = stepsOf(resource, exists(resource, inventory) ?? false);
-        await runSteps(steps, { [PROJECT_NUMBER]: number.trim() }, (command) => gcloud(command, { cwd }));
+        await runSteps(steps, placeholders, (command) => gcloud(command, { cwd }));
         if (resource.dataset) await applyDataset(gcloud, cloud, resource.dataset);
         journal.resources[keyOf(resource)] = { fingerprint: fingerprintOf(resource) };
       }

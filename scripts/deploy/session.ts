@@ -2,6 +2,7 @@ import { hostname } from "node:os";
 import { type CloudEnvironment, readEndpoints, resourceNames } from "../../functions/gcp/environment.ts";
 import { type Clock, systemClock } from "../../functions/ports/clock.ts";
 import { activeRunsCommand } from "../../infra/kinds.ts";
+import { PROJECT_NUMBER } from "../../infra/resource.ts";
 import type { Progress } from "./apply.ts";
 import { type Gcloud, gcloudFor } from "./gcloud.ts";
 import { gcloudStore } from "./gcloud-store.ts";
@@ -37,4 +38,10 @@ export function openSession(
 export async function activeRunStartsMs({ gcloud, cloud }: Session): Promise<number[]> {
   const output = await gcloud(activeRunsCommand(cloud));
   return (output.match(/\S+/g) ?? []).map((time) => Date.parse(time) || 0);
+}
+
+/** The value of each placeholder that any command may hold. */
+export async function lookUpPlaceholders({ gcloud, cloud }: Session): Promise<Record<string, string>> {
+  const number = await gcloud(["projects", "describe", cloud.project, "--format=value(projectNumber)"]);
+  return { [PROJECT_NUMBER]: number.trim() };
 }

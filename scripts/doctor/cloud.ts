@@ -10,7 +10,7 @@ import { isNotFound } from "../deploy/gcloud.ts";
 import { namesIn, takeInventory } from "../deploy/inventory.ts";
 import { makePlan } from "../deploy/plan.ts";
 import { deployProject, requireCloud } from "../deploy/project.ts";
-import { openSession, type Session } from "../deploy/session.ts";
+import { lookUpPlaceholders, openSession, type Session } from "../deploy/session.ts";
 import { describeRelease } from "../deploy/stage-image.ts";
 import type { Check, Subject, Verdict } from "./check.ts";
 
@@ -40,9 +40,9 @@ export const gcloudCheck: Check = {
   fix: "Run `gcloud auth login`, and check cloud.project.",
   async run(subject) {
     if (!subject.checksCloud || !subject.project.config.cloud) return undefined;
-    const { gcloud, cloud } = sessionOf(subject);
-    await gcloud(["projects", "describe", cloud.project, "--format=value(projectNumber)"]);
-    return { status: "ok", detail: `reaches ${cloud.project}` };
+    const session = sessionOf(subject);
+    await lookUpPlaceholders(session);
+    return { status: "ok", detail: `reaches ${session.cloud.project}` };
   },
 };
 

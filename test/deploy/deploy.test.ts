@@ -263,4 +263,9 @@ test("the site is behind IAP, and someone taken off its list loses access at onc
   expect([...cloud.google.bindings].filter((binding) => binding.startsWith("iap"))).toEqual([
     "iap web sunup-site user:a@example.com roles/iap.httpsResourceAccessor",
   ]);
+  writeTree(cloud.folder, { "sunup.yml": config() });
+  expect((await cloud.deploy()).removed).toEqual(["service sunup-site"]);
+  cloud.time.nowMs += 8 * DAY_MS;
+  await cloud.deploy();
+  expect(cloud.names("iam service-accounts").join()).not.toContain("sunup-site");
 });
