@@ -31,10 +31,10 @@ const IMAGE_PATH = /(?<=^|[\s"'=:])\/(?=(?:app|opt|src|run\/secrets)\b)/g;
 
 function parse(dockerfile: string): Stage[] {
   const stages: Stage[] = [];
-  for (const [, verb, rest] of dockerfile.matchAll(/^(\S+) (.*)$/gm)) {
-    const [from, name] = rest.split(" AS ");
+  for (const [, verb = "", rest = ""] of dockerfile.matchAll(/^(\S+) (.*)$/gm)) {
+    const [from = "", name] = rest.split(" AS ");
     if (verb === "FROM") stages.push({ from, name, steps: [] });
-    else stages.at(-1).steps.push({ verb, rest });
+    else stages.at(-1)?.steps.push({ verb, rest });
   }
   return stages;
 }
@@ -64,11 +64,12 @@ async function cachedStage(name: string, build: Build): Promise<string> {
 
 async function copy(rest: string, root: string, build: Build): Promise<void> {
   const sources = wordsOf(rest);
-  const target = sources.pop();
+  const target = sources.pop() ?? "";
+  const [first = "", fromPath = ""] = sources;
   if (!target.startsWith("/")) throw new Error(`Can't replay COPY to the relative path ${target}`);
-  if (sources[0].startsWith("--from=")) {
-    const built = join(await cachedStage(sources[0].slice("--from=".length), build), sources[1]);
-    const source = sources[1] === "/usr/local/bin/node" ? process.execPath : built;
+  if (first.startsWith("--from=")) {
+    const built = join(await cachedStage(first.slice("--from=".length), build), fromPath);
+    const source = fromPath === "/usr/local/bin/node" ? process.execPath : built;
     await stat(source);
     await mkdir(dirname(join(root, target)), { recursive: true });
     return symlink(source, join(root, target));
@@ -83,9 +84,9 @@ async function run(script: string, root: string, container: Container, build: Bu
   const secrets = join(root, "run/secrets");
   await mkdir(secrets, { recursive: true });
   const mount = /--mount=type=secret,id=(\w+)\S* /g;
-  for (const [, id] of script.matchAll(mount)) {
+  for (const [, id = ""] of script.matchAll(mount)) {
     if (!(id in build.secrets)) throw new Error(`The build needs the secret ${id}`);
-    await writeFile(join(secrets, id), build.secrets[id]);
+    await writeFile(join(secrets, id), build.secrets[id] ?? "");
   }
   // The machine's own variables say where its package registries are.
   const options = { cwd: container.cwd, env: { ...process.env, ...container.env }, maxBuffer: 2 ** 26 };
@@ -98,7 +99,7 @@ async function run(script: string, root: string, container: Container, build: Bu
 async function replayStage(stage: Stage, root: string, build: Build): Promise<Container> {
   const parent = build.stages.find(({ name }) => name === stage.from);
   if (!parent && !/^(node|python):/.test(stage.from)) throw new Error(`Can't replay FROM ${stage.from}`);
-  const container = parent
+  const container: Container = parent
     ? await replayStage(parent, root, build)
     : { command: [], cwd: root, env: { PATH: `${root}/usr/local/bin:${process.env.PATH}` } };
   for (const { verb, rest } of stage.steps) {
@@ -110,8 +111,8 @@ async function replayStage(stage: Stage, root: string, build: Build): Promise<Co
       container.cwd = join(root, rest);
       await mkdir(container.cwd, { recursive: true });
     } else if (verb === "ENV") {
-      const [name, value] = rebased.split("=");
-      container.env[name] = value.replace("$PATH", () => container.env.PATH);
+      const [name = "", value = ""] = rebased.split("=");
+      container.env[name] = value.replace("$PATH", () => container.env.PATH ?? "");
     } else if (verb === "ENTRYPOINT" || verb === "CMD") container.command.push(...JSON.parse(rebased));
     else throw new Error(`Can't replay ${verb}`);
   }
@@ -126,5 +127,7 @@ export async function replayDockerfile(
 ): Promise<Container> {
   const stages = parse(await readFile(join(context, "Dockerfile"), "utf8"));
   await mkdir(root, { recursive: true });
-  return replayStage(stages.at(-1), root, { context, stages, secrets });
+  const last = stages.at(-1);
+  if (!last) throw new Error("The Dockerfile has no FROM");
+  return replayStage(last, root, { context, stages, secrets });
 }
