@@ -16,6 +16,7 @@ const flags = z.object({ nights: wholeNumber(1, MAX_NIGHTS).prefault(14) });
 export function registerHistory(program: Command, cli: Cli): void {
   command(program, "history", "show recent nights, the critical path and the models that have become slower")
     .option("--job <name>", "the job (default: nightly)")
+    .option("--cloud", "read the deployed pipeline's history")
     .option("--nights <count>", "how many runs to show (default: 14)")
     .action(async (options: RunOptions & { nights?: string }) => {
       const { job } = selectorOf(options);
