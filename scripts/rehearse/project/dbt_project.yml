@@ -1,0 +1,5 @@
+name: rehearsal
+version: "1.0"
+profile: rehearsal
+models:
+  +materialized: table

@@ -1,0 +1,1 @@
+select profile_id, amount from {{ source('billing', 'invoices') }}

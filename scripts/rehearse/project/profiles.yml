@@ -1,0 +1,11 @@
+rehearsal:
+  target: prod
+  outputs:
+    prod:
+      type: bigquery
+      method: oauth-secrets
+      token: "{{ env_var('EMULATOR_TOKEN', 'dummy') }}"
+      api_endpoint: "{{ env_var('BIGQUERY_ENDPOINT') }}"
+      project: rehearsal-project
+      dataset: analytics
+      threads: 1
