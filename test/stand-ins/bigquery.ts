@@ -11,6 +11,11 @@ export interface RunningJob {
   labels?: Record<string, string>;
 }
 
+interface NewJob {
+  configuration: { labels?: Record<string, string>; query: { query: string } };
+  jobReference: { location?: string };
+}
+
 /** The account that calls, and the location of all its data. */
 export const CALLER = "sunup@shop.iam.gserviceaccount.com";
 export const LOCATION = "EU";
@@ -41,17 +46,23 @@ export const FAULTS = {
 
 const JSON_TYPE = { "content-type": "application/json" };
 
-function answer(response, body, status = 200) {
+function answer(response: ServerResponse, body: unknown, status = 200) {
   response.writeHead(status, JSON_TYPE).end(JSON.stringify(body));
 }
 
-function refuse(response, code, reason, message) {
+function refuse(response: ServerResponse, code: number, reason: string, message: string) {
   answer(response, { error: { code, message, errors: [{ reason, message }] } }, code);
 }
 
 /** Google leaves an empty list out, and may send a shorter page than was asked for. */
-function page(body, key, query, tokenKey = "nextPageToken") {
-  const { [key]: items = [], ...rest } = body;
+function page(
+  body: Record<string, unknown>,
+  key: string,
+  query: URLSearchParams,
+  tokenKey = "nextPageToken",
+) {
+  const { [key]: listed = [], ...rest } = body;
+  const items = listed as unknown[];
   const start = Number(query.get("pageToken") ?? 0);
   const end = start + PAGE_SIZE;
   return {
@@ -68,10 +79,10 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
     maySeeJobs: "all" as "own" | "redacted" | "all",
     transferRuns: {} as Record<string, object[]>,
     fault: undefined as { kind: keyof typeof FAULTS; path?: RegExp } | undefined,
-    requests: [] as { method?: string; path: string; headers: object; body }[],
+    requests: [] as { method?: string; path: string; headers: object; body: unknown }[],
   };
 
-  function listJobs(response, query) {
+  function listJobs(response: ServerResponse, query: URLSearchParams) {
     const allUsers = query.get("allUsers") === "true";
     if (allUsers && state.maySeeJobs === "own") {
       return refuse(
@@ -95,7 +106,7 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
     answer(response, page({ kind: "bigquery#jobList", jobs }, "jobs", query));
   }
 
-  function cancelJob(response, id, query) {
+  function cancelJob(response: ServerResponse, id: string, query: URLSearchParams) {
     const job = state.jobs.find((candidate) => candidate.id === id);
     if (!job || query.get("location") !== LOCATION)
       return refuse(response, 404, "notFound", `Not found: Job ${id}`);
@@ -104,7 +115,7 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
   }
 
   /** Returns why BigQuery would refuse the job, after pointing the JOBS view at its table. */
-  function checkJob({ configuration, jobReference }) {
+  function checkJob({ configuration, jobReference }: NewJob) {
     for (const [key, value] of Object.entries(configuration.labels ?? {})) {
       if (!/^[a-z][a-z0-9_-]{0,62}$/.test(key) || !/^[a-z0-9_-]{0,63}$/.test(String(value)))
         return "Invalid label";
