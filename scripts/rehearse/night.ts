@@ -12,6 +12,7 @@ import { type RunRecord, runFormat } from "../../functions/runs/record.ts";
 import type { RunRequest } from "../../functions/runs/request.ts";
 import type { RunView } from "../../functions/runs/view.ts";
 import { count } from "../../functions/text.ts";
+import { JOBS_TABLE } from "../../test/stand-ins/bigquery.ts";
 import type { JobExecution } from "../../test/stand-ins/cloud-run.ts";
 import { createDataset, subscribe } from "../../test/support/emulated-cloud.ts";
 import { deploy, edit, publish, query, sunup, until } from "./operator.ts";
@@ -59,8 +60,12 @@ async function executionsEnd({ stage }: Night, expected: number): Promise<void> 
 }
 
 async function loadSources({ stage }: Night): Promise<void> {
-  await createDataset(stage.cloud.endpoints.bigquery, LOCATION.project, "billing");
+  for (const name of ["billing", "stand_in"])
+    await createDataset(stage.bigQueryEmulator, LOCATION.project, name);
   for (const sql of [
+    `CREATE TABLE ${JOBS_TABLE} (user_email STRING, total_bytes_billed INT64, total_slot_ms INT64, query STRING,
+      labels ARRAY<STRUCT<key STRING, value STRING>>, creation_time TIMESTAMP, job_type STRING, state STRING,
+      parent_job_id STRING)`,
     "CREATE TABLE billing.invoices (profile_id INT64, amount INT64)",
     "INSERT INTO billing.invoices VALUES (1, 10), (1, 20), (2, 40)",
     "CREATE TABLE billing.projections (run_date DATE, profile_id INT64, growth INT64)",
@@ -180,7 +185,7 @@ export async function rehearse(narrator: Narrator): Promise<RunView> {
 
     narrator.scene("Deploying a dbt project whose late model has a mistake.");
     await cp(join(import.meta.dirname, "project"), join(stage.folder, "project"), { recursive: true });
-    await edit(night.configFile, "EMULATOR", cloud.endpoints.bigquery);
+    await edit(night.configFile, "EMULATOR", stage.bigQueryEmulator);
     await Promise.all([loadSources(night), deploy(stage, night.configFile)]);
     const run = await tickTwiceAndLoseAJob(night);
     const view = await republish(night, run, await deployDuringTheWait(night, run));

@@ -10,6 +10,7 @@ import {
 } from "../../functions/gcp/environment.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
 import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
+import { startBigQueryStandIn } from "../../test/stand-ins/bigquery.ts";
 import { type CloudRunStandIn, type OnLine, startCloudRun } from "../../test/stand-ins/cloud-run.ts";
 import { type MetadataCounter, startMetadataCounter } from "../../test/stand-ins/metadata-server.ts";
 import { type StorageFront, startStorageFront } from "../../test/stand-ins/storage-front.ts";
@@ -34,6 +35,8 @@ export interface Stage {
   /** What leads a process to this stage, and keeps it from anything else. */
   variables: Record<string, string>;
   functionsUrl: string;
+  /** bqemulator itself, for dbt. sunup reaches it through a stand-in that adds the JOBS view. */
+  bigQueryEmulator: string;
   storage: StorageFront;
   workflows: WorkflowsStandIn;
   cloudRun: CloudRunStandIn;
@@ -101,7 +104,7 @@ export async function startStage(location: CloudLocation, options: StageOptions)
     const endpoints = {
       storage: storage.endpoint,
       pubsub: pubsub.endpoint,
-      bigquery: bigquery.endpoint,
+      bigquery: (await kept(startBigQueryStandIn(bigquery.endpoint))).endpoint,
       workflows: workflows.endpoint,
       run: cloudRun.endpoint,
     };
@@ -122,7 +125,19 @@ export async function startStage(location: CloudLocation, options: StageOptions)
     ]);
     const functionsUrl: string = `${functions.endpoint}/${functionPrefix}`;
     await pushToFunctions({ cloud, functionsUrl });
-    return { cloud, folder, variables, functionsUrl, storage, workflows, cloudRun, metadata, stop };
+    const bigQueryEmulator = bigquery.endpoint;
+    return {
+      cloud,
+      folder,
+      variables,
+      bigQueryEmulator,
+      functionsUrl,
+      storage,
+      workflows,
+      cloudRun,
+      metadata,
+      stop,
+    };
   } catch (error) {
     await stop();
     throw error;
