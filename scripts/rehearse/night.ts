@@ -7,6 +7,7 @@ import { gcsStore } from "../../functions/gcp/store.ts";
 import type { EventRow } from "../../functions/ports/events.ts";
 import type { LogEntry } from "../../functions/ports/log.ts";
 import { readDocument } from "../../functions/ports/stored.ts";
+import { ESTIMATE_EVENT } from "../../functions/runs/estimate/announce.ts";
 import { lastGoodManifestKey, recordKey } from "../../functions/runs/keys.ts";
 import { type RunRecord, runFormat } from "../../functions/runs/record.ts";
 import type { RunRequest } from "../../functions/runs/request.ts";
@@ -146,8 +147,12 @@ async function checkEvents(night: Night): Promise<number> {
   const sequences = Array.from({ length: (await runRecord(night))?.sequence ?? 0 }, (_, index) => [
     `${index + 1}`,
   ]);
+  // An estimate borrows the sequence of the event that prompted it.
   const written = (): Promise<string[][]> =>
-    query(stage, "SELECT sequence FROM sunup.workflow_run_events_distinct ORDER BY 1");
+    query(
+      stage,
+      `SELECT sequence FROM sunup.workflow_run_events_distinct WHERE type != '${ESTIMATE_EVENT}' ORDER BY 1`,
+    );
   await until("every event is in BigQuery", async () => (await written()).length >= sequences.length);
   assert.deepEqual(await written(), sequences);
   const { output: rows } = await sunup<EventRow[]>(stage, configFile, "events");
