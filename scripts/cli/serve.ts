@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import type { Reply } from "../../functions/commands/command.ts";
+import { parseInput } from "../../functions/config/problems.ts";
+import { wholeNumber } from "../../functions/config/values.ts";
+import { readManualRun } from "../../functions/manual/record.ts";
+import { type Cli, command, print, type RunOptions } from "./cli.ts";
+import { openPipeline, type Pipeline } from "./pipeline.ts";
+import { Terminal } from "./terminal.ts";
+
+/** What was started from the site runs in this process or under it, so it is stopped in good order. */
+async function stopStarted({ platform, send }: Pipeline, { execution, run, data }: Reply): Promise<void> {
+  if (execution && run && (await platform.executions.liveness(execution)) !== "ended")
+    await send({ command: "cancel", ...run, reason: "sunup serve was stopped." });
+  const manual = typeof data?.id === "string" ? await readManualRun(platform, data.id) : undefined;
+  if (manual?.status === "running" && manual.handle) await platform.jobs.cancel(manual.handle);
+}
+
+export function registerServe(program: Command, cli: Cli): void {
+  command(program, "serve", "open the governance site on this machine")
+    .option("--port <number>", "the port, or 0 for any free one", "4747")
+    .action(async (options: RunOptions & { port: string }) => {
+      const port = parseInput("Bad option --port", wholeNumber(0, 65_535), options.port);
+      const { serveSite } = await import("../local/site.ts");
+      // A cancel counts only when it is newer than its run, so it can't carry the time at which this command began.
+      const origin = { ...cli.origin };
+      const pipeline = await openPipeline({ ...cli, origin }, options, new Terminal(cli, options).log);
+      const replies: Reply[] = [];
+      const { url, close } = await serveSite(pipeline.platform, origin.by, port, (reply) =>
+        replies.push(reply),
+      );
+      let releaseSignals = (): void => undefined;
+      await new Promise((resolve) => {
+        releaseSignals = cli.onInterrupt(resolve);
+        print(cli, options, { url }, () => [`The site is at ${url}. Ctrl-C stops it.`]);
+      });
+      releaseSignals();
+      close();
+      origin.publishedAt = new Date().toISOString();
+      for (const reply of replies) await stopStarted(pipeline, reply);
+      await pipeline.close();
+    });
+}
