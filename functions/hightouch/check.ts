@@ -33,7 +33,7 @@ export interface Checked {
   would: string[];
 }
 
-function alertFor(model: ModelState, flags: string[]): Alert {
+function alertFor(model: ModelState, flags: string[], siteUrl?: string): Alert {
   if (model.status === "problem")
     return { title: `Hightouch: ${model.name} can't be compared`, lines: [model.detail] };
   const command = (verb: string): string =>
@@ -44,6 +44,7 @@ function alertFor(model: ModelState, flags: string[]): Alert {
       `${model.detail} The model ${model.slug} was left as it is.`,
       `To put dbt's SQL in Hightouch: ${command("accept-dbt")}`,
       `To open a pull request with Hightouch's: ${command("accept-hightouch")}`,
+      ...(siteUrl ? [`Or choose on the site: ${siteUrl}/drift`] : []),
     ],
     code: diffText(model.dbt_sql, model.live_sql),
   };
@@ -70,7 +71,11 @@ async function alertOnce(
   const isDue = ({ alert }: ModelState): boolean =>
     !alert || (!alert.sent && Date.parse(alert.claimed_at) < nowMs - ALERT_CLAIM_MS);
   if (!(await setAlert(claim, isDue))) return;
-  const { status, detail } = await sendAlert(services, config.slack, alertFor(model, services.commandFlags));
+  const { status, detail } = await sendAlert(
+    services,
+    config.slack,
+    alertFor(model, services.commandFlags, config.site?.url),
+  );
   await setAlert(status === "posted" || status === "in-doubt" ? { ...claim, sent: true } : null, () => true);
   if (status === "would") checked.would.push(detail.replace(/^would /, ""));
   if (status === "failed" || status === "in-doubt")

@@ -1,7 +1,7 @@
 // Whether a report would say anything, found without making it.
 import { loadBooks } from "../runs/books.ts";
 import type { RunContext } from "../runs/context.ts";
-import { invocationFolder } from "../runs/keys.ts";
+import { invocationFolder, runId } from "../runs/keys.ts";
 import { hasWarnings } from "../runs/logs.ts";
 import { commandFor } from "../runs/view.ts";
 import { buildOccurrences } from "./occurrences.ts";
@@ -25,5 +25,7 @@ export async function hasSomethingToReport({ run, services: { store } }: RunCont
 /** The summary's line. In doubt it links, rather than fail the summary. */
 export async function reportLine(context: RunContext): Promise<string | undefined> {
   const isWorthReading = await hasSomethingToReport(context).catch(() => true);
-  return isWorthReading ? `Warnings and errors: ${commandFor(context, "report")}` : undefined;
+  const site = context.run.mode === "prod" ? context.config.site?.url : undefined;
+  const where = site ? `${site}/runs/${runId(context.run)}/report` : commandFor(context, "report");
+  return isWorthReading ? `Warnings and errors: ${where}` : undefined;
 }

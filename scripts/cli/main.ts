@@ -24,6 +24,7 @@ import { registerRelease } from "./release.ts";
 import { registerReport } from "./report.ts";
 import { registerRerun } from "./rerun.ts";
 import { registerRun } from "./run.ts";
+import { registerServe } from "./serve.ts";
 import { registerStatus } from "./status.ts";
 import { registerStatusCard } from "./status-card.ts";
 import { registerWatch } from "./watch.ts";
@@ -45,6 +46,7 @@ const COMMANDS = [
   registerDrift,
   registerHistory,
   registerWatch,
+  registerServe,
   registerStatusCard,
   registerDoctor,
   registerDeploy,
