@@ -11,6 +11,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
   peers: () => import("./peers.ts"),
   estimate: () => import("./estimate.ts"),
   status: () => import("./status.ts"),
+  site: () => import("./site.ts"),
 };
 
 const known = Object.keys(BENCHMARKS);

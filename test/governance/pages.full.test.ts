@@ -38,6 +38,17 @@ test("the pages before any run, on a waiting night, and with history", async ({ 
   await go("/history");
   await sees("6 of the last 7 runs had the data ready in time");
   await inspect(page, "history");
+
+  await nights
+    .night(7, 60, {
+      20: async () => {
+        await go("/runs/nightly/2026-02-07T0900Z");
+        await page.getByRole("button", { name: "Cancel run" }).click();
+        await sees("Cancelled by operator");
+      },
+    })
+    .catch((error) => expect(String(error)).toMatch(/cancel/i));
+  expect((await nights.status()).status).toBe("cancelled");
 }, 300_000);
 
 test("a failed run is read, reported on and resumed", async ({ skip }) => {
@@ -62,6 +73,11 @@ test("a failed run is read, reported on and resumed", async ({ skip }) => {
   await pipeline.clock.sleep(1000);
   await page.getByRole("button", { name: "Resume" }).click();
   await sees("The data has been ready since");
+
+  await pipeline.clock.sleep(1000);
+  await page.getByLabel("Step to rerun").selectOption("docs");
+  await page.getByRole("button", { name: "Rerun step" }).click();
+  await sees("attempt 3");
 }, 300_000);
 
 test("a drift is resolved both ways", async ({ skip }) => {

@@ -112,6 +112,7 @@ document.addEventListener("submit", async (event) => {
     const reply = response.ok ? await response.json() : { message: await response.text() };
     if (reply.location) location.assign(reply.location);
     say(reply.message, reply.ok ? "good" : "bad");
+    if (reply.ok) setTimeout(() => notice.textContent === reply.message && notice.replaceChildren(), 10000);
     if (reply.ok) eagerUntil = Date.now() + 30000;
     if (!reply.location) refresh();
   } catch {

@@ -30,10 +30,10 @@ nav a:hover, nav a:not([aria-current=false]) { color: var(--text) } nav a:not([a
 .badge { display: inline-block; padding: .08rem .6rem; border-radius: 1rem; font-size: .76rem; font-weight: 600; white-space: nowrap; flex: none }
 .note { padding: .6rem .9rem; border-radius: 8px; margin-bottom: .8rem } .empty { color: var(--muted); padding: 1.5rem 0; text-align: center }
 #notice { position: fixed; inset: auto 1rem .5rem; max-width: 44rem; margin-inline: auto; border: 1px solid; box-shadow: 0 6px 24px #0003; white-space: pre-line; cursor: pointer }
-progress { display: block; appearance: none; width: 100%; height: 8px; margin-bottom: .7rem; border: 0; border-radius: 4px; background: var(--line); overflow: hidden }
+progress { display: block; appearance: none; width: 100%; height: 8px; margin: 1rem 0 .7rem; border: 0; border-radius: 4px; background: var(--line); overflow: hidden }
 ::-webkit-progress-bar { background: none } ::-webkit-progress-value { background: var(--tone) } ::-moz-progress-bar { background: var(--tone) }
 .rows > li { display: flex; justify-content: space-between; align-items: center; gap: 1rem; padding: .55rem 0 } .rows > li + li { border-top: 1px solid var(--line) }
-.stacked > li { display: block } summary { cursor: pointer; padding-top: .5rem }
+.gist summary { padding: 0 } .hero h1 { margin-bottom: .6rem } .stacked > li { display: block } summary { cursor: pointer; padding-top: .5rem }
 svg { display: block; width: 100% } svg svg { width: auto } rect, circle { fill: var(--tone) } text { fill: var(--muted); font-size: 11.5px } .track { fill: var(--line) } .panel { fill: var(--shade) }
 .timeline li, .ranking li { display: grid; grid-template-columns: 12rem 6rem 1fr 4.2rem; gap: 0 .7rem; align-items: center; padding: .2rem 0; font-size: .88rem }
 .timeline .badge { justify-self: start } .timeline .split { grid-column: 3 } .timeline li > span:last-child, .ranking li > span:last-child { text-align: right }
@@ -58,5 +58,5 @@ button, .button { display: inline-block; font-weight: 600; text-decoration: none
 .is-error { color: var(--bad) } .is-warn { color: var(--warn) } .is-debug { color: var(--muted) }
 @media (max-width: 46rem) { h1 { font-size: 1.4rem } header > div, main { padding-inline: .8rem } header nav { order: 1; width: 100% } header nav a { padding-block: .4rem .6rem }
   .columns { display: block } .card, .hero { padding: 1rem } .timeline li { grid-template-columns: 1fr auto 3.8rem; gap: .15rem .5rem }
-  .timeline svg { grid-area: 2 / 1 / auto / -1 } .timeline .split { grid-column: 1 / -1 } }
+  .diff { min-width: 38rem } .timeline svg { grid-area: 2 / 1 / auto / -1 } .timeline .split { grid-column: 1 / -1 } }
 `;

@@ -12,7 +12,7 @@ import { runPath, type Visit, visitedJob } from "../visit.ts";
 const NIGHTS = 60;
 const SECOND_STEPS = [1, 5, 15, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200];
 const DOLLAR_STEPS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, 250, 500, 1000];
-const SOURCE_TONES = ["path", "wait", "good", "warn", "calm"];
+const SOURCE_TONES = ["path", "warn", "good", "calm", "wait"];
 
 const duration = (seconds: number): string =>
   `${seconds < 0 ? "−" : ""}${formatDuration(Math.abs(seconds) * 1000)}`;
@@ -81,7 +81,7 @@ function charts(oldestFirst: NightSummary[], zone: string): Markup[] {
       title: "The estimate's error",
       whenEmpty: "Estimates begin once there are earlier runs to learn from.",
       series: [
-        series("at the start", "wait", "dot", (night) => night.estimate_at_start?.error_seconds),
+        series("at the start", "warn", "dot", (night) => night.estimate_at_start?.error_seconds),
         series(
           "after the last arrival",
           "path",

@@ -29,14 +29,17 @@ import { runPath, type Visit, visitedRun } from "../visit.ts";
 const DEAREST_SHOWN = 12;
 
 function rerunnableSteps({ run, config }: RunContext): string[] {
-  return Object.keys(run.steps).filter((name) => {
-    try {
-      return !["build", "alert"].includes(workSpec(name, config).name);
-    } catch {
-      // The workflow's own steps, such as start, can't be run alone.
-      return false;
-    }
-  });
+  const hasFailed = (name: string): number => Number(run.steps[name]?.status === "failed");
+  return Object.keys(run.steps)
+    .sort((a, b) => hasFailed(b) - hasFailed(a))
+    .filter((name) => {
+      try {
+        return !["build", "alert"].includes(workSpec(name, config).name);
+      } catch {
+        // The workflow's own steps, such as start, can't be run alone.
+        return false;
+      }
+    });
 }
 
 function actions(visit: Visit, context: RunContext, view: RunView): Markup {

@@ -17,6 +17,7 @@ import {
   type Markup,
   page,
   region,
+  timeText,
 } from "../parts/layout.ts";
 import { stepsCard } from "../parts/steps.ts";
 import { runPath, type Visit, visitedJob } from "../visit.ts";
@@ -38,14 +39,14 @@ function dashboards({ exposures, time_zone }: RunView, nowMs: number): Markup {
     "Dashboards",
     rows.length > 0
       ? html`<ul class="rows">${rows}</ul>`
-      : empty("Each dbt exposure in the run is listed here."),
+      : empty("Declare dashboards as dbt exposures to see when each is ready."),
   );
 }
 
-function arrivals({ waits }: RunView): Markup {
+function arrivals({ waits, time_zone }: RunView): Markup {
   const rows = waits.map(
-    ({ name, state, detail }) =>
-      html`<li><div><b>${name}</b><p class="muted">${detail}</p></div>${badge(state)}</li>`,
+    ({ name, state, detail, since }) =>
+      html`<li><div><b>${name}</b><p class="muted">${state === "waiting" ? `Awaited since ${timeText(since, time_zone)} (${detail})` : detail}</p></div>${badge(state)}</li>`,
   );
   return rows.length > 0 ? card("Sources and gates", html`<ul class="rows">${rows}</ul>`) : "";
 }

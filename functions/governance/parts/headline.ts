@@ -19,7 +19,8 @@ export function sentenceOf(view: RunView, nowMs: number): string {
     return `The data is not ready: the run ${status === "failed" ? "failed" : "was cancelled"}.`;
   if (view.reason) return "The data is not ready: the run is stopping.";
   const waiting = waits_for.length > 0 ? listSome(waits_for, 3) : undefined;
-  if (!estimate) return waiting ? `The data is waiting for ${waiting}.` : "The data is being built.";
+  if (!estimate)
+    return waiting ? `The data is waiting for ${waiting} to arrive.` : "The data is being built.";
   const when = zonedTime(
     new Date(Math.ceil(Date.parse(estimate.ready_at) / 60_000) * 60_000).toISOString(),
     zone,

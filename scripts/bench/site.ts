@@ -1,0 +1,123 @@
+// The page of a 3,000-model run with 100,000 log lines, in Chromium.
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { jobSettings } from "../../functions/config/job-settings.ts";
+import { configOf } from "../../functions/config/release.ts";
+import { invocationFormat } from "../../functions/dbt/ledger.ts";
+import { planFormat } from "../../functions/dbt/plan.ts";
+import { runPath } from "../../functions/governance/visit.ts";
+import { servicesFor } from "../../functions/modes/services.ts";
+import { isoTime } from "../../functions/ports/clock.ts";
+import type { Platform } from "../../functions/ports/platform.ts";
+import { writeDocument } from "../../functions/ports/stored.ts";
+import { planKey } from "../../functions/runs/books.ts";
+import { invocationFolder, invocationKey, recordKey } from "../../functions/runs/keys.ts";
+import { LogWriter } from "../../functions/runs/logs.ts";
+import { blankRecord, takeOver } from "../../functions/runs/ownership.ts";
+import { runFormat } from "../../functions/runs/record.ts";
+import { requestFor } from "../../functions/runs/request.ts";
+import { localPlatform } from "../local/platform.ts";
+import { serveSite } from "../local/site.ts";
+import { atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
+import { generateNight } from "./estimate/nights.ts";
+import { generateProject, seededLuck } from "./estimate/project.ts";
+
+const [MODELS, LINES, THREADS, TRIES] = [3000, 100_000, 16, 5];
+const RELEASE = { id: "bench", job_name: "bench", commit: null, config: { dbt: { project_dir: "." } } };
+
+/** Stores one generated night, and returns its page's path. */
+async function storeRun(platform: Platform): Promise<string> {
+  const { store, log } = platform;
+  const luck = seededLuck(2);
+  const { night, endedAtMs } = generateNight(generateProject(MODELS, luck), 0, luck);
+  const [scheduled_at, now] = [isoTime(night.scheduledAtMs), isoTime(night.startedAtMs)];
+  const request = requestFor(
+    { job: "nightly", scheduled_at, run_date: night.runDate },
+    { by: "bench", publishedAt: now, fromScheduler: true },
+  );
+  const run = blankRecord(servicesFor(platform, "prod"), request, RELEASE);
+  const job = jobSettings(configOf(RELEASE), "nightly");
+  takeOver(
+    run,
+    { request, execution: "bench", release: RELEASE, job, replans: true },
+    { now, emit: () => undefined },
+  );
+  Object.assign(run, {
+    status: "succeeded",
+    ended_at: isoTime(endedAtMs),
+    plan: { attempt: 1, invocation: "plan" },
+  });
+  await writeDocument(store, planKey(run, 1), planFormat, night.plan);
+  for (const [index, invocation] of night.ledger.invocations.entries()) {
+    const key = `build-${index}`;
+    for (const [at, report] of Object.values(invocation.nodes).entries())
+      report.thread = `Thread-${at % THREADS}`;
+    await writeDocument(store, invocationKey(run, key), invocationFormat, { ...invocation, key });
+    run.ledger.push({ kind: "build", key });
+    run.invocations.push({ key, step: "build", started_at: now });
+  }
+  const writer = new LogWriter(store, invocationFolder(run, "build-0"), log);
+  for (let line = 0; line < LINES; line++)
+    await writer.add({
+      time: now,
+      level: "info",
+      message: `OK created sql table model analytics.m${line}x ${".".repeat(40)} [OK in 1.20s]`,
+    });
+  await writer.flush();
+  await writeDocument(store, recordKey(run), runFormat, run);
+  return runPath(run);
+}
+
+export const run: Benchmark = async (print) => {
+  const executablePath = process.env.CHROMIUM ?? "/usr/bin/chromium";
+  if (!existsSync(executablePath)) {
+    print(`Skipped: there is no Chromium at ${executablePath}. Install it, or set CHROMIUM.`);
+    return [];
+  }
+  const browser = await chromium.launch({
+    executablePath,
+    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+  });
+  const configDir = mkdtempSync(join(tmpdir(), "sunup-bench-"));
+  const platform = localPlatform({
+    configDir,
+    release: RELEASE,
+    env: {},
+    log: () => undefined,
+    withholdsEffects: true,
+    commandFlags: [],
+  });
+  const site = await serveSite(platform, "bench", 0);
+  try {
+    const url = site.url + (await storeRun(platform));
+    const page = await browser.newPage();
+    const [paints, logs]: [number[], number[]] = [[], []];
+    const painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))";
+    while (paints.length < TRIES) {
+      paints.push(await medianMs(1, () => page.goto(url).then(() => page.evaluate(painted))));
+      logs.push(
+        await medianMs(1, () => page.locator("#log span", { hasText: "of 100,000 lines" }).waitFor()),
+      );
+    }
+    const bars = await page.locator(".gantt title").count();
+    if (bars < MODELS) throw new Error(`The chart has only ${bars} bars.`);
+    print(`${bars} bars. The whole log is searchable ${median(logs).toFixed(0)} ms after the page is drawn.`);
+    let line = 0;
+    const filterMs = await medianMs(TRIES, async () => {
+      const name = `m${++line}x`;
+      await page.locator("#log input").fill(name);
+      await page.locator("#log pre", { hasText: name }).waitFor();
+    });
+    const asMs = (value: number): string => `${value.toFixed(0)} ms`;
+    return [
+      atMost("the page of a 3,000-model run, from request to paint", median(paints), 1000, asMs),
+      atMost("filtering 100,000 log lines", filterMs, 500, asMs),
+    ];
+  } finally {
+    await browser.close();
+    site.close();
+    rmSync(configDir, { recursive: true, force: true });
+  }
+};
