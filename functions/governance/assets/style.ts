@@ -58,5 +58,5 @@ button, .button { display: inline-block; font-weight: 600; text-decoration: none
 .is-error { color: var(--bad) } .is-warn { color: var(--warn) } .is-debug { color: var(--muted) }
 @media (max-width: 46rem) { h1 { font-size: 1.4rem } header > div, main { padding-inline: .8rem } header nav { order: 1; width: 100% } header nav a { padding-block: .4rem .6rem }
   .columns { display: block } .card, .hero { padding: 1rem } .timeline li { grid-template-columns: 1fr auto 3.8rem; gap: .15rem .5rem }
-  .diff { min-width: 38rem } .timeline svg { grid-area: 2 / 1 / auto / -1 } .timeline .split { grid-column: 1 / -1 } }
+  .diff td { padding: 0 .35rem; font-size: .7rem } .timeline svg { grid-area: 2 / 1 / auto / -1 } .timeline .split { grid-column: 1 / -1 } }
 `;

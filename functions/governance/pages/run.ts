@@ -61,7 +61,7 @@ function actions(visit: Visit, context: RunContext, view: RunView): Markup {
       form(
         visit,
         `${path}/rerun`,
-        html`<select name="step" aria-label="Step to rerun">${options(steps)}</select><button>Rerun step</button>`,
+        html`<select name="step" required aria-label="Step to rerun"><option value="">Choose a step</option>${options(steps)}</select><button>Rerun step</button>`,
       ),
     isOpen(view) &&
       form(

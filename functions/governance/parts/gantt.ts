@@ -3,13 +3,16 @@ import { html } from "hono/html";
 import { isGoodStatus } from "../../dbt/ledger.ts";
 import type { Books } from "../../runs/books.ts";
 import type { CriticalPath } from "../../runs/history/critical-path.ts";
-import { formatDuration, listSome } from "../../text.ts";
+import { formatDuration, listSome, shorten } from "../../text.ts";
+import { formatAmount } from "../../warehouse/costs.ts";
 import { empty, type Markup, timeText } from "./layout.ts";
 import { percent } from "./timeline.ts";
 
 const [LANE_PX, AXIS_PX] = [28, 22];
 /** As shares of the chart's width. */
 const [GAP, LABELLED_WIDTH] = [0.02, 0.06];
+/** How many letters fit across the chart on a wide screen. */
+const LETTERS_ACROSS = 135;
 const LEGEND = { plain: "built", path: "critical path", bad: "failed", warn: "retried", busy: "running" };
 
 export function gantt(
@@ -52,9 +55,9 @@ export function gantt(
       const box = html`x="${x}" y="${AXIS_PX + threads.indexOf(one.thread) * LANE_PX}" width="${percent(width)}" height="${LANE_PX - 4}"`;
       const label =
         width >= LABELLED_WIDTH
-          ? html`<svg ${box} class="label"><text x="6" y="16">${name}</text></svg>`
+          ? html`<svg ${box} class="label"><text x="6" y="16">${shorten(name, Math.floor(width * LETTERS_ACROSS))}</text></svg>`
           : "";
-      return html`<rect class="${tone}${width > 0.01 ? " wide" : ""}" ${box}><title>${name}: ${one.status}, ${formatDuration(one.toMs - one.fromMs)}</title></rect>${label}`;
+      return html`<rect class="${tone}${width > 0.01 ? " wide" : ""}" ${box}><title>${name}: ${one.status}, ${formatAmount((one.toMs - one.fromMs) / 1000, "seconds")}</title></rect>${label}`;
     });
     const box = html`x="${percent(left)}" width="${percent(lengthMs * sharePerMs)}"`;
     left += lengthMs * sharePerMs + gap;
@@ -63,8 +66,8 @@ export function gantt(
   const lanes = threads.map(
     (_, index) => html`<text y="${AXIS_PX + index * LANE_PX + 16}">Thread ${index + 1}</text>`,
   );
-  const links = path.nodes.map(({ name, seconds }) => `${name} (${formatDuration(seconds * 1000)})`);
+  const links = path.nodes.map(({ name, seconds }) => `${name} (${formatAmount(seconds, "seconds")})`);
   return html`<div class="scroll" tabindex="0" role="group" aria-label="Models by thread"><div class="gantt"><svg height="${heightPx}" aria-hidden="true">${lanes}</svg><svg height="${heightPx}" role="img" aria-label="A Gantt chart of the models">${panels}</svg></div></div>
 <p class="legend">${Object.entries(LEGEND).map(([tone, text]) => html`<span class="${tone}">${text}</span>`)}</p>
-${links.length > 0 ? html`<p class="muted"><b>Critical path</b>${path.after ? `, after ${path.after} arrived` : ""}: ${listSome(links, 12)}.</p>` : ""}`;
+${links.length > 0 ? html`<p class="muted"><b>Critical path</b>${path.after ? `, after the wait for ${path.after}` : ""}: ${listSome(links, 12)}.</p>` : ""}`;
 }

@@ -40,6 +40,9 @@ export function headline(view: RunView, nowMs: number, links: Markup): Markup {
     estimate && `Expected at ${estimateText(estimate, zone, nowMs)}.`,
     ready_by && `It ${isLate || !isOpen(view) ? "was" : "is"} wanted by ${clockTime(ready_by, zone, nowMs)}.`,
     ...lateText(view),
+    ...view.waits
+      .filter(({ state }) => state === "released" || state === "given-up")
+      .map(({ name }) => `The run stopped waiting for ${name}, whose data may be incomplete.`),
   ];
   const progress = [
     `${formatNumber(nodes.succeeded)} of ${count(nodes.planned, "node")} built`,

@@ -30,5 +30,5 @@ export function sideBySide(dbtSql: string, liveSql: string): Markup {
     }
   }
   closeHunk();
-  return html`<div class="scroll" tabindex="0" role="group" aria-label="The difference"><table class="diff"><thead><tr><th scope="col">In dbt</th><th scope="col">Live in Hightouch</th></tr></thead><tbody>${rows}</tbody></table></div>`;
+  return html`<table class="diff"><thead><tr><th scope="col">In dbt</th><th scope="col">Live in Hightouch</th></tr></thead><tbody>${rows}</tbody></table>`;
 }

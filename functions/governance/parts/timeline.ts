@@ -2,6 +2,7 @@
 import { html } from "hono/html";
 import type { Invocation } from "../../dbt/ledger.ts";
 import type { RunView } from "../../runs/view.ts";
+import { WAIT_STEPS } from "../../runs/waits.ts";
 import { count, formatDuration } from "../../text.ts";
 import { badge, empty, type Markup, timeText, toneOf } from "./layout.ts";
 
@@ -43,7 +44,9 @@ export function timeline(
     ...view.steps
       .filter(
         ({ name, status }) =>
-          status !== "skipped" && !name.startsWith("wait") && (name !== "build" || builds.length === 0),
+          status !== "skipped" &&
+          !Object.values<string>(WAIT_STEPS).includes(name) &&
+          (name !== "build" || builds.length === 0),
       )
       .flatMap((step) => (step.started_at ? [{ ...step, from: step.started_at, to: step.finished_at }] : [])),
     ...view.waits
