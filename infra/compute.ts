@@ -20,22 +20,26 @@ function builderPath({ cloud }: Pipeline): string {
   return `projects/${cloud.project}/serviceAccounts/${accountEmail("build", cloud)}`;
 }
 
-/** For what stays up between requests, and so reads its secrets from files. */
 function serverFlags(
   { cloud }: Pipeline,
   account: AccountName,
-  variables: Record<string, string> = {},
+  variables: Record<string, string>,
+  secrets: Record<string, string>,
 ): string[] {
-  const secrets = Object.entries(secretVariables(account, cloud));
-  const mounted = secrets.length > 0 && {
-    [MOUNTED_SECRETS_VARIABLE]: secrets.map(([name]) => name).join(","),
-  };
   return [
     `--region=${cloud.region}`,
     `--service-account=${accountEmail(account, cloud)}`,
-    mapFlag("--set-env-vars", { ...cloud.env, ...environmentVariables(cloud), ...variables, ...mounted }),
-    secretsFlag(Object.fromEntries(secrets.map(([name, secret]) => [mountedSecretPath(name), secret]))),
+    mapFlag("--set-env-vars", { ...cloud.env, ...environmentVariables(cloud), ...variables }),
+    secretsFlag(secrets),
   ];
+}
+
+/** A function reads its secrets from files, afresh for each request. */
+function functionFlags(pipeline: Pipeline, account: AccountName): string[] {
+  const secrets = Object.entries(secretVariables(account, pipeline.cloud));
+  const names = secrets.map(([name]) => name).join(",");
+  const files = Object.fromEntries(secrets.map(([name, secret]) => [mountedSecretPath(name), secret]));
+  return serverFlags(pipeline, account, names ? { [MOUNTED_SECRETS_VARIABLE]: names } : {}, files);
 }
 
 function image(pipeline: Pipeline): Resource {
@@ -141,7 +145,7 @@ function cloudFunction(
     `--timeout=${topic ? Math.min(timeoutSeconds, MAX_EVENT_FUNCTION_SECONDS) : timeoutSeconds}s`,
     // Room for a large project's manifest.
     ...["--memory=1Gi", "--max-instances=10", `--build-service-account=${builderPath(pipeline)}`],
-    ...serverFlags(pipeline, account),
+    ...functionFlags(pipeline, account),
   ];
   const topics = topic
     ? [topic, names.deadLettersTopic].map((each) => keyOf({ kind: "topic", name: each }))
@@ -189,7 +193,8 @@ function site(pipeline: Pipeline): Resource {
       `--args=${SITE_ENTRY}`,
     ],
     ...["--no-allow-unauthenticated", "--iap", "--min-instances=0", "--max-instances=3", "--memory=1Gi"],
-    ...serverFlags(pipeline, "site", { SUNUP_IAP_AUDIENCE: audience }),
+    // The site reads its variables once, and looks for no mounted secret.
+    ...serverFlags(pipeline, "site", { SUNUP_IAP_AUDIENCE: audience }, secretVariables("site", cloud)),
   ];
   return {
     kind: "service",
@@ -202,11 +207,22 @@ function site(pipeline: Pipeline): Resource {
   };
 }
 
+/** A region's first function makes the bucket and repository that all of them share, and two at once can collide. */
+function functionResources(pipeline: Pipeline): Resource[] {
+  // One without a trigger, since a new project's Eventarc takes minutes to be ready.
+  const first = pipeline.functions.find(({ topic }) => !topic);
+  return pipeline.functions.map((each) => {
+    const resource = cloudFunction(each, pipeline);
+    if (!first || each === first) return resource;
+    return { ...resource, needs: [...(resource.needs ?? []), keyOf(cloudFunction(first, pipeline))] };
+  });
+}
+
 export function computeResources(pipeline: Pipeline): Resource[] {
   return [
     image(pipeline),
     job(pipeline),
-    ...pipeline.functions.map((each) => cloudFunction(each, pipeline)),
+    ...functionResources(pipeline),
     ...(pipeline.siteMembers ? [site(pipeline)] : []),
   ];
 }

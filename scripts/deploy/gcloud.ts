@@ -11,7 +11,7 @@ export type Gcloud = (command: Command, options?: { input?: string; cwd?: string
 const KEPT_LINES = 25;
 /** A new account, role or API takes a minute or two to be known everywhere. */
 const TRANSIENT =
-  /concurrent policy changes|ABORTED|UNAVAILABLE|RESOURCE_EXHAUSTED|Quota exceeded|(?:status|code)=\[?(?:429|50[023])|HTTPError (?:429|50[023])|service (?:account|agent).* (?:does not exist|not found)|Unknown service account|(?:wait|take) a few minutes|unable to queue the operation/i;
+  /concurrent policy changes|ABORTED|UNAVAILABLE|RESOURCE_EXHAUSTED|Quota exceeded|(?:status|code)=\[?(?:429|50[023])|HTTPError (?:429|50[023])|service (?:account|agent).* (?:does not exist|not found)|Unknown service account|(?:wait|take) a few minutes|unable to queue the operation|missing permission on the build service account|Permission denied on secret/i;
 
 export class GcloudError extends Error {
   /** gcloud's own verdict, without any build log above it. */
