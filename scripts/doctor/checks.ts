@@ -4,6 +4,8 @@ import { gcloudCheck, releaseCheck, resourcesCheck, secretsCheck } from "./cloud
 import { conformanceCheck } from "./conformance.ts";
 import { dbtCheck, projectCheck, warehouseCheck } from "./dbt.ts";
 import { githubCheck, hightouchCheck } from "./hightouch.ts";
+import { metabaseChecks } from "./metabase.ts";
+import { slackCheck } from "./slack.ts";
 import { WAREHOUSE_STEP_CHECKS } from "./warehouse-steps.ts";
 
 export const CHECKS: readonly Check[] = [
@@ -11,6 +13,8 @@ export const CHECKS: readonly Check[] = [
   projectCheck,
   warehouseCheck,
   ...WAREHOUSE_STEP_CHECKS,
+  slackCheck,
+  ...metabaseChecks,
   hightouchCheck,
   githubCheck,
   releaseCheck,
