@@ -7,7 +7,7 @@ main:
   steps:
     - unless_backfill:
         switch:
-          - condition: '${not ("backfill" in request)}'
+          - condition: '${map.get(request, "backfill") == null}'
             next: single_run
     # A backfill is one run per date, oldest first. A date that is already built declines at once.
     - begin_backfill:
@@ -307,18 +307,22 @@ await:
             - unless_settled:
                 switch:
                   - condition: '${not response.body.settled}'
-                    raise: { message: Not there yet., settled: false }
+                    raise: { message: Not there yet. }
         retry:
           predicate: '${may_pass}'
           max_retries: 200
           backoff: { initial_delay: 1, max_delay: 1, multiplier: 1 }
-        # Deadlines are kept in the run, so the caller simply assesses and waits again. A poll that fails is raised.
+        # Deadlines are kept in the run, so after a round the caller simply assesses and waits again.
         except:
           as: error
           steps:
-            - unless_still_waiting:
+            - judge:
+                call: may_pass
+                args: { error: '${error}' }
+                result: passing
+            - unless_refused:
                 switch:
-                  - condition: '${map.get(error, "settled") == null}'
+                  - condition: '${not passing}'
                     raise: '${error}'
 
 # Runs one piece of work, and tries it twice more if it says that this is safe and may help.

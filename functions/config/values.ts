@@ -65,7 +65,7 @@ export const calendarDate = parsedText(
   },
   (text) =>
     /^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}$/.test(text)
-      ? `"${text}" is ambiguous: day and month come in either order. Write YYYY-MM-DD, such as 2026-01-31.`
+      ? `"${text}" has the year last, which is ambiguous: day and month come in either order. Write YYYY-MM-DD, such as 2026-01-31.`
       : `"${text}" is not a date. Write YYYY-MM-DD, such as 2026-01-31.`,
 );
 

@@ -12,10 +12,16 @@ export interface YamlFile<T> {
 }
 
 /** Throws a UsageError that gives the file and line of every problem. */
-export function parseYamlFile<T>(fileName: string, source: string, schema: z.ZodType<T>): YamlFile<T> {
-  if (Buffer.byteLength(source) > MAX_YAML_BYTES) {
+export function parseYamlFile<T>(fileName: string, saved: string, schema: z.ZodType<T>): YamlFile<T> {
+  if (Buffer.byteLength(saved) > MAX_YAML_BYTES) {
     throw new UsageError(`${fileName} is larger than the limit of ${MAX_YAML_BYTES / 1024} KB.`);
   }
+  // Text copied from a web page has no-break spaces where YAML needs plain ones.
+  const source = saved
+    .replace(/\r\n?/g, "\n")
+    .replace(/(?:^|[:,-])[ \u00a0]+/gm, (gap) => gap.replaceAll("\u00a0", " "));
+  if (/^\s*```/.test(source))
+    throw new UsageError(`${fileName}:1: remove the \`\`\` lines that were copied with it.`);
   if (source.includes("\0")) throw new UsageError(`${fileName} is not UTF-8 text. Save it as UTF-8.`);
   const lineCounter = new LineCounter();
   const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });

@@ -71,7 +71,7 @@ function dbtFailure(ledger: Ledger, retry: RetryConfig): Failure | undefined {
       ?.intended.find((id) => ledger.nodes.get(id)?.outcome !== "succeeded");
     return stuck(
       "no progress",
-      `dbt ended without running ${dropped}. Has the project changed since the run began?`,
+      `dbt ended without running ${dropped ?? "anything new"}. Has the project changed since the run began?`,
     );
   }
   if (!fault) return undefined;

@@ -9,6 +9,7 @@ import { systemClock } from "../ports/clock.ts";
 import type { Dbt, DbtIo } from "../ports/dbt.ts";
 import type { Env } from "../ports/platform.ts";
 import { commandLine, type DbtFlags } from "./command-line.ts";
+import { signalWrapped } from "./wrapped.ts";
 
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
 const STOP_GRACE_MS = 6000;
@@ -64,18 +65,25 @@ export function dbtSubprocess(settings: DbtConfig, time: RunTime, configDir: str
         );
       });
 
+      let loggedPid = 0;
+      const onOutput: DbtIo["onLine"] = (line) => {
+        loggedPid ||= Number(/"pid":\s*(\d+)/.exec(line)?.[1] ?? 0);
+        return onLine(line);
+      };
+      const signalDbt = (name: NodeJS.Signals): boolean =>
+        signalWrapped(loggedPid, Number(child.pid), name) || child.kill(name);
       let killTimer: NodeJS.Timeout | undefined;
       const stop = (): void => {
         // dbt cancels its queries on SIGINT only. SIGTERM would end it and leave them running.
-        child.kill("SIGINT");
-        killTimer = setTimeout(() => child.kill("SIGKILL"), STOP_GRACE_MS);
+        signalDbt("SIGINT");
+        killTimer = setTimeout(() => signalDbt("SIGKILL"), STOP_GRACE_MS);
       };
       if (signal.aborted) stop();
       else signal.addEventListener("abort", stop);
       try {
         const [[code, endedBy]] = await Promise.all([
           once(child, "exit"),
-          readLines(child.stdout, onLine),
+          readLines(child.stdout, onOutput),
           readLines(child.stderr, onLine),
         ]);
         return { code, signal: endedBy };

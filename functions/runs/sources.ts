@@ -32,10 +32,13 @@ export interface SourcesArtifact {
 const STATUSES: Record<string, SourceFreshness["status"]> = { pass: "fresh", warn: "warn", error: "stale" };
 const CENTURY_SECONDS = 100 * 365 * 86_400;
 
-/** The sources that feed the plan. */
-export function sourcesOf(plan: Plan): string[] {
+/** The sources that feed the plan, and any other that dbt has checked. */
+export function sourcesOf(plan: Plan, artifact: SourcesArtifact | undefined): string[] {
   const graph = new Graph(plan.graph);
-  return [...graph.withAncestors(plan.planned)].filter((id) => graph.typeOf(id) === "source").sort();
+  const checked = artifact?.results.map(({ unique_id }) => unique_id) ?? [];
+  return [...graph.withAncestors([...plan.planned, ...checked])]
+    .filter((id) => graph.typeOf(id) === "source")
+    .sort();
 }
 
 /** The sources that belong to a late source whose data is still missing. */

@@ -43,7 +43,7 @@ export const step: Step = {
       const artifact = await readSourcesArtifact(checked);
       const sources = judgeSources(
         plan,
-        checksSources ? sourcesOf(plan) : [],
+        checksSources ? sourcesOf(plan, artifact) : [],
         artifact,
         pendingSources(run, plan),
       );

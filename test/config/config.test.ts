@@ -46,6 +46,10 @@ late_sources:
 describe("sunup.yml", () => {
   test.each([
     ["as people type it", AS_TYPED],
+    [
+      "with no-break spaces and bare carriage returns",
+      AS_TYPED.replace(/^ +|: /gm, (gap) => gap.replaceAll(" ", "\u00a0")).replaceAll("\n", "\r"),
+    ],
     ["with a byte-order mark and Windows line ends", `\uFEFF${AS_TYPED.replaceAll("\n", "\r\n")}`],
     [
       "with backticks that YAML itself would refuse",
@@ -68,6 +72,7 @@ describe("sunup.yml", () => {
     [`${BASE}  select: a\n  selector: b`, /:4: dbt.selector: dbt ignores select/],
     [`${BASE}  project_dir: again`, /:3: not valid YAML/],
     [`${BASE}retry: { transient: "(" }`, /:3: .*not a regular expression/],
+    [`\`\`\`yaml\n${BASE}\`\`\``, /:1: remove the ``` lines/],
     ["", /sunup.yml:1: dbt: is required/],
     [source("    poll: { every: 1s }"), /:7: late_sources\[0\].poll: .*72,000 polls/],
     [source("    loaded_at: true"), /:4: .*exactly one readiness check/],
