@@ -7,7 +7,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
   overhead: () => import("./overhead.ts"),
   ledger: () => import("./ledger.ts"),
   "cold-start": () => import("./cold-start.ts"),
-  "long-run": () => import("./long-run.ts"),
+  "billed-steps": () => import("./billed-steps.ts"),
   peers: () => import("./peers.ts"),
   estimate: () => import("./estimate.ts"),
   status: () => import("./status.ts"),

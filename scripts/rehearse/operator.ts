@@ -64,7 +64,10 @@ export function sunup<Output>(
   configFile: string,
   ...args: string[]
 ): Promise<{ code: number; output: Output }> {
-  const all = [packageFile("dist/cli.js"), ...args, "--cloud", "--json", "--config", configFile];
+  const all = [
+    packageFile("dist/cli.js"),
+    ...args.toSpliced(1, 0, "--cloud", "--json", "--config", configFile),
+  ];
   return new Promise((resolve, reject) => {
     execFile(
       process.execPath,

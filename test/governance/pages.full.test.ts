@@ -71,6 +71,8 @@ test("a failed run is read, reported on and resumed", async ({ skip }) => {
 
   await page.goBack();
   await pipeline.clock.sleep(1000);
+  // A failed run can only be resumed, so it offers no rerun.
+  expect(await page.getByLabel("Step to rerun").count()).toBe(0);
   await page.getByRole("button", { name: "Resume" }).click();
   await sees("The data has been ready since");
 

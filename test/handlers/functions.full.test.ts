@@ -162,3 +162,27 @@ test("--cloud follows a run to its end, and can cancel it from elsewhere", async
   expect(await cli("cancel", ...selector)).toMatchObject({ code: 0, output: { status: "cancelled" } });
   expect(await following).toMatchObject({ code: 1, output: { reason: "Cancelled by rehearsal." } });
 });
+
+test("--cloud releases a source, reruns a step, and reads the run's log and report", async () => {
+  const selector = ["--mode", "simulate", "--date", "2026-02-02"];
+  const following = cli("run", "--scenario", "source-never-arrives", ...selector);
+  await until("it waits", async () => (await cli("status", ...selector)).output.status === "waiting");
+  expect((await cli("release", "projection", "--reason", "test", ...selector)).code).toBe(0);
+  expect(await following).toMatchObject({ code: 0, output: { status: "succeeded" } });
+  expect(await cli("rerun", "docs", ...selector)).toMatchObject({ code: 0, output: { attempt: 2 } });
+  expect((await cli("logs", ...selector)).output).toContainEqual(
+    expect.objectContaining({ message: "SUCCESS report" }),
+  );
+  expect((await cli("report", ...selector)).code).toBe(0);
+});
+
+test("--cloud backfills, runs dbt by hand in the job, and answers for drift, history and the watch", async () => {
+  const range = ["--from", "2026-01-01", "--to", "2026-01-02", "--select", "orders", "--mode", "simulate"];
+  expect(await cli("backfill", ...range)).toMatchObject({ code: 0, output: { status: "succeeded" } });
+  // This job has no dbt, so its complaint shows that the request got all the way there.
+  const manual = await cli("dbt", "--override", "test", "--", "ls");
+  expect([manual.code, JSON.stringify(manual.output)]).toEqual([1, expect.stringContaining("no-dbt")]);
+  expect(await cli("drift")).toMatchObject({ code: 0, output: { status: "skipped" } });
+  expect((await cli("history")).code).toBe(0);
+  expect((await cli("watch")).output).not.toHaveProperty("error");
+});

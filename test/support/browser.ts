@@ -29,11 +29,13 @@ export async function openBrowser() {
   return { page, errors, sees: (text: string | RegExp) => page.getByText(text).first().waitFor() };
 }
 
-/** Checks the page wide and light, then narrow and dark. With SCREENSHOTS=folder it keeps pictures. */
+/** Checks the page narrow and wide, dark and light. With SCREENSHOTS=folder it keeps pictures. */
 export async function inspect(page: Page, name: string) {
   await page.evaluate(axe.source);
   for (const [colorScheme, width] of [
     ["dark", 390],
+    ["light", 390],
+    ["dark", 1200],
     ["light", 1200],
   ] as const) {
     await page.emulateMedia({ colorScheme });
@@ -53,7 +55,7 @@ export async function inspect(page: Page, name: string) {
     if (!folder) continue;
     mkdirSync(folder, { recursive: true });
     await page.screenshot({
-      path: join(folder, `${name}-${colorScheme}.png`),
+      path: join(folder, `${name}-${colorScheme}-${width}.png`),
       fullPage: true,
       caret: "initial",
     });

@@ -3,6 +3,7 @@ import { type Books, loadBooks } from "../../runs/books.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { nightOf } from "../../runs/estimate/of-run.ts";
 import { criticalPath } from "../../runs/history/critical-path.ts";
+import { hasData } from "../../runs/record.ts";
 import { inspectRun, type RunView } from "../../runs/view.ts";
 import { isClosed } from "../../runs/waits.ts";
 import { workSpec } from "../../steps/registry.ts";
@@ -46,7 +47,7 @@ function actions(visit: Visit, context: RunContext, view: RunView): Markup {
   const path = runPath(view);
   const options = (names: string[]): Markup[] => names.map((name) => html`<option>${name}</option>`);
   const sources = view.waits.filter(isClosed).map(({ name }) => name);
-  const steps = isOpen(view) ? [] : rerunnableSteps(context);
+  const steps = hasData(view.status) ? rerunnableSteps(context) : [];
   const forms = [
     !isOpen(view) &&
       view.status !== "succeeded" &&
