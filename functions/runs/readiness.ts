@@ -60,9 +60,8 @@ export async function checkReadiness(wait: Gate | LateSource, occasion: Occasion
     const cause = shorten(messageOf(error).split("\n")[0] ?? "", 500);
     const fault = error instanceof WarehouseError ? error.fault : "other";
     if (fault === "missing") return notReady(`a table does not exist yet: ${cause}`);
-    return unknown(
-      fault === "busy" ? "the database is in use by another process" : `the check failed: ${cause}`,
-    );
+    if (fault === "busy") return notReady("the database is in use by another process");
+    return unknown(`the check failed: ${cause}`);
   }
 }
 

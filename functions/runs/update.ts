@@ -7,7 +7,7 @@ import { messageOf, UsageError } from "../errors.ts";
 import { clockOf, type Services } from "../modes/services.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { EventRow } from "../ports/events.ts";
-import { defineFormat, readDocument, updateDocument, writeDocument } from "../ports/stored.ts";
+import { defineFormat, readDocument, UnreadableState, updateDocument } from "../ports/stored.ts";
 import { shorten } from "../text.ts";
 import { type RunName, recordKey, runId, stateKey } from "./keys.ts";
 import { type RunRecord, type RunRef, runFormat } from "./record.ts";
@@ -117,9 +117,11 @@ function toRow(run: RunRecord, event: NewEvent, now: string): EventRow {
   };
 }
 
-/** When the mark can't be read, every event counts as unpublished: a duplicate is harmless, and a loss is not. */
+/** When the store can't give the mark, every event counts as unpublished: a duplicate is harmless, and a loss is not. */
 async function unpublished(services: Services, run: RunRecord): Promise<EventRow[]> {
-  const mark = await readDocument(services.store, publishedKey(run), publishedFormat).catch(() => undefined);
+  const mark = await readDocument(services.store, publishedKey(run), publishedFormat).catch((error) => {
+    if (error instanceof UnreadableState) throw error;
+  });
   return run.outbox.filter((row) => row.sequence > (mark?.sequence ?? 0));
 }
 
@@ -133,10 +135,12 @@ export async function resendEvents(services: Services, run: RunRecord): Promise<
 async function publish(services: Services, run: RunRecord, rows: EventRow[]): Promise<boolean> {
   try {
     await services.bus.publishEvents(rows);
-    await writeDocument(services.store, publishedKey(run), publishedFormat, { sequence: run.sequence });
+    await updateDocument(services.store, publishedKey(run), publishedFormat, (mark) => ({
+      sequence: Math.max(mark?.sequence ?? 0, run.sequence),
+    }));
     return true;
   } catch (error) {
-    const message = `Events were not published, and will be sent again: ${messageOf(error)}`;
+    const message = `Events are not known to be published, and will be sent again: ${messageOf(error)}`;
     services.log({ severity: "WARNING", message, run: runId(run) });
     return false;
   }

@@ -9,6 +9,7 @@ import { modeFromEnv } from "../modes/choose.ts";
 import { scenarioSchema } from "../modes/scenario.ts";
 import { type Services, servicesFor } from "../modes/services.ts";
 import type { Platform } from "../ports/platform.ts";
+import { readDocument } from "../ports/stored.ts";
 import { admit, type Declined } from "../runs/admission.ts";
 import { releaseForBackfill } from "../runs/backfill.ts";
 import { loadBooks } from "../runs/books.ts";
@@ -19,6 +20,7 @@ import { blankRecord, takeOver } from "../runs/ownership.ts";
 import { probeWaits } from "../runs/probe-waits.ts";
 import { type RunRecord, type RunRef, refOf } from "../runs/record.ts";
 import { type RunRequest, runRequestSchema } from "../runs/request.ts";
+import { sourcesFormat, sourcesKey } from "../runs/sources.ts";
 import { readRun, replaceRun, resendEvents } from "../runs/update.ts";
 import { isAbsent } from "../runs/waits.ts";
 import { stopJobs } from "./stop.ts";
@@ -102,7 +104,11 @@ async function own(
   const release = releaseFor(await services.currentRelease(), request);
   const job = jobSettings(configOf(release), request.job);
   // State that can't be read must stop us before anything is written over it.
-  if (run) await loadBooks(services.store, run);
+  if (run)
+    await Promise.all([
+      loadBooks(services.store, run),
+      readDocument(services.store, sourcesKey(run), sourcesFormat),
+    ]);
   const obstacle = await makeWay(services, request, execution, state.turn);
   if (obstacle) return obstacle;
   if (found && !(await stopJobs(services, found))) return WAIT_FOR_TURN;

@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parseMessage } from "../../functions/commands/dispatch.ts";
+import { requireBooks } from "../../functions/runs/books.ts";
 import { recordKey } from "../../functions/runs/keys.ts";
 import { Disowned, updateRun } from "../../functions/runs/update.ts";
 import { connectionsTo } from "../../scripts/local/connections.ts";
@@ -80,9 +81,14 @@ describe("publishing the same command again", () => {
       scenario: { failures: [{ model: "orders", error: "503 Service Unavailable", times: 5 }] },
     });
     expect(await pipeline.run()).toMatchObject({ status: "failed" });
-    expect(
-      pipeline.logs.filter(({ message }) => message.startsWith("Retrying in")).map(({ message }) => message),
-    ).toEqual([expect.stringMatching(/ (29|30)s$/), expect.stringMatching(/ (59s|1m)$/)]);
+    // Each retry begins when its backoff, which doubles, has passed since dbt ended.
+    const { ledger } = await requireBooks(pipeline.platform.store, (await pipeline.context()).run);
+    const pausesMs = ledger.invocations
+      .slice(1)
+      .map(
+        ({ started_at }, index) => Date.parse(started_at) - Date.parse(ledger.invocations[index].ended_at),
+      );
+    expect(pausesMs.map((ms) => Math.floor(ms / 30_000))).toEqual([1, 2]);
     expect(await pipeline.run()).toMatchObject({ status: "succeeded" });
   });
 
@@ -206,6 +212,25 @@ test.each([
   });
   await expect(pipeline.status()).rejects.toThrow(`${path} ${problem}`);
   expect(readFileSync(path, "utf8")).toBe(spoilt);
+});
+
+test("whichever state file of a failed run is damaged, a resume names it and leaves it", async () => {
+  const failedRun = async () => {
+    const pipeline = virtualPipeline({ scenario: SYNTAX_ERROR });
+    await pipeline.run();
+    return pipeline;
+  };
+  const keys = (await (await failedRun()).platform.store.list("")).filter((key) =>
+    /^(runs|jobs|locks)\//.test(key),
+  );
+  expect(keys.length).toBeGreaterThan(6);
+  for (const key of keys) {
+    const { platform, run, logs } = await failedRun();
+    await platform.store.write(key, "{cut");
+    const ending = await run().catch((error) => error.payload);
+    expect(JSON.stringify([ending, logs]), key).toContain(`${key} is damaged`);
+    expect((await platform.store.read(key))?.text, key).toBe("{cut");
+  }
 });
 
 test("a secret in dbt's error reaches no log, event or record", async () => {
