@@ -1,9 +1,12 @@
 // One night in which a single call, store write or publish goes wrong, and what must hold all the same.
 import { AsyncLocalStorage } from "node:async_hooks";
-import { storeUnder } from "../../functions/modes/own-state.ts";
+import { servicesFor } from "../../functions/modes/services.ts";
+import { distinctInOrder, type EventRow } from "../../functions/ports/events.ts";
+import { readRun } from "../../functions/runs/update.ts";
 import { connectionsTo } from "../../scripts/local/connections.ts";
 import { WorkflowError } from "../../scripts/local/workflows/error.ts";
-import { lateSource, virtualPipeline } from "./virtual-pipeline.ts";
+import { memoryStore } from "./memory-store.ts";
+import { lateSource, TICK, virtualPipeline } from "./virtual-pipeline.ts";
 
 export const FAULTS = {
   call: ["crash-before", "crash-after", "repeat", "delay", "kill-execution"],
@@ -16,6 +19,10 @@ export interface Fault {
   index: number;
   kind: string;
 }
+
+// Each call is a container of its own. Once it has crashed, nothing more that it does has any effect.
+// All nights share this one, since every instance ever used slows down every later promise.
+const containers = new AsyncLocalStorage<{ crashed: boolean }>();
 
 const ARRIVAL_MINUTES = 25;
 const EARLY = ["stg_customers", "stg_orders", "customers"];
@@ -43,8 +50,6 @@ export async function faultyNight(
   const points = { call: 0, write: 0, publish: 0 };
   const faultAt = (point) =>
     points[point]++ === fault?.index && point === fault.point ? fault.kind : undefined;
-  // Each call is a container of its own. Once it has crashed, nothing more that it does has any effect.
-  const containers = new AsyncLocalStorage<{ crashed: boolean }>();
   const requireAlive = () => {
     if (containers.getStore()?.crashed) throw new Error("crashed");
   };
@@ -91,11 +96,14 @@ export async function faultyNight(
     },
   });
   const { platform, built, clock } = pipeline;
-  const { store, bus, dbt } = platform;
+  const { bus, dbt } = platform;
+  // Thousands of these nights are run, so they keep their state in memory and have no subscribers.
+  const store = memoryStore();
+  const published: EventRow[] = [];
   const arrivalMs = clock.nowMs() + ARRIVAL_MINUTES * 60_000;
   const recorded = new Set<string>();
   platform.store = {
-    ...storeUnder(store, ""),
+    ...store,
     write: (key, text, condition) =>
       disturb("write", async () => {
         await store.write(key, text, ignoreConditions ? undefined : condition);
@@ -104,7 +112,7 @@ export async function faultyNight(
           if (status === "success") recorded.add(id);
       }),
   };
-  platform.bus = { ...bus, publishEvents: (rows) => disturb("publish", () => bus.publishEvents(rows)) };
+  platform.bus = { ...bus, publishEvents: (rows) => disturb("publish", async () => published.push(...rows)) };
   platform.dbt = (...args) => ({
     projectPath: "simulated",
     run: (command, io) =>
@@ -125,14 +133,13 @@ export async function faultyNight(
   async function publishAndCheck() {
     await pipeline.run().catch(() => undefined);
     await Promise.all(stragglers);
-    const context = await pipeline.context().catch(() => undefined);
-    if (!context) return ["there is no run"];
-    const { run } = context;
+    const run = await readRun(servicesFor(platform, "prod"), { job: "nightly", scheduled_at: TICK });
+    if (!run) return ["there is no run"];
     const missing = expected.models.filter((name) => !built.includes(name));
     const isGreen = run.status === "succeeded" || run.status === "degraded";
     if (isGreen && (missing.length > 0 || night === "bad"))
       violations.push(`it is ${run.status} without ${missing}`);
-    const events = await pipeline.events();
+    const events = distinctInOrder(published);
     const docs = events.filter(({ step }) => step === "docs").map(({ status }) => status);
     if (docs.slice(0, -1).includes("succeeded"))
       violations.push("docs ran again after its success was recorded");
