@@ -29,13 +29,15 @@ export interface Owed {
 export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy: Policy): Owed {
   const graph = new Graph(plan.graph);
   const unbuilt = countedNodes(plan).filter((id) => outcomeOf(ledger, id) !== "succeeded");
+  const heldBy = (name: string): string[] => plan.holds[name]?.held ?? [];
+  const held = new Set(closed.flatMap(heldBy));
   const hasEndHooks = (): boolean =>
     Object.values(plan.graph).some((node) => node.type === "operation" && node.tags.includes("on-run-end"));
   const failures = listFailures(plan, ledger, policy.retry).map((failure): Failure => {
-    // With every node built and no hook to follow them, a dbt that died on its way out left nothing undone.
+    // With all built that could be, and no hook to follow, a dbt that died on its way out left nothing undone.
     const moot =
       failure.unique_id === DBT_ITSELF &&
-      unbuilt.length === 0 &&
+      unbuilt.every((id) => held.has(id)) &&
       !hasEndHooks() &&
       failure.state === "retrying";
     return moot ? { ...failure, state: "recovered" } : failure;
@@ -48,8 +50,6 @@ export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy:
   const blocked = graph.withBlocked(final);
   const dbtIsStuck = failed.has(DBT_ITSELF);
   const halted = dbtIsStuck || (final.length > 0 && policy.on_failure === "halt");
-  const heldBy = (name: string): string[] => plan.holds[name]?.held ?? [];
-  const held = new Set(closed.flatMap(heldBy));
   const isFree = (id: string): boolean => !blocked.has(id) && !held.has(id);
 
   let due = dbtIsStuck ? [] : unbuilt.filter(isFree);
@@ -98,7 +98,7 @@ function completeBuildSet(
 function hookCarrier(plan: Plan, graph: Graph, isFree: (id: string) => boolean): string[] {
   const candidates = countedNodes(plan).filter(isFree);
   const isLeaf = (id: string): boolean =>
-    graph.childrenOf(id).every((child) => graph.typeOf(child) !== "model");
+    graph.childrenOf(id).every((child) => graph.typeOf(child) !== "model" || !isFree(child));
   const harm = (id: string): number => {
     const rank = ["test", "view", "seed", "table"].indexOf(plan.graph[id]?.materialized ?? "");
     return (rank < 0 ? 20 : rank) + (isLeaf(id) ? 0 : 10);
