@@ -1,4 +1,5 @@
 // What holds data: buckets, topics, the dataset and the image repository.
+import { configOf } from "../functions/config/release.ts";
 import { resourceNames } from "../functions/gcp/environment.ts";
 import { datasetAccess } from "./accounts.ts";
 import { buildsBucket } from "./kinds.ts";
@@ -49,7 +50,7 @@ export function storageResources(pipeline: Pipeline): Resource[] {
   const access = datasetAccess(pipeline);
   return [
     bucket(names.bucket, cloud.region, {
-      age: Math.ceil(cloud.retention.ms / DAY_MS),
+      age: Math.ceil(configOf(pipeline.release).retention.ms / DAY_MS),
       matchesPrefix: EXPIRING_PREFIXES,
     }),
     bucket(buildsBucket(cloud), cloud.region, { age: BUILD_FILES_DAYS }),

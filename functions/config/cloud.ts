@@ -1,6 +1,6 @@
 // The `cloud:` section of sunup.yml.
 import { z } from "zod";
-import { duration, listOf, parsedText, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
+import { listOf, parsedText, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
 
 const DAY_MS = 86_400_000;
 /** The least and most memory that Cloud Run allows with each number of CPUs. */
@@ -134,12 +134,6 @@ export const cloudSchema = z
       .describe(
         "Files that hold secrets, such as a profile's keyfile: each absolute path with its secret's name.",
       ),
-    retention: duration
-      .refine(({ ms }) => ms === 0 || ms >= 7 * DAY_MS, "must be at least 7d, or 0 to keep everything.")
-      .prefault("90d")
-      .describe(
-        "How long logs and dbt artifacts are kept; 0 is for ever. Run records and history are always kept.",
-      ),
     image: image.prefault({}).describe("How the job's image is built."),
     job: job.prefault({}).describe("The size of the Cloud Run job that runs dbt."),
   })
@@ -166,3 +160,8 @@ export const cloudSchema = z
   });
 
 export type CloudConfig = z.output<typeof cloudSchema>;
+
+/** sunup's own BigQuery dataset, whose name can't hold a hyphen. */
+export function ownDataset({ name }: Pick<CloudConfig, "name">): string {
+  return name.replaceAll("-", "_");
+}

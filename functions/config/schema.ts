@@ -16,8 +16,10 @@ import { siteSchema } from "./site.ts";
 import { slackSchema } from "./slack.ts";
 import { CORE_STEPS, OPTIONAL_STEPS } from "./step-names.ts";
 import { userStepsSchema } from "./user-steps.ts";
-import { flag, listOf, oneOf, wholeNumber } from "./values.ts";
+import { duration, flag, listOf, oneOf, wholeNumber } from "./values.ts";
 import { gateSchema, lateSourceSchema, MAX_POLL_STEPS, STEPS_PER_POLL, worstCasePolls } from "./waits.ts";
+
+const MIN_RETENTION_MS = 7 * 86_400_000;
 
 const sections = z.strictObject({
   dbt: dbtSchema.describe("How dbt is run."),
@@ -56,6 +58,12 @@ const sections = z.strictObject({
   cleanup: cleanupSchema.optional().describe("Reports, or drops, what dbt has left behind."),
   jobs: listOf(jobSchema).prefault([]).describe("Further schedules. They inherit dbt."),
   steps: userStepsSchema.prefault([]).describe("Your own commands, dbt operations and HTTP calls."),
+  retention: duration
+    .refine(({ ms }) => ms === 0 || ms >= MIN_RETENTION_MS, "must be at least 7d, or 0 to keep everything.")
+    .prefault("90d")
+    .describe(
+      "How long logs and dbt artifacts are kept, in the cloud and under .sunup/; 0 is for ever. Run records, events and history are always kept.",
+    ),
   site: siteSchema.optional().describe("The governance site, which sunup deploy puts behind IAP."),
   cloud: cloudSchema.optional().describe("Where sunup deploy puts the pipeline."),
 });

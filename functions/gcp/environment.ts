@@ -1,4 +1,5 @@
 // What deploy and the deployed code must agree on: the names of resources, and the variables that lead to them.
+import { ownDataset } from "../config/cloud.ts";
 import { UsageError } from "../errors.ts";
 
 /** The part of `cloud:` in sunup.yml that says where a pipeline lives. */
@@ -56,7 +57,7 @@ export function resourceNames({ project, region, name }: CloudLocation): Resourc
     commandsTopic: `${name}-commands`,
     eventsTopic: `${name}-events`,
     deadLettersTopic: `${name}-dead-letters`,
-    dataset: name.replaceAll("-", "_"),
+    dataset: ownDataset({ name }),
     workflow: name,
     functionPrefix: `${name}-`,
     functionsUrl: `https://${region}-${project}.cloudfunctions.net/${name}-`,

@@ -4,6 +4,7 @@ import { configOf } from "../config/release.ts";
 import { messageOf } from "../errors.ts";
 import { sendAlert } from "../integrations/slack/alert.ts";
 import { servicesFor } from "../modes/services.ts";
+import type { JobProcess } from "../ports/compute.ts";
 import type { Platform } from "../ports/platform.ts";
 import {
   type DocumentOf,
@@ -15,7 +16,6 @@ import {
 } from "../ports/stored.ts";
 import { releaseDbtLock, takeDbtLock } from "../runs/dbt-lock.ts";
 import { DbtSession } from "../runs/dbt-session.ts";
-import type { JobProcess } from "../steps/perform.ts";
 import { lockHolderOf, sessionOf } from "../tasks/dbt-session.ts";
 import { isDeployed, publishTaskEvent } from "../tasks/events.ts";
 import { deadlineAfter, Tasks, taskFolder, taskShape } from "../tasks/record.ts";

@@ -2,12 +2,12 @@
 import { jobNames } from "../config/job-settings.ts";
 import { configOf, type Release } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
-import { deployInProgress } from "../gcp/deploy-record.ts";
 import { connectGithub } from "../hightouch/connect.ts";
 import { type Services, servicesFor } from "../modes/services.ts";
 import type { Platform } from "../ports/platform.ts";
 import { WarehouseError } from "../ports/warehouse.ts";
 import { dbtLockHolder } from "../runs/dbt-lock.ts";
+import { deployInProgress } from "../runs/deploy-record.ts";
 import { readJobState } from "../runs/job-state.ts";
 import { runId } from "../runs/keys.ts";
 import { readRun } from "../runs/update.ts";

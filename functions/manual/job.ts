@@ -2,10 +2,10 @@
 import { configOf } from "../config/release.ts";
 import { messageOf } from "../errors.ts";
 import { type Services, servicesFor } from "../modes/services.ts";
+import type { JobProcess } from "../ports/compute.ts";
 import type { Platform } from "../ports/platform.ts";
 import { releaseDbtLock, takeDbtLock } from "../runs/dbt-lock.ts";
 import { DbtSession } from "../runs/dbt-session.ts";
-import type { JobProcess } from "../steps/perform.ts";
 import { lockHolderOf, sessionOf } from "../tasks/dbt-session.ts";
 import type { Ending } from "../tasks/record.ts";
 import { configFor, readArguments } from "./arguments.ts";

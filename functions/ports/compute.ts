@@ -22,3 +22,10 @@ export interface Jobs {
   /** The handles of all this pipeline's unfinished executions, of any release. */
   running(): Promise<string[]>;
 }
+
+/** One execution of the job, as the code inside it sees it. */
+export interface JobProcess {
+  handle: string;
+  /** Aborts on SIGTERM. */
+  signal: AbortSignal;
+}

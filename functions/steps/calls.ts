@@ -2,12 +2,13 @@
 import { parseInput } from "../config/problems.ts";
 import { messageOf, PermanentError, UsageError } from "../errors.ts";
 import { servicesFor } from "../modes/services.ts";
+import type { JobProcess } from "../ports/compute.ts";
 import type { Platform } from "../ports/platform.ts";
 import { openRun } from "../runs/context.ts";
 import { Disowned } from "../runs/update.ts";
 import { redactor } from "../secrets.ts";
 import { workCallSchema } from "./claims.ts";
-import { answerWithoutWork, type JobProcess, perform } from "./perform.ts";
+import { answerWithoutWork, perform } from "./perform.ts";
 import { controlSpec, workSpec } from "./registry.ts";
 
 export interface HttpAnswer {

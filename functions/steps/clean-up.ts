@@ -3,10 +3,10 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
+import { ownDataset } from "../config/cloud.ts";
 import type { Config } from "../config/schema.ts";
 import { type Manifest, readManifest } from "../dbt/manifest.ts";
 import { PermanentError } from "../errors.ts";
-import { resourceNames } from "../gcp/environment.ts";
 import { defineFormat, writeDocument } from "../ports/stored.ts";
 import type { Relation } from "../ports/warehouse.ts";
 import { artifactKey, invocationFolder, runId } from "../runs/keys.ts";
@@ -86,10 +86,10 @@ export function configuredTables(config: Config, database: string): Relation[] {
   const inQueries = waits.flatMap(
     ({ ready_when = "" }) => ready_when.replace(/[`"]/g, "").match(/[\w-]+(\.[\w*-]+)+/g) ?? [],
   );
-  const ownDataset = config.cloud && `${resourceNames(config.cloud).dataset}.*`;
+  const ownTables = config.cloud && `${ownDataset(config.cloud)}.*`;
   const named = [
     config.aws_costs?.table,
-    ownDataset,
+    ownTables,
     ...waits.flatMap(({ sentinel }) => [sentinel?.table, sentinel?.landed?.table]),
   ];
   return [...named, ...inQueries].flatMap((table) =>

@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import { runsStep } from "../config/job-settings.ts";
 import { messageOf, PermanentError, UsageError } from "../errors.ts";
+import type { JobProcess } from "../ports/compute.ts";
 import type { Log } from "../ports/log.ts";
 import type { RunContext } from "../runs/context.ts";
 import { type LockHolder, releaseDbtLock, takeDbtLock } from "../runs/dbt-lock.ts";
@@ -13,12 +14,6 @@ import { Disowned } from "../runs/update.ts";
 import { claim, type Ending, isDue, NOTHING_TO_DO, settle } from "./claims.ts";
 import { effectsOf } from "./effects.ts";
 import type { StepContext, WorkSpec } from "./step.ts";
-
-export interface JobProcess {
-  handle: string;
-  /** Aborts on SIGTERM. */
-  signal: AbortSignal;
-}
 
 /** The answer for work that is done, being done or not needed, with a skip recorded. Undefined when it has to run. */
 export async function answerWithoutWork(

@@ -1,8 +1,8 @@
 // The job's body when it is started for a task, and not for a step of a run.
 import { z } from "zod";
 import { parseInput } from "../config/problems.ts";
+import type { JobProcess } from "../ports/compute.ts";
 import type { Platform } from "../ports/platform.ts";
-import type { JobProcess } from "../steps/perform.ts";
 import { TASK_ID } from "./events.ts";
 
 const requestSchema = z.object({ task: z.enum(["manual-dbt", "drift"]), id: z.string().regex(TASK_ID) });

@@ -1,6 +1,7 @@
 // Decides what a deploy makes, leaves and removes.
-import type { DeployRecord } from "../../functions/gcp/deploy-record.ts";
+
 import type { CloudLocation } from "../../functions/gcp/environment.ts";
+import type { DeployRecord } from "../../functions/runs/deploy-record.ts";
 import { grantNamed, grantParents } from "../../infra/grants.ts";
 import { buildsBucket } from "../../infra/kinds.ts";
 import { KINDS, keyOf, type Resource, type ResourceId } from "../../infra/resource.ts";

@@ -1,15 +1,15 @@
 // Holds the "deploy in progress" marker, and saves progress under it so that the next deploy can resume.
 import { randomUUID } from "node:crypto";
 import { UsageError } from "../../functions/errors.ts";
+import { type Clock, isoTime } from "../../functions/ports/clock.ts";
+import type { Store } from "../../functions/ports/store.ts";
+import { updateDocument } from "../../functions/ports/stored.ts";
 import {
   DEPLOY_RECORD_KEY,
   type DeployRecord,
   deployRecordFormat,
   liveMarker,
-} from "../../functions/gcp/deploy-record.ts";
-import { type Clock, isoTime } from "../../functions/ports/clock.ts";
-import type { Store } from "../../functions/ports/store.ts";
-import { updateDocument } from "../../functions/ports/stored.ts";
+} from "../../functions/runs/deploy-record.ts";
 
 const MARKER_LIFE_MS = 300_000;
 const SAVE_EVERY_MS = 20_000;

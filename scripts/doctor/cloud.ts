@@ -1,6 +1,6 @@
-import { DEPLOY_RECORD_KEY, deployRecordFormat, liveMarker } from "../../functions/gcp/deploy-record.ts";
 import { readCurrentRelease } from "../../functions/gcp/release.ts";
 import { readDocument } from "../../functions/ports/stored.ts";
+import { DEPLOY_RECORD_KEY, deployRecordFormat, liveMarker } from "../../functions/runs/deploy-record.ts";
 import { count, listSome } from "../../functions/text.ts";
 import { keyOf } from "../../infra/resource.ts";
 import { exists, pendingResources } from "../deploy/changes.ts";

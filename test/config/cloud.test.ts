@@ -31,7 +31,6 @@ test.each([
   [{ env: { A: 1 }, secrets: { A: "a" } }, "also in secrets"],
   [{ secret_files: { "key.json": "a" } }, "an absolute path"],
   [{ secret_files: { "/keys/a.json": "a", "/keys/b.json": "b" } }, "two files in /keys"],
-  [{ retention: "1d" }, "at least 7d"],
 ])("refuses %j", (settings, message) => {
   expect(faults(settings)).toContain(message);
 });

@@ -66,6 +66,7 @@ describe("sunup.yml", () => {
     [`${BASE}schedule:\n  cron: 0 9 * *`, /:4: schedule.cron: .*five fields/],
     [`${BASE}schedule:\n  cron: 0 9 30 2 *`, /:4: schedule.cron: .*ever fires/],
     [`${BASE}schedule:\n  time_zone: Mars/Olympus`, /:4: .*IANA/],
+    [`${BASE}retention: 1d`, /:3: retention: must be at least 7d, or 0/],
     [`${BASE}on_failure: stop`, /:3: on_failure: "stop" is not accepted. Accepted: halt, build-unaffected/],
     [`${BASE}  vars:\n    day: {{ run_date }}`, /:4: put quotes/],
     [`${BASE}  vars:\n    day: "{{ rundate }}"`, /:4: dbt.vars.day: \{\{ rundate \}\} is not a placeholder/],

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { DEPLOY_RECORD_KEY, liveMarker } from "../../functions/gcp/deploy-record.ts";
 import { CURRENT_RELEASE_KEY } from "../../functions/gcp/environment.ts";
+import { DEPLOY_RECORD_KEY, liveMarker } from "../../functions/runs/deploy-record.ts";
 import { destroy } from "../../scripts/deploy/destroy.ts";
 import { fakeCloud } from "./fake-cloud.ts";
 import { config, writeTree } from "./support.ts";

@@ -43,7 +43,7 @@ test("gcloud's own parser accepts every kind of command that is planned or run",
   const subject = { project: loadProject(join(cloud.folder, "sunup.yml")), platform, checksCloud: true };
   await runChecks([gcloudCheck, secretsCheck, resourcesCheck, conformanceCheck], subject, () => {});
   expect(cloud.google.calls.map((call) => call.slice(0, 2).join(" "))).toContain("workflows run");
-  writeTree(cloud.folder, { "sunup.yml": config({ retention: 0 }, { schedule: { cron: "5 9 * * *" } }) });
+  writeTree(cloud.folder, { "sunup.yml": config({}, { retention: 0, schedule: { cron: "5 9 * * *" } }) });
   await cloud.deploy();
   cloud.time.nowMs += 8 * 86_400_000;
   await cloud.deploy();

@@ -52,7 +52,7 @@ test("a warehouse in another project gets a note and no command", async () => {
 });
 
 test("retention expires artifacts, and nothing that is kept for good", async () => {
-  const { files } = await planOf({ retention: "30d" });
+  const { files } = await planOf({}, { "sunup.yml": config({}, { retention: "30d" }) });
   const [{ condition }] = JSON.parse(files.get("acme-data-sunup.lifecycle.json").text).rule;
   expect(condition.age).toBe(30);
   const expires = (key) => condition.matchesPrefix.some((prefix) => key.startsWith(prefix));

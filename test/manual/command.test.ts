@@ -1,10 +1,10 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { DEPLOY_RECORD_KEY, deployRecordFormat } from "../../functions/gcp/deploy-record.ts";
 import type { Check } from "../../functions/manual/checks.ts";
 import { listManualRuns, readManualLog, readManualRun } from "../../functions/manual/record.ts";
 import { eventLine } from "../../functions/modes/event-line.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { writeDocument } from "../../functions/ports/stored.ts";
+import { DEPLOY_RECORD_KEY, deployRecordFormat } from "../../functions/runs/deploy-record.ts";
 import { takeTurn } from "../../functions/runs/job-state.ts";
 import { manualRunReader } from "../../scripts/cli/dbt.ts";
 import { GITHUB_REPOSITORY, GITHUB_TOKEN, githubStandIn } from "../stand-ins/github.ts";
