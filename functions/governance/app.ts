@@ -1,5 +1,5 @@
 // The governance site: its guards and its routes.
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
@@ -39,6 +39,12 @@ function tooLarge(): never {
   throw new HTTPException(413, { message: `The form is over the limit of ${MAX_MESSAGE_BYTES / 1024} KB.` });
 }
 
+/** bodyLimit copies a request of unstated length, and Node can copy only its own kind, which a clone is. */
+const limitBody: MiddlewareHandler = (visit, next) => {
+  if (!visit.req.header("content-length")) visit.req.raw = visit.req.raw.clone();
+  return bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge })(visit, next);
+};
+
 /** `onReply` hears of every command that the site carries out. */
 export function siteApp(
   platform: Platform,
@@ -69,7 +75,7 @@ export function siteApp(
     });
     await next();
   });
-  app.use(bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge }));
+  app.use(limitBody);
 
   for (const [path, [text, type]] of Object.entries(ASSETS))
     app.get(path, (visit) => visit.body(text, 200, { "Content-Type": type }));
