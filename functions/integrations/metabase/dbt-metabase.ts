@@ -47,6 +47,8 @@ export interface DocsExport {
   manifest: DocsManifest;
   config: MetabaseConfig;
   databaseName: string;
+  /** Exactly those that were matched, so that it writes to no table whose edits were not kept. */
+  schemas: string[];
   env: Env;
   signal?: AbortSignal;
 }
@@ -57,6 +59,7 @@ export async function exportDocs({
   manifest,
   config,
   databaseName,
+  schemas,
   env,
   signal,
 }: DocsExport): Promise<void> {
@@ -71,7 +74,7 @@ export async function exportDocs({
     `--http-timeout=${Math.ceil(config.timeout.ms / 1000)}`,
     // With any other value, one missing table means that nothing is written.
     "--sync-timeout=0",
-    ...(config.docs.schemas.length > 0 ? [`--include-schemas=${config.docs.schemas.join(",")}`] : []),
+    ...(config.docs.schemas.length > 0 ? [`--include-schemas=${schemas.join(",")}`] : []),
   ];
   const passedOn = Object.fromEntries(Object.entries(env).filter(([name]) => PASSED_ON.test(name)));
   try {

@@ -1,5 +1,6 @@
 // dbt's manifest, held against the tables that Metabase knows.
 import { z } from "zod";
+import { matchesPattern } from "../../warehouse/patterns.ts";
 
 const settable = {
   name: z.string(),
@@ -65,7 +66,7 @@ export function matchTables(manifest: DocsManifest, metadata: Metadata, schemas:
       ({ resource_type, config }) =>
         ["model", "source"].includes(resource_type) && config?.materialized !== "ephemeral",
     )
-    .filter(({ schema }) => schemas.length === 0 || schemas.some((wanted) => sameName(wanted, schema)))
+    .filter(({ schema }) => schemas.length === 0 || schemas.some((wanted) => matchesPattern(wanted, schema)))
     .map((relation) => {
       const label = `${relation.schema}.${relation.alias ?? relation.identifier ?? relation.name}`;
       return { label, relation, table: tables.get(label.toUpperCase()) };

@@ -60,7 +60,7 @@ export async function previewDocs(
 export async function syncDocs(
   metabase: Metabase,
   clock: Clock,
-  job: Omit<DocsExport, "databaseName">,
+  job: Omit<DocsExport, "databaseName" | "schemas">,
 ): Promise<DocsOutcome> {
   const { manifest, config, signal } = job;
   const database = await findDatabase(metabase, config.database ?? "");
@@ -75,19 +75,15 @@ export async function syncDocs(
     matches = await readMatches(metabase, database.id, manifest, config);
   }
   if (!matches.some(({ table }) => table)) {
-    const wanted =
-      matches.length > 0
-        ? `, such as ${listSome(
-            matches.map(({ label }) => label),
-            3,
-          )}`
-        : "";
+    const labels = matches.map(({ label }) => label);
+    const wanted = labels.length > 0 ? `, such as ${listSome(labels, 3)}` : "";
     throw new ServiceError(
       `Metabase has none of dbt's tables in ${database.name}${wanted}. Check metabase.database and metabase.docs.schemas.`,
     );
   }
 
   if (!config.docs.overwrite) keepMetabaseEdits(matches);
-  await exportDocs({ ...job, databaseName: database.name });
+  const schemas = [...new Set(matches.map(({ relation }) => relation.schema))];
+  await exportDocs({ ...job, databaseName: database.name, schemas });
   return outcomeOf(matches, database.name);
 }

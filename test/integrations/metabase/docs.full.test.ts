@@ -76,7 +76,7 @@ test("a model that Metabase hasn't seen loses nothing else, and edits made in Me
 });
 
 test("with overwrite, dbt's silence erases them", async () => {
-  const { salaries, sync } = await prepare({ overwrite: true, schemas: "Analytics" });
+  const { salaries, sync } = await prepare({ overwrite: true, schemas: "Analyt*" });
   await sync();
   expect(salaries).toMatchObject({ visibility_type: null, description: null });
 });

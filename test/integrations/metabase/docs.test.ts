@@ -13,3 +13,19 @@ test("a database with 30,000 columns of Metabase's usual size is read", async ()
     unseen: [],
   });
 });
+
+test("docs.schemas takes wildcards in any case, as dbt-metabase does", async () => {
+  const { server, metabase, config } = await setUp({
+    database: "Analytics",
+    docs: { schemas: ["shop", "MART_*"] },
+  });
+  const schemas = ["shop", "mart_sales", "staging"];
+  server.fail({ body: { tables: schemas.map((schema) => ({ schema, name: "t" })) } }, { on: "metadata" });
+  const nodes = Object.fromEntries(
+    schemas.map((schema) => [schema, { resource_type: "model", schema, name: "t" }]),
+  );
+  expect(await previewDocs(metabase, { nodes, sources: {} }, config)).toMatchObject({
+    tables: 2,
+    matched: 2,
+  });
+});
