@@ -44,9 +44,9 @@ function alertFor(model: ModelState, flags: string[], siteUrl?: string): Alert {
       `${model.detail} The model ${model.slug} was left as it is.`,
       `To put dbt's SQL in Hightouch: ${command("accept-dbt")}`,
       `To open a pull request with Hightouch's: ${command("accept-hightouch")}`,
-      ...(siteUrl ? [`Or choose on the site: ${siteUrl}/drift`] : []),
     ],
     code: diffText(model.dbt_sql, model.live_sql),
+    links: siteUrl ? [{ label: "Or choose on the site", url: `${siteUrl}/drift` }] : [],
   };
 }
 

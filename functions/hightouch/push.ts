@@ -1,4 +1,5 @@
 // The only write to a Hightouch model. Hightouch has no conditional write, so it reads just before and after.
+import pRetry from "p-retry";
 import { PermanentError } from "../errors.ts";
 import type { Hightouch } from "../integrations/hightouch.ts";
 import { ServiceError } from "../integrations/service-error.ts";
@@ -9,6 +10,18 @@ import { agreeing } from "./judge.ts";
 import type { Dialect } from "./sql-tokens.ts";
 import { keepReplaced, type ModelState, updateModel } from "./state.ts";
 
+const ATTEMPTS = 3;
+const BACKOFF_MS = 250;
+
+/** Hightouch surely did not take the write, and may take another. */
+class TurnedAway extends ServiceError {}
+
+interface Push {
+  model: ModelState;
+  dialect: Dialect;
+  by: string;
+}
+
 export type Pushed =
   { outcome: "pushed"; replaced: string } | { outcome: "there-already" | "edited" | "would" };
 
@@ -18,11 +31,10 @@ export async function liveSqlOf(hightouch: Hightouch, model: ModelState): Promis
   throw new PermanentError(`Hightouch no longer has a raw_sql model with the slug ${model.slug}.`);
 }
 
-/** Writes `dbt_sql`, provided that the model still holds `live_sql`. */
-export async function pushSql(
+async function readThenWrite(
   { store, clock, withholdsEffects }: Platform,
   hightouch: Hightouch,
-  { model, dialect, by }: { model: ModelState; dialect: Dialect; by: string },
+  { model, dialect, by }: Push,
 ): Promise<Pushed> {
   const now = (): string => isoTime(clock.nowMs());
   const remember = (liveSql: string): Promise<unknown> =>
@@ -37,8 +49,9 @@ export async function pushSql(
 
   const replaced = await keepReplaced(store, model, before, by, now());
   const doubt = await hightouch.setSql(model.hightouch_id ?? "", model.dbt_sql).catch((error: unknown) => {
-    if (error instanceof ServiceError && error.isInDoubt) return error;
-    throw error;
+    if (!(error instanceof ServiceError)) throw error;
+    if (error.isInDoubt) return error;
+    throw error.isTransient ? new TurnedAway(error.message, error) : error;
   });
   const after = await liveSqlOf(hightouch, model);
   if (!isSameSql(after, model.dbt_sql, dialect)) {
@@ -51,4 +64,16 @@ export async function pushSql(
   }
   await remember(after);
   return { outcome: "pushed", replaced };
+}
+
+/**
+ * Writes `dbt_sql`, provided that the model still holds `live_sql`.
+ * A write that was turned away starts again from the read, which also waits out a rate limit.
+ */
+export function pushSql(platform: Platform, hightouch: Hightouch, push: Push): Promise<Pushed> {
+  return pRetry(() => readThenWrite(platform, hightouch, push), {
+    retries: ATTEMPTS - 1,
+    minTimeout: BACKOFF_MS,
+    shouldRetry: ({ error }) => error instanceof TurnedAway,
+  });
 }

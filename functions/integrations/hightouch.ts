@@ -22,7 +22,7 @@ export type Sync = z.output<typeof syncSchema>;
 export interface Hightouch {
   models(): Promise<LiveModel[]>;
   model(id: string): Promise<LiveModel | undefined>;
-  /** The last write wins: Hightouch has no way to make one conditional. */
+  /** The last write wins, so it is tried once: somebody may edit the model during a pause. */
   setSql(id: string, sql: string): Promise<void>;
   syncs(): Promise<Sync[]>;
   /** Returns the id of the sync's run. A second call queues a second run. */
@@ -65,8 +65,8 @@ export function hightouchClient(url: string, apiKey: string, patience: Patience 
         answer.status === 404 ? undefined : readJson(answer, modelSchema),
       ),
     async setSql(modelId, sql) {
-      // Not repeated after a doubt, since somebody may have edited the model during the pause.
-      await http.json({ method: "PATCH", path: `/models/${modelId}`, json: { raw: { sql } } }, modelSchema);
+      const call = { method: "PATCH", path: `/models/${modelId}`, json: { raw: { sql } }, attempts: 1 };
+      await http.json(call, modelSchema);
     },
     trigger: async (syncId) =>
       (await http.json({ method: "POST", path: `/syncs/${syncId}/trigger`, json: {} }, z.object({ id }))).id,

@@ -6,7 +6,7 @@ import { hasWarnings } from "../runs/logs.ts";
 import { commandFor } from "../runs/view.ts";
 import { buildOccurrences } from "./occurrences.ts";
 
-export async function hasSomethingToReport({ run, services: { store } }: RunContext): Promise<boolean> {
+async function hasSomethingToReport({ run, services: { store } }: RunContext): Promise<boolean> {
   const statuses = [
     ...Object.values(run.steps),
     ...Object.values(run.claims).map(({ answer }) => answer),
@@ -22,10 +22,15 @@ export async function hasSomethingToReport({ run, services: { store } }: RunCont
   return false;
 }
 
+/** The report's page, where the site has an address and shows this run. */
+export function reportUrl({ run, config }: RunContext): string | undefined {
+  const site = run.mode === "prod" ? config.site?.url : undefined;
+  return site && `${site}/runs/${runId(run)}/report`;
+}
+
 /** The summary's line. In doubt it links, rather than fail the summary. */
 export async function reportLine(context: RunContext): Promise<string | undefined> {
   const isWorthReading = await hasSomethingToReport(context).catch(() => true);
-  const site = context.run.mode === "prod" ? context.config.site?.url : undefined;
-  const where = site ? `${site}/runs/${runId(context.run)}/report` : commandFor(context, "report");
+  const where = reportUrl(context) ?? commandFor(context, "report");
   return isWorthReading ? `Warnings and errors: ${where}` : undefined;
 }

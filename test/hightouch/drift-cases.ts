@@ -39,11 +39,13 @@ export function driftCases(validates: boolean) {
     test("alerts once for each diff, says which side changed, and never writes", async () => {
       const { hightouch, check, alerts, deploy, seen, compiles } = await drifted({
         settings: { auto_deploy: true },
+        config: { site: { url: "https://site.example.com", viewers: "ann@example.com" } },
       });
       expect(seen).toMatchObject({ status: "drift", changed: "hightouch", dbt_sql: SQL, live_sql: EDITED });
       hightouch.put("crm-leads", `${EDITED} -- only a comment`);
       await Promise.all([check(), check()]);
       expect(alerts().map(({ shown }) => shown)).toEqual([expect.stringContaining(`-${SQL}\n+${EDITED}`)]);
+      expect(alerts()[0]?.shown).toContain("<https://site.example.com/drift|");
       expect(compiles).toHaveLength(1);
 
       deploy({ leads: { slug: "crm-leads", sql: NEWER } });
@@ -162,6 +164,20 @@ export function driftCases(validates: boolean) {
       hightouch.afterPatch = undefined;
       hightouch.fail("drop", { on: "PATCH" });
       expect((await accept("dbt")).data).toMatchObject({ outcome: "pushed" });
+    });
+
+    test("reads again after a 429, so that an edit made during the pause is not written over", async () => {
+      const { hightouch, accept, check } = await drifted();
+      hightouch.fail({ status: 429 }, { on: "PATCH", times: 1 });
+      const accepting = accept("dbt");
+      await hightouch.reached("PATCH");
+      hightouch.put("crm-leads", NEWER);
+      expect((await accepting).message).toContain("has been edited in Hightouch");
+      expect(hightouch.sqlOf("crm-leads")).toBe(NEWER);
+
+      const [{ diff_id: diff }] = (await check()).models;
+      hightouch.fail({ status: 429 }, { on: "PATCH", times: 1 });
+      expect((await accept("dbt", { diff })).data).toMatchObject({ outcome: "pushed" });
     });
 
     test("asks for the dbt name", async () => {

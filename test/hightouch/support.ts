@@ -14,7 +14,7 @@ export const FILE = "analyses/leads.sql";
 export const SQL = "select email from shop.marts.customers";
 
 /** The analysis `leads` is the source of `crm-leads`, and both sides start with SQL. */
-export async function driftPipeline({ validates = false, settings = {}, scenario = {} } = {}) {
+export async function driftPipeline({ validates = false, settings = {}, scenario = {}, config = {} } = {}) {
   const hightouch = await hightouchStandIn(validates ? openApiValidator("hightouch", "/api/v1") : undefined);
   const github = await githubStandIn(
     { [FILE]: "{{ config(tags=['crm']) }}\nselect email from {{ ref('customers') }}\n" },
@@ -28,6 +28,7 @@ export async function driftPipeline({ validates = false, settings = {}, scenario
     env: { HIGHTOUCH_API_KEY: HIGHTOUCH_KEY, GITHUB_TOKEN, ...slack.botEnv },
     config: {
       slack: { channel: "#data" },
+      ...config,
       hightouch: { url: hightouch.url, ...settings },
       github: { url: github.endpoint, repository: GITHUB_REPOSITORY },
     },

@@ -52,7 +52,7 @@ export function preformatted(text: string, maxLength = 1500): Markup {
   return markup`\`\`\`${plain(text.replaceAll("`", "ˋ"), maxLength)}\`\`\``;
 }
 
-/** Anything but a web address is shown as text. */
+/** `verbatim` leaves a bare address unlinked. Anything but a web address is shown as text. */
 export function link(url: string, label: string): Markup {
   const href = /^https?:\/\//.test(url) && URL.parse(url)?.href;
   if (!href || href.length > MAX_URL_CHARACTERS) return plain(`${label}: ${url}`);
