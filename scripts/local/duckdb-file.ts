@@ -7,6 +7,7 @@ import { messageOf } from "../../functions/errors.ts";
 import { WarehouseError } from "../../functions/ports/warehouse.ts";
 import { formatDuration } from "../../functions/text.ts";
 import { quoteText } from "../../functions/warehouse/sql.ts";
+import type { TakeTurn } from "./turns.ts";
 
 export interface Attachment {
   name: string;
@@ -27,6 +28,7 @@ export interface DuckDbSettings {
   timeZone?: string;
   /** How long to keep trying while another process holds the file. Default: a twentieth of the time limit. */
   lockWaitMs?: number;
+  takeTurn?: TakeTurn;
 }
 
 export interface Access {
@@ -36,7 +38,7 @@ export interface Access {
 
 // The file lock belongs to the process: two openings here would not exclude each other, and the first
 // to close would unlock both. So the queue is the process's too.
-const inTurn = pLimit(1);
+const oneAtATime = pLimit(1);
 
 export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 const literal = (text: string): string => quoteText(text, "duckdb");
@@ -46,7 +48,8 @@ export function withDuckDb<T>(
   access: Access,
   work: (connection: DuckDBConnection) => Promise<T>,
 ): Promise<T> {
-  return pRetry(() => inTurn(() => openFor(settings, access, work)), {
+  const { takeTurn = (open) => open() } = settings;
+  return pRetry(() => oneAtATime(() => takeTurn(() => openFor(settings, access, work))), {
     retries: Number.POSITIVE_INFINITY,
     maxRetryTime: settings.lockWaitMs ?? access.timeLimitMs / 20,
     minTimeout: 50,

@@ -14,6 +14,7 @@ import { type Connections, interpretedExecutions, type LocalExecutions } from ".
 import { FileStore } from "./file-store.ts";
 import { childProcessJobs, inProcessJobs, type JobSetting, type LocalJobs } from "./jobs.ts";
 import { findConfigFile, loadProject, profileOf, timeAt } from "./project.ts";
+import { dbtInTurn, queryTurn } from "./turns.ts";
 
 export interface LocalPlatform extends Platform {
   bus: LocalBus;
@@ -60,13 +61,14 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
     executions: interpretedExecutions(root, () => connect(platform)),
     jobs: options.clock ? inProcessJobs(() => platform) : childProcessJobs(root, setting, env, log),
     currentRelease: async () => options.release ?? loadProject(findConfigFile(configDir)).release,
-    dbt: (settings, time) => dbtSubprocess(settings, time, configDir, env),
+    dbt: (settings, time) => dbtInTurn(root, dbtSubprocess(settings, time, configDir, env)),
     async warehouse(config) {
       const { openWarehouse } = await import("./warehouse.ts");
       const profile = await profileOf(config.dbt, configDir, env, timeAt(clock.nowMs()));
       return openWarehouse(profile, {
         projectDir: resolve(configDir, config.dbt.project_dir),
         maxBytesPerPoll: config.max_bytes_per_poll,
+        takeTurn: queryTurn(root),
       });
     },
   };

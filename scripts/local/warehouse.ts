@@ -8,15 +8,17 @@ import { bigQuerySettings } from "../../functions/gcp/warehouse-profile.ts";
 import type { Warehouse } from "../../functions/ports/warehouse.ts";
 import { DuckDbWarehouse, databaseNameOf } from "./duckdb.ts";
 import type { Attachment, DuckDbSettings } from "./duckdb-file.ts";
+import type { TakeTurn } from "./turns.ts";
 
 export interface WarehouseOptions {
   projectDir: string;
   maxBytesPerPoll: number;
+  takeTurn?: TakeTurn;
 }
 
 /** Connects to nothing until the first query. */
 export async function openWarehouse(profile: Profile, options: WarehouseOptions): Promise<Warehouse> {
-  if (profile.type === "duckdb") return new DuckDbWarehouse(duckDbSettings(profile, options.projectDir));
+  if (profile.type === "duckdb") return new DuckDbWarehouse(duckDbSettings(profile, options));
   if (profile.type === "bigquery") {
     const settings = await bigQuerySettings(profile, options.projectDir);
     return new BigQueryWarehouse({ ...settings, maxBytesPerPoll: options.maxBytesPerPoll });
@@ -29,7 +31,7 @@ export async function openWarehouse(profile: Profile, options: WarehouseOptions)
 /** `md:`, `s3://`, `ducklake:`, `:memory:` and the like, but not a Windows drive. */
 const NOT_A_FILE = /^(\w{2,})?:/;
 
-function duckDbSettings(profile: Profile, projectDir: string): DuckDbSettings {
+function duckDbSettings(profile: Profile, { projectDir, takeTurn }: WarehouseOptions): DuckDbSettings {
   const path = profileText(profile, "path") ?? ":memory:";
   const inMemory = path.startsWith(":memory:");
   if (!inMemory && NOT_A_FILE.test(path)) {
@@ -42,6 +44,7 @@ function duckDbSettings(profile: Profile, projectDir: string): DuckDbSettings {
   return {
     path: inMemory ? undefined : resolve(projectDir, path),
     projectDir,
+    takeTurn,
     attach: (Array.isArray(attach) ? attach : [])
       .filter(isMapping)
       .map((entry) => attachment(entry, projectDir)),
