@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { selectorTerm } from "../config/dbt.ts";
 import { jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";

@@ -1,5 +1,5 @@
 // A manual dbt run, behind six checks.
-import { z } from "zod";
+import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import { flag, oneOf, scalarText } from "../config/values.ts";
 import { UsageError } from "../errors.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseInput } from "../config/problems.ts";
 import { oneOf, text } from "../config/values.ts";
 import { messageOf, UsageError } from "../errors.ts";

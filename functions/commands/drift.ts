@@ -1,5 +1,5 @@
 // Checks for drift between dbt and Hightouch, or resolves one model's.
-import { z } from "zod";
+import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import { oneOf, scalarText, text } from "../config/values.ts";
 import { messageOf } from "../errors.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { reportFor, reportKey } from "../reports/keep.ts";
 import { totalsOf } from "../reports/report.ts";
 import { contextOf } from "../runs/context.ts";

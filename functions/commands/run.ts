@@ -1,5 +1,5 @@
 // The commands that start, resume, steer or stop a run.
-import { z } from "zod";
+import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import { name } from "../config/values.ts";
 import { UsageError } from "../errors.ts";

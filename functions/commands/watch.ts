@@ -1,5 +1,5 @@
 // Looks after what no run can do for itself: noticing that it died, never started or will be late.
-import { z } from "zod";
+import * as z from "zod";
 import { jobNames, jobSettings } from "../config/job-settings.ts";
 import { isBackfill } from "../config/jobs.ts";
 import { configOf } from "../config/release.ts";

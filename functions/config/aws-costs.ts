@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { percentage } from "./percentage.ts";
 import { columnName, duration, oneOf, parsedText, tableName } from "./values.ts";
 

@@ -1,5 +1,5 @@
 // The `cloud:` section of sunup.yml.
-import { z } from "zod";
+import * as z from "zod";
 import { listOf, parsedText, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
 
 const DAY_MS = 86_400_000;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, listOf, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
 import { varsSchema, withPlaceholders } from "./vars.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { httpUrl, parsedText, text } from "./values.ts";
 
 /** Also as the address that people copy from a browser or a git remote. */

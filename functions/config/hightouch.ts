@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { cron } from "./schedule.ts";
 import { flag, httpUrl, listOf, scalarText, text } from "./values.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { refuseMixedSelection, selectionKeys } from "./dbt.ts";
 import { cron } from "./schedule.ts";
 import { flag, listOf, name, timeOfDay, timeZone } from "./values.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { refuseMixedSelection, selectionKeys } from "./dbt.ts";
 
 export const monitoringSchema = z

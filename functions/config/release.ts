@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseInput } from "./problems.ts";
 import { type Config, configSchema } from "./schema.ts";
 

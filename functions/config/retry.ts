@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { duration, listOf, parsedText, wholeNumber } from "./values.ts";
 
 const pattern = parsedText(

@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { z } from "zod";
+import * as z from "zod";
 import { parsedText, timeOfDay, timeZone } from "./values.ts";
 
 // Only what Cloud Scheduler reads too: no seconds, and none of L, W, # or ?.

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { formatNumber, suggestion } from "../text.ts";
 import { awsCostsSchema } from "./aws-costs.ts";
 import { cleanupSchema } from "./cleanup.ts";

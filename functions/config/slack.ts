@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parsedText } from "./values.ts";
 
 export const SLACK_MEMBER_ID = /^[UW][A-Z0-9]{8,}$/;

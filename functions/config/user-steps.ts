@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, listOf, name, oneOf, positiveDuration, scalarText, text } from "./values.ts";
 import { varsSchema, withPlaceholders } from "./vars.ts";
 

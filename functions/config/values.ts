@@ -1,6 +1,6 @@
 // The kinds of value that sunup.yml, scenarios and commands share, accepted as people write them.
 import { DateTime, IANAZone } from "luxon";
-import { z } from "zod";
+import * as z from "zod";
 
 export interface Duration {
   ms: number;

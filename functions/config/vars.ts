@@ -1,5 +1,5 @@
 import { DateTime } from "luxon";
-import { z } from "zod";
+import * as z from "zod";
 
 const PLACEHOLDER = /\{\{\s*(run_date|scheduled_at)\s*(?:([+-])\s*(\d{1,5})\s*(d|days?|w|weeks?)\s*)?\}\}/g;
 // Jinja with a call in it, such as {{ ref('x') }}, is meant for dbt and passes through.

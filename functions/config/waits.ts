@@ -1,5 +1,5 @@
 // Late sources and gates: what a run waits for, and how it knows that the wait is over.
-import { z } from "zod";
+import * as z from "zod";
 import { transferConfig } from "./aws-costs.ts";
 import {
   columnName,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 export const graphNodeSchema = z.object({
   /** dbt's resource type. */

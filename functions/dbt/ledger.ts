@@ -1,5 +1,5 @@
 // What became of each node: a fold of the records that invocations and resumes leave behind.
-import { z } from "zod";
+import * as z from "zod";
 import { type DocumentOf, defineFormat } from "../ports/stored.ts";
 
 const nodeReportSchema = z.object({

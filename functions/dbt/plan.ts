@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { LateSource } from "../config/waits.ts";
 import { UsageError } from "../errors.ts";
 import { type DocumentOf, defineFormat } from "../ports/stored.ts";

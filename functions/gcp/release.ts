@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { PermanentError } from "../errors.ts";
 import type { Store } from "../ports/store.ts";
 import { CURRENT_RELEASE_KEY } from "./environment.ts";

@@ -1,5 +1,5 @@
 // Pub/Sub carries no answer, so the trigger leaves one in the store, under the id that the publisher was given.
-import { z } from "zod";
+import * as z from "zod";
 import { type DocumentOf, defineFormat } from "../ports/stored.ts";
 
 export const replyFormat = defineFormat(1, {

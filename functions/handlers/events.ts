@@ -1,5 +1,5 @@
 // What listens on the events topic. Returning acknowledges a message, and throwing asks for it again.
-import { z } from "zod";
+import * as z from "zod";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
 import type { SubscriberSpec } from "../subscribers/registry.ts";

@@ -1,6 +1,6 @@
 // Compiles the nodes that are Hightouch models. It happens in the job, which holds no key to Hightouch.
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { RetryConfig } from "../config/retry.ts";
 import { type Manifest, readManifest } from "../dbt/manifest.ts";
 import { exactSet, writeStateDir } from "../dbt/run-results.ts";

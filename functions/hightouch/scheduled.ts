@@ -1,5 +1,5 @@
 // A drift check outside a night. The job compiles, and a function that holds Hightouch's key compares.
-import { z } from "zod";
+import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import { messageOf } from "../errors.ts";
 import { sendAlert } from "../integrations/slack/alert.ts";

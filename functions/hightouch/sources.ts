@@ -1,5 +1,5 @@
 // What the dbt project says about Hightouch: which nodes are models there, and which tables it knows.
-import { z } from "zod";
+import * as z from "zod";
 import type { Manifest, ManifestNode } from "../dbt/manifest.ts";
 
 export const knownTableSchema = z.object({

@@ -1,6 +1,6 @@
 // What is remembered about each Hightouch model: what was agreed, what was last shown, and what was said.
 import pLimit from "p-limit";
-import { z } from "zod";
+import * as z from "zod";
 import type { Store } from "../ports/store.ts";
 import {
   type DocumentOf,

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { httpClient, type Patience, readJson } from "./http.ts";
 import { ServiceError } from "./service-error.ts";
 

@@ -1,5 +1,5 @@
 // The six checks before a manual dbt run: what each finding means.
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../errors.ts";
 import { listSome } from "../text.ts";
 

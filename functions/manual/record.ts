@@ -1,5 +1,5 @@
 // A manual dbt run: what was asked, what the checks found, and what came of it.
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
 import { type DocumentOf, defineFormat, readDocument, updateDocument } from "../ports/stored.ts";
 import { type LogLine, readLog } from "../runs/logs.ts";

@@ -1,5 +1,5 @@
 // A scenario says what happens in a simulated night. An empty one is a good night.
-import { z } from "zod";
+import * as z from "zod";
 import { findProblems } from "../config/problems.ts";
 import {
   duration,

@@ -1,5 +1,5 @@
 // Versioned JSON documents in a Store.
-import { z } from "zod";
+import * as z from "zod";
 import { PermanentError } from "../errors.ts";
 import { type Store, StoreConflict } from "./store.ts";
 

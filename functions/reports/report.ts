@@ -1,5 +1,5 @@
 // A run's warnings and errors, grouped by cause.
-import { z } from "zod";
+import * as z from "zod";
 import { errorDetail } from "../dbt/error-detail.ts";
 import { type DocumentOf, defineFormat } from "../ports/stored.ts";
 import { count, shorten } from "../text.ts";

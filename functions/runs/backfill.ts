@@ -1,7 +1,7 @@
 // A backfill is a job of its own, with one run per date. So it resumes, retries and locks like any night.
 import { createHash } from "node:crypto";
 import { DateTime } from "luxon";
-import { z } from "zod";
+import * as z from "zod";
 import { jobNames, jobSettings } from "../config/job-settings.ts";
 import { BACKFILL_PREFIX } from "../config/jobs.ts";
 import { configOf, type Release } from "../config/release.ts";

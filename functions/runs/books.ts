@@ -1,6 +1,6 @@
 // A run's plan and ledger, loaded from the store.
 import pLimit from "p-limit";
-import { z } from "zod";
+import * as z from "zod";
 import { foldLedger, invocationFormat, type Ledger, type LedgerRecord } from "../dbt/ledger.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import type { Store } from "../ports/store.ts";

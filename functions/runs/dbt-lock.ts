@@ -1,5 +1,5 @@
 // One dbt at a time in the warehouse. The lock has no timer: it is held for as long as its holder lives.
-import { z } from "zod";
+import * as z from "zod";
 import type { Services } from "../modes/services.ts";
 import { defineFormat, readDocument, updateDocument } from "../ports/stored.ts";
 

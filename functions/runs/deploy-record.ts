@@ -1,5 +1,5 @@
 // What `sunup deploy` has put in place, and whether it is at work now. The deployed commit is in the release.
-import { z } from "zod";
+import * as z from "zod";
 import type { Store } from "../ports/store.ts";
 import { type DocumentOf, defineFormat, readDocument } from "../ports/stored.ts";
 

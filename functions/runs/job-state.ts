@@ -1,5 +1,5 @@
 // What is known about a job across its runs, in one small document, so that nothing has to list its history.
-import { z } from "zod";
+import * as z from "zod";
 import { jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
 import { UsageError } from "../errors.ts";

@@ -1,5 +1,5 @@
 // The run record: the one document that says who owns a run and how far it has come.
-import { z } from "zod";
+import * as z from "zod";
 import { releaseSchema } from "../config/release.ts";
 import type { EventRow } from "../ports/events.ts";
 import { type DocumentOf, defineFormat } from "../ports/stored.ts";

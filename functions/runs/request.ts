@@ -1,6 +1,6 @@
 // The commands that concern one run, and the request that the workflow is started with.
 
-import { z } from "zod";
+import * as z from "zod";
 import { selectorTerm } from "../config/dbt.ts";
 import { jobSettings } from "../config/job-settings.ts";
 import { isBackfill, NIGHTLY } from "../config/jobs.ts";

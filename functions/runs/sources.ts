@@ -1,5 +1,5 @@
 // The freshness of the sources that a run reads.
-import { z } from "zod";
+import * as z from "zod";
 import { Graph } from "../dbt/graph.ts";
 import type { Plan } from "../dbt/plan.ts";
 import { type DocumentOf, defineFormat } from "../ports/stored.ts";

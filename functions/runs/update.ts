@@ -1,7 +1,7 @@
 // Every change to a run record goes through here: fenced by ownership, and written together with its events.
 
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { isBackfill } from "../config/jobs.ts";
 import { messageOf, UsageError } from "../errors.ts";
 import { clockOf, type Services } from "../modes/services.ts";

@@ -1,5 +1,5 @@
 // Tells the workflow how the run stands: what can be built, what is awaited, and whether it has failed.
-import { z } from "zod";
+import * as z from "zod";
 import { pollIntervalMs } from "../config/waits.ts";
 import type { Platform } from "../ports/platform.ts";
 import { requireBooks } from "../runs/books.ts";

@@ -1,5 +1,5 @@
 // Deciding whether a call does its work, and recording how that ended. Any call can arrive twice.
-import { z } from "zod";
+import * as z from "zod";
 import { isoTime } from "../ports/clock.ts";
 import { type Answer, buildCount, type RunRecord, runRefSchema } from "../runs/record.ts";
 import { beginStep, finishStep, type StepResult } from "../runs/step-state.ts";

@@ -2,7 +2,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { ownDataset } from "../config/cloud.ts";
 import type { Config } from "../config/schema.ts";
 import { type Manifest, readManifest } from "../dbt/manifest.ts";

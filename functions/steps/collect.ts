@@ -1,5 +1,5 @@
 // Answers for work whose own call brought no answer: every job, and a function that couldn't be reached.
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
 import { releaseDbtLock } from "../runs/dbt-lock.ts";
 import type { Answer } from "../runs/record.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Invocation } from "../dbt/ledger.ts";
 import type { Plan } from "../dbt/plan.ts";
 import { UsageError } from "../errors.ts";

@@ -1,5 +1,5 @@
 // Records why the workflow is giving up, so that the alert and the summary can say it.
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
 import { describeCallError } from "./call-error.ts";
 import { openCall, runCallSchema } from "./open-call.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseInput } from "../config/problems.ts";
 import { servicesFor } from "../modes/services.ts";
 import type { Platform } from "../ports/platform.ts";

@@ -1,5 +1,5 @@
 // Checks whichever gates or late sources are due. The workflow calls it again until one of them is settled.
-import { z } from "zod";
+import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
 import { probeWaits } from "../runs/probe-waits.ts";
 import type { Wait } from "../runs/record.ts";

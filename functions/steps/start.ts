@@ -1,6 +1,6 @@
 // Makes this execution the run's one owner, or says why it has nothing to do.
 
-import { z } from "zod";
+import * as z from "zod";
 import { jobSettings, runsStep } from "../config/job-settings.ts";
 import { parseInput } from "../config/problems.ts";
 import { configOf, type Release } from "../config/release.ts";

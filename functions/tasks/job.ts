@@ -1,5 +1,5 @@
 // The job's body when it is started for a task, and not for a step of a run.
-import { z } from "zod";
+import * as z from "zod";
 import { parseInput } from "../config/problems.ts";
 import type { JobProcess } from "../ports/compute.ts";
 import type { Platform } from "../ports/platform.ts";

@@ -1,5 +1,5 @@
 // A task that goes on after its command has replied. Its record in the store is how anyone follows it.
-import { z } from "zod";
+import * as z from "zod";
 import { type Release, releaseSchema } from "../config/release.ts";
 import { messageOf } from "../errors.ts";
 import { isoTime } from "../ports/clock.ts";

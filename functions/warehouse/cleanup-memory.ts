@@ -1,5 +1,5 @@
 // What the clean-ups remember between nights: the manifest forgets a removed node, and DuckDB keeps no ages.
-import { z } from "zod";
+import * as z from "zod";
 import type { Manifest } from "../dbt/manifest.ts";
 import { PermanentError } from "../errors.ts";
 import type { Store } from "../ports/store.ts";

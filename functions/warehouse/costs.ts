@@ -1,5 +1,5 @@
 // What a night cost, in dollars where the warehouse bills for queries and in time where it doesn't.
-import { z } from "zod";
+import * as z from "zod";
 import { type CostsConfig, MAX_COMPARED_NIGHTS, MIN_COMPARED_NIGHTS } from "../config/costs.ts";
 import { formatPercent } from "../config/percentage.ts";
 import type { Invocation } from "../dbt/ledger.ts";

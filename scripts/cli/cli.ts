@@ -1,7 +1,7 @@
 // What every command shares: its surroundings, its common options, and how it prints.
 import { relative, resolve } from "node:path";
 import type { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { parseInput } from "../../functions/config/problems.ts";
 import type { Env } from "../../functions/ports/platform.ts";
 import { type Origin, type RunSelector, runSelectorKeys } from "../../functions/runs/request.ts";

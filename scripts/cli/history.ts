@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { parseInput } from "../../functions/config/problems.ts";
 import { configOf } from "../../functions/config/release.ts";

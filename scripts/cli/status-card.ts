@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { z } from "zod";
+import * as z from "zod";
 import { parseInput } from "../../functions/config/problems.ts";
 import { text, wholeNumber } from "../../functions/config/values.ts";
 import { UsageError } from "../../functions/errors.ts";

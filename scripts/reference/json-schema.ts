@@ -1,5 +1,5 @@
 // sunup.schema.json, which editors use to check and complete sunup.yml.
-import { z } from "zod";
+import * as z from "zod";
 import { configSchema } from "../../functions/config/schema.ts";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { z } from "zod";
+import * as z from "zod";
 import { httpClient } from "../../functions/integrations/http.ts";
 import { networkTrouble } from "../../functions/integrations/service-error.ts";
 import { systemClock } from "../../functions/ports/clock.ts";

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { createInterface } from "node:readline";
-import { z } from "zod";
+import * as z from "zod";
 import { type CloudLocation, regionPath } from "../../functions/gcp/environment.ts";
 import { killTree } from "../support/servers.ts";
 import { ApiError, enumValue, type GoogleApi, PROJECT_NUMBER, pageOf, serveGoogleApi } from "./google-api.ts";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import type { Validator } from "./openapi.ts";
 import { Refusal, type StandIn, serveStandIn } from "./service.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Validator } from "./openapi.ts";
 import { Refusal, type ServiceRequest, type StandIn, serveStandIn } from "./service.ts";
 

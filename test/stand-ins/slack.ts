@@ -1,5 +1,5 @@
 // Slack's Web API and one incoming webhook, with the limits that make the real one refuse a message.
-import { z } from "zod";
+import * as z from "zod";
 import { type Reply, type ServiceRequest, type StandIn, serveStandIn } from "./service.ts";
 
 export const SLACK_TOKEN = "xoxb-stand-in-token";

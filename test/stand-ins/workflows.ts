@@ -1,6 +1,6 @@
 // The Workflow Executions API for one workflow. What an execution does is up to the caller.
 import { randomUUID } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { type CloudLocation, regionPath, resourceNames } from "../../functions/gcp/environment.ts";
 import { ApiError, enumValue, type GoogleApi, PROJECT_NUMBER, serveGoogleApi } from "./google-api.ts";
 

@@ -1,5 +1,5 @@
 // Metabase's result cache: emptying it, asking it, and its policy.
-import { z } from "zod";
+import * as z from "zod";
 import { type Answer, readJson } from "../http.ts";
 import { BadAnswer, ServiceError, statusTrouble } from "../service-error.ts";
 import type { Metabase } from "./client.ts";

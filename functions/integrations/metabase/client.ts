@@ -1,5 +1,5 @@
 // The connection to Metabase, and the calls that several jobs share.
-import { z } from "zod";
+import * as z from "zod";
 import type { MetabaseConfig } from "../../config/metabase.ts";
 import { listSome } from "../../text.ts";
 import { type HttpClient, httpClient, type Patience } from "../http.ts";

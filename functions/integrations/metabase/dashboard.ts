@@ -1,6 +1,6 @@
 // A dashboard, and the queries that a browser sends when someone opens it.
 import pLimit from "p-limit";
-import { z } from "zod";
+import * as z from "zod";
 import { shorten } from "../../text.ts";
 import { ServiceError } from "../service-error.ts";
 import { type Metabase, readPages } from "./client.ts";

@@ -1,5 +1,5 @@
 // dbt's manifest, held against the tables that Metabase knows.
-import { z } from "zod";
+import * as z from "zod";
 import { matchesPattern } from "../../warehouse/patterns.ts";
 
 const settable = {

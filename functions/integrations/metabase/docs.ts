@@ -1,5 +1,5 @@
 // Copies dbt's descriptions to Metabase, for every table that Metabase has seen.
-import { z } from "zod";
+import * as z from "zod";
 import type { MetabaseConfig } from "../../config/metabase.ts";
 import type { Clock } from "../../ports/clock.ts";
 import { listSome } from "../../text.ts";

@@ -1,5 +1,5 @@
 // The ready-made question on the status view. Saving it again updates it, and never makes a second one.
-import { z } from "zod";
+import * as z from "zod";
 import { findDatabase, type Metabase, readPages } from "./client.ts";
 
 const NAME = "When will the data be ready?";

@@ -1,5 +1,5 @@
 // Sending a dashboard. Metabase has no idempotency key: every call mails everyone.
-import { z } from "zod";
+import * as z from "zod";
 import type { SendConfig } from "../../config/metabase.ts";
 import { count, listSome } from "../../text.ts";
 import { ServiceError } from "../service-error.ts";

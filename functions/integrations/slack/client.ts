@@ -1,5 +1,5 @@
 // Slack by bot token or by incoming webhook. A post is never repeated once it may have arrived.
-import { z } from "zod";
+import * as z from "zod";
 import type { SlackConfig } from "../../config/slack.ts";
 import { type Answer, httpClient, type Patience, readJson } from "../http.ts";
 import { BadAnswer, ServiceError } from "../service-error.ts";

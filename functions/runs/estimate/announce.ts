@@ -1,5 +1,5 @@
 // Publishes a run's estimate whenever it has changed enough to matter, and remembers what was said.
-import { z } from "zod";
+import * as z from "zod";
 import { isoTime } from "../../ports/clock.ts";
 import type { EventRow } from "../../ports/events.ts";
 import type { Store } from "../../ports/store.ts";

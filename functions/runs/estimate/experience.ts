@@ -1,5 +1,5 @@
 // All that the estimator keeps of one job's past. Its size is bounded, however long the history grows.
-import { z } from "zod";
+import * as z from "zod";
 import { type DocumentOf, defineFormat } from "../../ports/stored.ts";
 import { median } from "./samples.ts";
 

@@ -1,5 +1,5 @@
 // The chain of nodes that decided when the build ended. Speeding up any other node gains little.
-import { z } from "zod";
+import * as z from "zod";
 import { Graph } from "../../dbt/graph.ts";
 import { secondsOf } from "../estimate/learn.ts";
 import type { Night } from "../estimate/night.ts";

@@ -1,6 +1,6 @@
 // Reads a job's history. Each night has two documents of its own, so that the cost follows the nights asked for.
 import pLimit from "p-limit";
-import { z } from "zod";
+import * as z from "zod";
 import type { Services } from "../../modes/services.ts";
 import type { Store } from "../../ports/store.ts";
 import { defineFormat, readDocument } from "../../ports/stored.ts";

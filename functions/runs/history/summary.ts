@@ -1,5 +1,5 @@
 // One ended run as the history keeps it.
-import { z } from "zod";
+import * as z from "zod";
 import type { CostsConfig } from "../../config/costs.ts";
 import type { NodeReport } from "../../dbt/ledger.ts";
 import { isoTime } from "../../ports/clock.ts";

@@ -1,5 +1,5 @@
 // Says each concern once, also when two watches run at the same moment.
-import { z } from "zod";
+import * as z from "zod";
 import type { SlackConfig } from "../../config/slack.ts";
 import { messageOf, PermanentError } from "../../errors.ts";
 import { sendAlert } from "../../integrations/slack/alert.ts";

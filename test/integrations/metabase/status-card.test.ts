@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { connectMetabase } from "../../../functions/integrations/metabase/client.ts";
 import { saveStatusCard } from "../../../functions/integrations/metabase/status-card.ts";
 import { startMetabase } from "../../stand-ins/metabase/server.ts";

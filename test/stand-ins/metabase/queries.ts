@@ -1,6 +1,6 @@
 // Metabase's query processor: how a request's parameters become a cache key, and when an entry is served.
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal, type Reply } from "../service.ts";
 import type { Card, Content, Dashboard, Dashcard } from "./content.ts";
 

@@ -1,5 +1,5 @@
 // Metabase's HTTP API, as far as sunup, dbt-metabase and a viewer's browser use it.
-import { z } from "zod";
+import * as z from "zod";
 import {
   Refusal,
   type Reply,
