@@ -9,7 +9,7 @@ const shared = {
 
 export default defineConfig({
   test: {
-    globalSetup: "test/support/build.ts",
+    globalSetup: ["test/support/build.ts", "test/support/scratch-root.ts"],
     maxWorkers: 2,
     projects: [
       { test: { ...shared, name: "quick", include: ["test/**/*.test.ts"], exclude: ["**/*.full.test.ts"] } },

@@ -92,8 +92,15 @@ export class DbtProject {
     const record = `echo "$$ $PPID $*" >> "${spy}.calls"`;
     writeFileSync(spy, `#!/bin/sh\n${record}\nexec "${DBT}" "$@"\n`, { mode: 0o755 });
     writeFileSync(`${spy}.calls`, "");
-    const { PATH, METADATA_SERVER_DETECTION } = process.env;
-    this.env = { PATH, METADATA_SERVER_DETECTION, HOME: this.outside, DO_NOT_TRACK: "1", SUNUP_DBT: spy };
+    const { PATH, TMPDIR, METADATA_SERVER_DETECTION } = process.env;
+    this.env = {
+      PATH,
+      TMPDIR,
+      METADATA_SERVER_DETECTION,
+      HOME: this.outside,
+      DO_NOT_TRACK: "1",
+      SUNUP_DBT: spy,
+    };
     const output = { type: "duckdb", path: "warehouse.duckdb", schema: "analytics", threads: 1 };
     this.write({
       "profiles.yml": { shop: { target: "local", outputs: { local: output } } },

@@ -1,5 +1,6 @@
 // One night in which a single call, store write or publish goes wrong, and what must hold all the same.
 import { AsyncLocalStorage } from "node:async_hooks";
+import { rmSync } from "node:fs";
 import { servicesFor } from "../../functions/modes/services.ts";
 import { distinctInOrder, type EventRow } from "../../functions/ports/events.ts";
 import { readRun } from "../../functions/runs/update.ts";
@@ -157,6 +158,8 @@ export async function faultyNight(
   // Only a crash can lose a success before it is recorded.
   if (!fault?.kind.startsWith("crash") && new Set(built).size < built.length)
     violations.push(`some model was built twice: ${built}`);
+  // One test runs over a thousand nights, too many folders to leave until it ends.
+  rmSync(pipeline.configDir, { recursive: true, force: true });
   return { violations, points, needsRepublish };
 }
 
