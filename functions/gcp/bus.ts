@@ -30,8 +30,5 @@ export function pubSubBus(cloud: CloudEnvironment): PubSubBus {
         rows.map((row) => events.publishMessage({ json: row, attributes: { type: row.type, job: row.job } })),
       );
     },
-    async publishCommand(command) {
-      await sendCommand(command);
-    },
   };
 }

@@ -30,6 +30,5 @@ export function eventsIn(store: Store): { bus: Bus; eventLog: EventLog } {
     }
     return distinctInOrder(rows.filter((row) => row.run_date === runDate));
   };
-  const publishCommand = (): Promise<void> => Promise.reject(new Error("Only a real run sends commands."));
-  return { bus: { publishEvents: append, publishCommand }, eventLog: { append, read } };
+  return { bus: { publishEvents: append }, eventLog: { append, read } };
 }

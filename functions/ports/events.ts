@@ -22,7 +22,6 @@ export interface EventRow {
 export interface Bus {
   /** One message per row, with its `type` and `job` as attributes for subscription filters. */
   publishEvents(rows: EventRow[]): Promise<void>;
-  publishCommand(command: Record<string, unknown>): Promise<void>;
 }
 
 export interface EventQuery {

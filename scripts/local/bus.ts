@@ -1,6 +1,6 @@
 // What stands in for Pub/Sub: delivery within the process.
 import pRetry from "p-retry";
-import { messageOf } from "../../functions/errors.ts";
+import { messageOf, PermanentError, UsageError } from "../../functions/errors.ts";
 import type { Bus, EventLog } from "../../functions/ports/events.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import type { Platform } from "../../functions/ports/platform.ts";
@@ -16,15 +16,16 @@ export interface BusWiring {
   log: Log;
   subscribers: readonly SubscriberSpec[];
   platform(): Platform;
-  onCommand(command: Record<string, unknown>): Promise<unknown>;
 }
 
-export function inProcessBus({ eventLog, log, subscribers, platform, onCommand }: BusWiring): LocalBus {
+const mayPass = (error: Error): boolean => !(error instanceof PermanentError || error instanceof UsageError);
+
+export function inProcessBus({ eventLog, log, subscribers, platform }: BusWiring): LocalBus {
   const queues = new Map<string, Promise<unknown>>();
   // As with Pub/Sub, the publisher neither waits for a subscriber nor hears of its failure.
   const deliver = (name: string, handle: () => Promise<unknown>): void => {
     const delivery = (queues.get(name) ?? Promise.resolve())
-      .then(() => pRetry(handle, { retries: 2, minTimeout: 500 }))
+      .then(() => pRetry(handle, { retries: 2, minTimeout: 500, shouldRetry: ({ error }) => mayPass(error) }))
       .catch((error) => log({ severity: "WARNING", step: name, message: messageOf(error) }))
       .finally(() => queues.get(name) === delivery && queues.delete(name));
     queues.set(name, delivery);
@@ -38,7 +39,6 @@ export function inProcessBus({ eventLog, log, subscribers, platform, onCommand }
         }
       }
     },
-    publishCommand: async (command) => deliver("trigger", () => onCommand(command)),
     async drained() {
       while (queues.size > 0) await Promise.all(queues.values());
     },

@@ -1,9 +1,8 @@
 // The embedded column of adapters: everything that a run needs, on one machine.
 import { join, resolve } from "node:path";
-import { dispatch } from "../../functions/commands/dispatch.ts";
 import type { Release } from "../../functions/config/release.ts";
 import { dbtSubprocess } from "../../functions/dbt/subprocess.ts";
-import { type Clock, isoTime, systemClock } from "../../functions/ports/clock.ts";
+import { type Clock, systemClock } from "../../functions/ports/clock.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import type { Env, Platform } from "../../functions/ports/platform.ts";
 import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
@@ -51,12 +50,6 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
       log,
       subscribers: SUBSCRIBERS,
       platform: () => platform,
-      onCommand: (command) =>
-        dispatch(platform, command, {
-          by: "sunup",
-          publishedAt: isoTime(clock.nowMs()),
-          fromScheduler: false,
-        }),
     }),
     executions: interpretedExecutions(root, () => connect(platform)),
     jobs: options.clock ? inProcessJobs(() => platform) : childProcessJobs(root, setting, env, log),

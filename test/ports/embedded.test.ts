@@ -4,7 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
-import { afterAll, describe } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
+import { PermanentError } from "../../functions/errors.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
 import { inProcessBus } from "../../scripts/local/bus.ts";
 import { eventFile } from "../../scripts/local/event-file.ts";
@@ -13,7 +14,7 @@ import { FileStore } from "../../scripts/local/file-store.ts";
 import { childProcessJobs } from "../../scripts/local/jobs.ts";
 import { identityOf } from "../../scripts/local/processes.ts";
 import { executionsContract, jobsContract, WAITING_JOB } from "./compute-contract.ts";
-import { busContract, eventLogContract } from "./events-contract.ts";
+import { busContract, eventLogContract, eventRow } from "./events-contract.ts";
 import { storeContract } from "./store-contract.ts";
 
 const root = mkdtempSync(join(tmpdir(), "sunup-ports-"));
@@ -28,16 +29,26 @@ describe("files", () => {
 describe("the in-process bus", () => {
   busContract(() => {
     const events = [];
-    const commands = [];
     const load = async () => ({ onEvent: async (_platform, row) => void events.push(row) });
     const bus = inProcessBus({
       eventLog: eventFile(root),
       log,
       subscribers: [{ name: "listener", types: ["step.finished", "run.finished"], load }],
       platform: () => undefined,
-      onCommand: async (command) => commands.push(command),
     });
-    return { bus, events: async () => events, commands: async () => commands };
+    return { bus, events: async () => events };
+  });
+
+  test.each([
+    [new Error("503"), 2],
+    [new PermanentError("damaged"), 1],
+  ])("gives an event again only after a failure that may pass (%s)", async (error, deliveries) => {
+    const onEvent = vi.fn().mockRejectedValueOnce(error);
+    const subscribers = [{ name: "listener", types: ["step.finished"], load: async () => ({ onEvent }) }];
+    const bus = inProcessBus({ eventLog: eventFile(root), log, subscribers, platform: () => undefined });
+    await bus.publishEvents([eventRow()]);
+    await bus.drained();
+    expect(onEvent).toHaveBeenCalledTimes(deliveries);
   });
 });
 

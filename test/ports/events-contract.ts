@@ -47,7 +47,6 @@ export interface BusSubject {
   bus: Bus;
   /** All that subscribers have received so far. */
   events(): Promise<unknown[]>;
-  commands(): Promise<unknown[]>;
 }
 
 export function busContract(open: () => BusSubject) {
@@ -59,13 +58,5 @@ export function busContract(open: () => BusSubject) {
     await bus.publishEvents([]);
     await bus.publishEvents(rows);
     await eventually(async () => expect(await events()).toEqual(expect.arrayContaining(rows)));
-  });
-
-  test("delivers a command", async () => {
-    const { bus, commands } = open();
-    await bus.publishCommand({ command: "run", run_date: "2026-01-31" });
-    await eventually(async () =>
-      expect(await commands()).toEqual([{ command: "run", run_date: "2026-01-31" }]),
-    );
   });
 }

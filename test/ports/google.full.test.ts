@@ -85,7 +85,13 @@ describe("Pub/Sub", () => {
     return stop;
   });
 
-  busContract(() => ({ bus: pubSubBus(cloud), events: bodies("events"), commands: bodies("commands") }));
+  busContract(() => ({ bus: pubSubBus(cloud), events: bodies("events") }));
+
+  test("delivers a command", async () => {
+    const command = { command: "run", run_date: "2026-01-31" };
+    await pubSubBus(cloud).sendCommand(command);
+    await vi.waitFor(async () => expect(await bodies("commands")()).toEqual([command]), { timeout: 60_000 });
+  });
 
   test("an event carries its type and job as attributes, for filters", async () => {
     const row = eventRow({ type: "run.finished", job: "hourly" });
@@ -97,7 +103,7 @@ describe("Pub/Sub", () => {
   });
 
   test("publishing to a topic that doesn't exist fails", async () => {
-    await expect(pubSubBus({ ...cloud, name: "absent" }).publishCommand({})).rejects.toThrow(/NOT_FOUND/);
+    await expect(pubSubBus({ ...cloud, name: "absent" }).sendCommand({})).rejects.toThrow(/NOT_FOUND/);
   });
 });
 
