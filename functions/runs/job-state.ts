@@ -49,9 +49,13 @@ export async function noteBuilt(services: Services, run: RunRecord): Promise<voi
   }));
 }
 
-/** The ticks that have a run, oldest first. */
-export async function listTicks(services: Services, job: string): Promise<string[]> {
-  return (await services.store.folders(`runs/${job}/`)).map(scheduledAtOf);
+/** The ticks that have a run, or that still have artifacts, oldest first. */
+export async function listTicks(
+  services: Services,
+  job: string,
+  area: "runs" | "artifacts" = "runs",
+): Promise<string[]> {
+  return (await services.store.folders(`${area}/${job}/`)).map(scheduledAtOf);
 }
 
 /** The run that a command names. With no date, the job's newest. */

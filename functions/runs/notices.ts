@@ -1,6 +1,7 @@
 // What a run says to people, as plain text. The terminal, the log and Slack all show these words.
 import { NIGHTLY } from "../config/jobs.ts";
 import { count, formatDuration, formatNumber, listSome, shorten } from "../text.ts";
+import { EXPIRED } from "./expired.ts";
 import { hasData, type Wait } from "./record.ts";
 import { describeSources } from "./sources.ts";
 import type { FailureView, RunView } from "./view.ts";
@@ -139,5 +140,9 @@ export function summaryFacts(view: RunView, nowMs: number): string[] {
 /** The facts under the headline, apart from the steps. */
 export function summaryLines(view: RunView, nowMs: number): string[] {
   const hasStopped = view.path !== null && !hasData(view.status);
-  return [...summaryFacts(view, nowMs), ...(hasStopped ? alertLines(view) : [])];
+  return [
+    ...summaryFacts(view, nowMs),
+    ...(view.artifacts_expired ? [EXPIRED] : []),
+    ...(hasStopped ? alertLines(view) : []),
+  ];
 }

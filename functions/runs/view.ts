@@ -10,6 +10,7 @@ import { commandLine } from "./command-line.ts";
 import type { RunContext } from "./context.ts";
 import type { Forecast } from "./estimate/forecast.ts";
 import { forecastRun } from "./estimate/of-run.ts";
+import { haveArtifactsExpired } from "./expired.ts";
 import { artifactKey } from "./keys.ts";
 import type { Mode, RunStatus, Wait } from "./record.ts";
 import { type SourceFreshness, sourcesFormat, sourcesKey } from "./sources.ts";
@@ -56,6 +57,7 @@ export interface RunView extends Forecast {
   ready_by: string | null;
   time_zone: string;
   artifacts: string;
+  artifacts_expired: boolean;
   resume_command: string;
 }
 
@@ -95,6 +97,7 @@ export async function viewRun(context: RunContext, { asIfEnded = false } = {}): 
     ready_by: readyByOf(context.job.schedule, run.scheduled_at),
     time_zone: context.job.schedule.time_zone,
     artifacts: services.store.locate(artifactKey(run, "")),
+    artifacts_expired: await haveArtifactsExpired(context),
     resume_command: commandFor(context, "run"),
   };
 }

@@ -1,11 +1,8 @@
 // What the two clean-up steps share.
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import * as z from "zod";
 import { ownDataset } from "../config/cloud.ts";
 import type { Config } from "../config/schema.ts";
-import { type Manifest, readManifest } from "../dbt/manifest.ts";
+import type { Manifest } from "../dbt/manifest.ts";
 import { PermanentError } from "../errors.ts";
 import { defineFormat, writeDocument } from "../ports/stored.ts";
 import type { Relation } from "../ports/warehouse.ts";
@@ -15,6 +12,7 @@ import { carryOut, describeFindings, setScene } from "../warehouse/cleanup.ts";
 import type { Scene, Survey } from "../warehouse/cleanup-survey.ts";
 import { parseTableName } from "../warehouse/sql.ts";
 import type { StepContext, StepResult } from "./step.ts";
+import { storedManifest } from "./stored-manifest.ts";
 
 const findingsFormat = defineFormat(1, {
   findings: z.array(z.object({ name: z.string(), fate: z.string(), reason: z.string().optional() })),
@@ -67,21 +65,14 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
 }
 
 async function plannedManifest({ run, services }: StepContext): Promise<Manifest> {
-  const folder = await mkdtemp(join(tmpdir(), "sunup-"));
-  try {
-    const path = join(folder, "manifest.json");
-    const found =
-      run.plan &&
-      (await services.store.download(`${invocationFolder(run, run.plan.invocation)}manifest.json`, path));
-    if (!found) throw new PermanentError("This run has no manifest.json, so nothing was dropped.");
-    return await readManifest(path);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  const key = run.plan && `${invocationFolder(run, run.plan.invocation)}manifest.json`;
+  const manifest = key && (await storedManifest(services.store, key));
+  if (manifest) return manifest;
+  throw new PermanentError("This run has no manifest.json, so nothing was dropped. It may have expired.");
 }
 
 /** sunup reads these, though dbt may not declare them. A table without a schema is protected in all. */
-export function configuredTables(config: Config, database: string): Relation[] {
+function configuredTables(config: Config, database: string): Relation[] {
   const waits = [...config.late_sources, ...config.gates];
   const inQueries = waits.flatMap(
     ({ ready_when = "" }) => ready_when.replace(/[`"]/g, "").match(/[\w-]+(\.[\w*-]+)+/g) ?? [],

@@ -6,7 +6,7 @@ import { compiledFormat } from "../hightouch/compile.ts";
 import { connectHightouch, HIGHTOUCH_NOT_CONFIGURED } from "../hightouch/connect.ts";
 import type { Hightouch, Sync } from "../integrations/hightouch.ts";
 import { ServiceError } from "../integrations/service-error.ts";
-import { requireDocument } from "../ports/stored.ts";
+import { readDocument } from "../ports/stored.ts";
 import { readJobState } from "../runs/job-state.ts";
 import { suggestion } from "../text.ts";
 import { NotDone } from "./effects.ts";
@@ -24,7 +24,13 @@ async function deployModels(context: StepContext, hightouch: Hightouch): Promise
       detail: "Nothing was deployed, since the step compile-hightouch gave no SQL.",
     };
   }
-  const compiled = await requireDocument(services.store, key, compiledFormat);
+  const compiled = await readDocument(services.store, key, compiledFormat);
+  if (!compiled) {
+    return {
+      status: "failed",
+      detail: "Nothing was deployed, since the SQL has expired. Rerun compile-hightouch first.",
+    };
+  }
   // Older SQL would look like a change in dbt, and auto_deploy would undo the newer.
   const newestDate = (await readJobState(services, NIGHTLY)).last_built_date ?? "";
   if (compiled.release !== (await services.currentRelease()).id || compiled.run_date < newestDate) {

@@ -1,8 +1,4 @@
 // A job, because dbt-metabase is a Python program.
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { readManifest } from "../dbt/manifest.ts";
 import { dbtExecutable } from "../dbt/subprocess.ts";
 import { PermanentError } from "../errors.ts";
 import { findDbtMetabase } from "../integrations/metabase/dbt-metabase.ts";
@@ -12,18 +8,13 @@ import { artifactKey } from "../runs/keys.ts";
 import { count, listSome } from "../text.ts";
 import { metabaseStep } from "./metabase-step.ts";
 import type { StepContext } from "./step.ts";
+import { storedManifest } from "./stored-manifest.ts";
 
 async function loadManifest({ run, services }: StepContext): Promise<DocsManifest> {
   const key = artifactKey(run, "manifest.json");
-  const folder = await mkdtemp(join(tmpdir(), "sunup-manifest-"));
-  const path = join(folder, "manifest.json");
-  try {
-    if (!(await services.store.download(key, path)))
-      throw new PermanentError(`${services.store.locate(key)} is missing.`);
-    return (await readManifest(path)) as DocsManifest;
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  const manifest = await storedManifest(services.store, key);
+  if (manifest) return manifest as DocsManifest;
+  throw new PermanentError(`${services.store.locate(key)} is missing. If it has expired, rerun docs first.`);
 }
 
 export const step = metabaseStep("database", async (context, metabase, config) => {
