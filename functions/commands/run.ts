@@ -1,6 +1,7 @@
 // The commands that start, resume, steer or stop a run.
 import * as z from "zod";
 import { configOf } from "../config/release.ts";
+import type { Config } from "../config/schema.ts";
 import { name } from "../config/values.ts";
 import { UsageError } from "../errors.ts";
 import { modeFromEnv } from "../modes/choose.ts";
@@ -39,13 +40,23 @@ export const run = defineCommand(runCommandSchema, async (platform, command, ori
   return startWorkflow(platform, requestToRun(command, origin, config, platform.env));
 });
 
+/** Undefined for a step that can be run by itself. Throws UsageError when there is no such step. */
+export function whyNotRerunnable(step: string, config: Config): string | undefined {
+  const { name } = workSpec(step, config);
+  if (name === "build") return "To build nodes again, use sunup run --rebuild SELECTOR.";
+  // The workflow reaches these only on its way out of a failure, and a rerun needs a run that has its data.
+  const followsFailure =
+    name === "alert" || config.steps.some((own) => own.name === name && own.when === "on-failure");
+  if (followsFailure) return `The step ${name} belongs to a failure. To try the run again, use sunup run.`;
+  return undefined;
+}
+
 export const rerun = defineCommand(
   z.strictObject({ ...runSelectorKeys, step: name }),
   async (platform, command, origin) => {
-    const { name: step } = workSpec(command.step, configOf(await platform.currentRelease()));
-    if (step === "build") throw new UsageError("To build nodes again, use sunup run --rebuild SELECTOR.");
-    if (step === "alert")
-      throw new UsageError("An alert belongs to a failure. To try the run again, use sunup run.");
+    const { step } = command;
+    const refusal = whyNotRerunnable(step, configOf(await platform.currentRelease()));
+    if (refusal) throw new UsageError(refusal);
     const found = await requireRun(servicesOf(platform, command), command);
     return startWorkflow(platform, { ...requestFor(found, origin), step });
   },

@@ -47,6 +47,7 @@ test("steps run at their place in the night, with the run's facts, and once", as
 
   await pipeline.run({ command: "rerun", step: "after" });
   expect(pipeline.lines("notes")).toHaveLength(4);
+  await expect(pipeline.send({ command: "rerun", step: "sorry" })).rejects.toThrow("belongs to a failure");
 });
 
 test("a blocking failure stops the night, and only a repeatable step is retried", async () => {
