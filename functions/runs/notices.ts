@@ -65,7 +65,7 @@ export function lateSources(waits: Wait[]): string[] {
   return waits.filter(({ kind, state }) => kind === "source" && state === "waiting").map(({ name }) => name);
 }
 
-export function outlook(waits: Wait[]): string {
+export function latenessLine(waits: Wait[]): string {
   const late = lateSources(waits);
   return late.length > 0 ? `Building all that doesn't need ${listSome(late)}.` : "Nothing is late.";
 }

@@ -1,4 +1,4 @@
-import { reportLine } from "../reports/link.ts";
+import { reportLine, reportUrl } from "../reports/link.ts";
 import { headline, summaryLines } from "../runs/notices.ts";
 import { hasData } from "../runs/record.ts";
 import { owedAlerts } from "../runs/slack/alerts.ts";
@@ -24,6 +24,7 @@ export const step: Step = {
       untold: isReady ? undefined : owedAlerts(view, alerts, owners, undefined)[0]?.failures,
       owners,
       report,
+      reportUrl: report && reportUrl(context),
       rerunCommand: (name) => commandFor(context, `rerun ${name}`),
     });
     const notPosted = await announce(context, {

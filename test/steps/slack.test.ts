@@ -49,10 +49,23 @@ test("a night is one thread, whose summary opens with one sentence and lists eve
     earliest: "2025-06-10T13:20:00Z",
     latest: "2025-06-10T14:05:00Z",
   };
-  expect(
-    await redrawHeartbeat(await night.context(), { ...view, status: "running", estimate }),
-  ).toBeUndefined();
+  const redraw = async (started_at) =>
+    redrawHeartbeat(await night.context(), { ...view, status: "running", estimate, started_at });
+  expect(await redraw("2025-06-10T09:00:00Z")).toBeUndefined();
   expect(heartbeat.shown).toContain("Expected at 13:40 UTC (between 13:20 and 14:05).");
+  await redraw("2025-06-09T09:00:00Z");
+  expect(heartbeat.shown).toContain("Expected at Tue 13:40 UTC (between Tue 13:20 and Tue 14:05).");
+});
+
+test("the summary links to the report on the site", async () => {
+  const night = await connectedNight({
+    config: { site: { url: "https://sunup.example.com" } },
+    scenario: { stale_sources: ["shop.orders"] },
+  });
+  await night.run();
+  expect(night.slack.messages.at(-1).shown).toContain(
+    "<https://sunup.example.com/runs/nightly/2025-06-10T0900Z/report|Warnings and errors>",
+  );
 });
 
 test("a failure reaches its owner once, however often it is resumed, and its recovery is marked", async () => {

@@ -1,10 +1,10 @@
 // A run's heartbeat, alerts and summary, drawn for Slack from its view.
-import { DateTime } from "luxon";
 import type { SlackConfig } from "../../config/slack.ts";
 import {
   type Block,
   bold,
   joined,
+  link,
   type Markup,
   type Message,
   markup,
@@ -14,8 +14,8 @@ import {
   preformatted,
 } from "../../integrations/slack/message.ts";
 import { count, formatDuration, listSome } from "../../text.ts";
-import { exposureLines, lateText } from "../estimate/words.ts";
-import { failureTitle, headline, nodesLine, outlook, runLabel, summaryFacts } from "../notices.ts";
+import { estimateText, exposureLines, lateText } from "../estimate/words.ts";
+import { failureTitle, headline, latenessLine, nodesLine, runLabel, summaryFacts } from "../notices.ts";
 import { hasData, type RunStatus, type StepStatus } from "../record.ts";
 import type { StepView } from "../step-view.ts";
 import type { FailureView, RunView } from "../view.ts";
@@ -36,31 +36,24 @@ const ICONS: Record<RunStatus | StepStatus, Markup> = {
 
 const title = (view: RunView): Markup => markup`${ICONS[view.status]} ${bold(headline(view))}`;
 
-function estimateLine(
-  estimate: Record<"ready_at" | "earliest" | "latest", string> | null,
-  zone: string,
-): Markup[] {
-  if (!estimate) return [];
-  const time = (iso: string, format = "HH:mm"): string =>
-    DateTime.fromISO(iso, { zone, locale: "en-US" }).toFormat(format);
+/** A time on another day than the run's start has its weekday, since the message stays up overnight. */
+function forecastLines(view: RunView): string[] {
+  const { estimate, time_zone: zone } = view;
+  const startedMs = Date.parse(view.started_at);
   return [
-    plain(
-      `Expected at ${time(estimate.ready_at, "HH:mm ZZZZ")} (between ${time(estimate.earliest)} and ${time(estimate.latest)}).`,
-    ),
+    ...(estimate ? [`Expected at ${estimateText(estimate, zone, startedMs)}.`] : []),
+    ...lateText(view),
+    ...exposureLines(view, zone, startedMs),
   ];
 }
 
-/** The top of the thread, which is redrawn as the run goes on. Times are in `zone`. */
-export function heartbeatMessage(view: RunView, zone: string): Message {
+/** The top of the thread, which is redrawn as the run goes on. */
+export function heartbeatMessage(view: RunView): Message {
   const isOpen = view.status === "running" || view.status === "waiting";
-  const forecast = isOpen
-    ? [...lateText(view), ...exposureLines(view, zone, Date.parse(view.started_at))]
-    : [];
   const lines = [
     title(view),
-    ...(isOpen ? estimateLine(view.estimate, zone) : []),
-    ...forecast.map((line) => plain(line)),
-    ...(view.status === "running" ? [plain(outlook(view.waits))] : []),
+    ...(isOpen ? forecastLines(view) : []).map((line) => plain(line)),
+    ...(view.status === "running" ? [plain(latenessLine(view.waits))] : []),
     ...(view.nodes.planned > 0 ? [plain(nodesLine(view))] : []),
   ];
   return message(headline(view), [lines]);
@@ -139,6 +132,8 @@ export interface SummaryExtras {
   owners?: SlackConfig["owners"];
   /** Where the warnings and errors are, if there are any. */
   report?: string;
+  /** Their page on the site, which Slack links only when told to. */
+  reportUrl?: string;
   rerunCommand(step: string): string;
 }
 
@@ -151,7 +146,7 @@ export function summaryMessage(view: RunView, extras: SummaryExtras): Message {
     [...summaryFacts(view, extras.nowMs), ...costLines(view)].map((line) => plain(line, 1000)),
     ...(extras.untold ? failureParagraphs(view, extras.untold, extras.owners) : []),
     steps.map(stepLine),
-    [plain(extras.report ?? "")],
+    [extras.reportUrl ? link(extras.reportUrl, "Warnings and errors") : plain(extras.report ?? "")],
     reruns.length > 0 ? [markup`To mend it: ${preformatted(reruns.join("\n"))}`] : [],
   ]);
 }

@@ -35,7 +35,7 @@ async function edit(
 export async function redrawHeartbeat(context: Context, view: RunView): Promise<string | undefined> {
   const root = rootOf(context.run);
   if (root?.kind !== "heartbeat" || !root.ref) return undefined;
-  return edit(context, root.ref, heartbeatMessage(masked(context, view), context.job.schedule.time_zone));
+  return edit(context, root.ref, heartbeatMessage(masked(context, view)));
 }
 
 /** Marks every open alert as recovered, in Slack and in the run. Gives the first thing that went wrong. */
