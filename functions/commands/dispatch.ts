@@ -18,7 +18,7 @@ const COMMANDS = {
   watch: async () => (await import("./watch.ts")).watch,
 } satisfies Record<string, () => Promise<Command>>;
 
-export type CommandName = keyof typeof COMMANDS;
+type CommandName = keyof typeof COMMANDS;
 
 /** A run's request must fit in a Workflows argument of 32 KB. */
 export const MAX_MESSAGE_BYTES = 24 * 1024;

@@ -23,7 +23,7 @@ import { defineCommand } from "./command.ts";
 /** How many of each job's latest runs are looked over. */
 const RECENT_RUNS = 24;
 
-export type WatchReport = {
+type WatchReport = {
   /** What is wrong now, and what has just cleared. `delivery` is null for what an earlier watch has said. */
   alerts: (Concern & { delivery: string | null })[];
   closed_runs: string[];

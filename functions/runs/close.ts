@@ -1,3 +1,4 @@
+import { isBackfill } from "../config/jobs.ts";
 import { messageOf } from "../errors.ts";
 import { loadBooks } from "./books.ts";
 import type { RunContext } from "./context.ts";
@@ -7,7 +8,17 @@ import { headline } from "./notices.ts";
 import { hasData } from "./record.ts";
 import { finishStep } from "./step-state.ts";
 import { verdictOf } from "./verdict.ts";
-import { owedOf, viewRun } from "./view.ts";
+import { owedOf, viewWithBooks } from "./view.ts";
+
+/** A backfill is a new job each time, so its copies would pile up where nobody looks. */
+async function keepLastGoodManifest({ run, services, log }: RunContext): Promise<void> {
+  if (run.halt || run.request.step !== undefined || isBackfill(run.job)) return;
+  await services.store
+    .copy(artifactKey(run, "manifest.json"), lastGoodManifestKey(run.job))
+    .catch((error) => {
+      log({ severity: "WARNING", message: `The last good manifest was not updated: ${messageOf(error)}` });
+    });
+}
 
 /** Gives the run its final status, and publishes `run.finished`. Does nothing to an attempt that has ended. */
 export async function closeRun(context: RunContext): Promise<void> {
@@ -17,18 +28,9 @@ export async function closeRun(context: RunContext): Promise<void> {
   const settled = { ...context, run: { ...context.run, claims: {} } };
   const books = await loadBooks(services.store, settled.run);
   const owed = books && owedOf(settled, books);
-  const view = await viewRun(settled, { asIfEnded: true });
+  const view = await viewWithBooks(settled, books, owed, { asIfEnded: true });
   if (books?.ledger.invocations.at(-1)?.ended_at === null) await keepMergedResults(context, books);
-  if (hasData(view.status) && !context.run.halt && context.run.request.step === undefined) {
-    await services.store
-      .copy(artifactKey(view, "manifest.json"), lastGoodManifestKey(view.job))
-      .catch((error) => {
-        context.log({
-          severity: "WARNING",
-          message: `The last good manifest was not updated: ${messageOf(error)}`,
-        });
-      });
-  }
+  if (hasData(view.status)) await keepLastGoodManifest(context);
 
   await context.update((run, tools) => {
     if (run.ended_at !== null || run.attempt !== attempt) return;

@@ -1,5 +1,6 @@
 import { NIGHTLY } from "../config/jobs.ts";
 import type { Schedule } from "../config/schedule.ts";
+import { shellLine } from "../text.ts";
 import type { RunRecord } from "./record.ts";
 import { isOnlyTickOfDate } from "./ticks.ts";
 
@@ -16,8 +17,5 @@ export function commandLine(
     ...(run.mode === "prod" ? [] : ["--mode", run.mode]),
     ...flags,
   ];
-  const quoted = words.map((word) =>
-    /^[\w./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`,
-  );
-  return ["sunup", command, ...quoted].join(" ");
+  return `sunup ${command} ${shellLine(words)}`;
 }

@@ -3,7 +3,7 @@ import { shorten } from "../text.ts";
 import { buildCount, type RunRecord, type StepState, type StepStatus } from "./record.ts";
 import type { Change } from "./update.ts";
 
-export const MAX_DETAIL_LENGTH = 20_000;
+const MAX_DETAIL_LENGTH = 20_000;
 
 export interface StepResult {
   status: Exclude<StepStatus, "running">;

@@ -67,9 +67,18 @@ export function owedOf(context: RunContext, books: Books): Owed {
 
 /** `asIfEnded` gives the status and path that the run will have, for the steps that announce them. */
 export async function viewRun(context: RunContext, { asIfEnded = false } = {}): Promise<RunView> {
+  const books = await loadBooks(context.services.store, context.run);
+  return viewWithBooks(context, books, books && owedOf(context, books), { asIfEnded });
+}
+
+/** For a caller that needs the books itself, which are costly to load twice. */
+export async function viewWithBooks(
+  context: RunContext,
+  books: Books | undefined,
+  owed: Owed | undefined,
+  { asIfEnded }: { asIfEnded: boolean },
+): Promise<RunView> {
   const { run, services } = context;
-  const books = await loadBooks(services.store, run);
-  const owed = books && owedOf(context, books);
   const ids = books ? countedNodes(books.plan) : [];
   const having = (outcome: string): string[] =>
     ids.filter((id) => books && outcomeOf(books.ledger, id) === outcome);

@@ -61,7 +61,7 @@ export function beginWaits(job: JobSettings, runDate: string, earlier: Wait[], n
   });
 }
 
-export function isDue(wait: Wait, everyMs: number, nowMs: number): boolean {
+export function isCheckDue(wait: Wait, everyMs: number, nowMs: number): boolean {
   // A poll that comes a moment early must not put the check off by a whole interval.
   const dueMs = wait.checked_at === null ? 0 : Date.parse(wait.checked_at) + everyMs * 0.9;
   return nowMs >= Math.min(dueMs, Date.parse(wait.deadline));

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
 import { probeWaits } from "../runs/probe-waits.ts";
 import type { Wait } from "../runs/record.ts";
-import { isDue, settingsOf } from "../runs/waits.ts";
+import { isCheckDue, settingsOf } from "../runs/waits.ts";
 import { openCall, runCallSchema } from "./open-call.ts";
 
 const pollCallSchema = runCallSchema.extend({ names: z.array(z.string()) });
@@ -14,7 +14,7 @@ export async function answer(platform: Platform, body: unknown): Promise<{ settl
   const nowMs = context.clock.nowMs();
   await probeWaits(
     context,
-    (wait) => isAwaited(wait) && isDue(wait, settingsOf(context.job, wait)?.poll.every.ms ?? 0, nowMs),
+    (wait) => isAwaited(wait) && isCheckDue(wait, settingsOf(context.job, wait)?.poll.every.ms ?? 0, nowMs),
   );
   return { settled: context.run.waits.filter(isAwaited).length < call.names.length };
 }

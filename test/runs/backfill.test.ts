@@ -31,6 +31,7 @@ test("it stops at a failed date, resumes there, and tells nobody", async () => {
   expect((billedSteps / 3) * 200).toBeLessThan(50_000);
 
   await expect(pipeline.status()).rejects.toThrow("no run yet");
+  expect(await pipeline.platform.store.list("latest/")).toEqual([]);
   const [job] = await pipeline.platform.store.folders("runs/");
   const types = (await pipeline.events("2026-01-01", job)).map(({ type }) => type);
   expect(types).toContain("backfill.run.finished");

@@ -37,6 +37,11 @@ function nightWait(run: RunRecord, wait: Wait): NightWait[] {
 
 const isPlanning = (run: RunRecord): boolean => run.request.replans && run.plan?.attempt !== run.attempt;
 
+/** For a run that has no plan of its own. */
+export function blankBooks(plan: Plan = { graph: {}, planned: [], holds: {} }): Books {
+  return { plan, ledger: foldLedger([]) };
+}
+
 /** `owed` is left out where nothing is known to be abandoned. */
 export function nightOf({ run, job }: Pick<RunContext, "run" | "job">, books: Books, owed?: Owed): Night {
   const startedAtMs = Date.parse(run.owner.since);
@@ -120,10 +125,9 @@ export async function forecastRun(
       message: `There is no estimate: ${messageOf(error)}`,
     });
   }
-  const known = books ?? { plan: plan ?? { graph: {}, planned: [], holds: {} }, ledger: foldLedger([]) };
   return forecast(
     plan ? experience : noExperience(),
-    nightOf(context, known, standing),
+    nightOf(context, books ?? blankBooks(plan), standing),
     clock.nowMs(),
     prospect,
   );

@@ -1,5 +1,4 @@
 // Adds an ended run to the history, and a good one to the estimator's experience. Safe to repeat.
-import { foldLedger } from "../../dbt/ledger.ts";
 import { updateDocument, writeDocument } from "../../ports/stored.ts";
 import { loadBooks } from "../books.ts";
 import type { RunContext } from "../context.ts";
@@ -7,9 +6,9 @@ import { readEstimates } from "../estimate/announce.ts";
 import { DURATION_NIGHTS, experienceFormat, noExperience } from "../estimate/experience.ts";
 import { learnNight, nodeSeconds, typicalSeconds } from "../estimate/learn.ts";
 import { lastBuiltAtMs, type Night } from "../estimate/night.ts";
-import { experienceKey, nightOf } from "../estimate/of-run.ts";
+import { blankBooks, experienceKey, nightOf } from "../estimate/of-run.ts";
 import { hasData, type RunRecord } from "../record.ts";
-import { viewRun } from "../view.ts";
+import { owedOf, viewWithBooks } from "../view.ts";
 import { durationsFormat, durationsKey, readDurations, readSummary, summaryKey } from "./read.ts";
 import { summarise, summaryFormat } from "./summary.ts";
 
@@ -32,22 +31,18 @@ async function learn({ services: { store }, run }: RunContext, night: Night, end
   });
 }
 
-/** True when the history lacked it. */
-export async function recordNight(context: RunContext): Promise<boolean> {
+export async function recordNight(context: RunContext): Promise<void> {
   const { run, services } = context;
-  if (run.ended_at === null) return false;
+  if (run.ended_at === null) return;
   const kept = await readSummary(services.store, run);
-  if (kept?.attempt === run.attempt && kept.status === run.status) return false;
+  if (kept?.attempt === run.attempt && kept.status === run.status) return;
 
   const books = await loadBooks(services.store, run);
-  const night = nightOf(
-    context,
-    books ?? { plan: { graph: {}, planned: [], holds: {} }, ledger: foldLedger([]) },
-  );
+  const night = nightOf(context, books ?? blankBooks());
   // The summary comes last, as it marks the whole as done.
   if (teaches(run, night) && !kept?.ready_at) await learn(context, night, run.ended_at);
   const summary = summarise(
-    await viewRun(context),
+    await viewWithBooks(context, books, books && owedOf(context, books), { asIfEnded: false }),
     night,
     await readEstimates(services.store, run),
     context.config.costs,
@@ -59,5 +54,4 @@ export async function recordNight(context: RunContext): Promise<boolean> {
     const { attempt, status, path, build_seconds, bytes_billed, slot_ms, dollars } = summary;
     return { ...current, attempt, status, path, build_seconds, bytes_billed, slot_ms, dollars };
   });
-  return true;
 }

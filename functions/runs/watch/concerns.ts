@@ -9,7 +9,7 @@ import { isOnlyTickOfDate, latestTickMs, tickAt } from "../ticks.ts";
 import type { RunView } from "../view.ts";
 
 /** Room for Scheduler, Pub/Sub and a cold start. */
-export const START_GRACE_MS = 10 * 60_000;
+const START_GRACE_MS = 10 * 60_000;
 
 export interface Concern {
   kind: "never-started" | "late";
