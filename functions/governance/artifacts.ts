@@ -1,19 +1,17 @@
 // A run's files. They hold users' own markup, so none is served with the site's origin.
-import { html } from "hono/html";
 import { stream } from "hono/streaming";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey } from "../runs/keys.ts";
-import { card, empty, page } from "./parts/layout.ts";
-import { notFound, runPath, type Visit, visitedRun } from "./visit.ts";
+import { notFound, type Visit, visitedRun } from "./visit.ts";
 
-export const DOCS_FILE = "docs/index.html";
+const DOCS_FILE = "docs/index.html";
 
 /** Without allow-same-origin its scripts run as nobody, and they may neither fetch nor post. */
 const DOCS_POLICY =
   "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline' 'unsafe-eval'; style-src 'unsafe-inline'; " +
   "img-src data:; font-src data:; form-action 'none'; base-uri 'none'; frame-ancestors 'none'";
 
-async function fileNames({ run, services }: RunContext): Promise<string[]> {
+export async function fileNames({ run, services }: RunContext): Promise<string[]> {
   const folder = artifactKey(run, "");
   return (await services.store.list(folder)).map((key) => key.slice(folder.length));
 }
@@ -43,20 +41,4 @@ export function artifact(visit: Visit): Promise<Response> {
     "Content-Disposition": `attachment; filename="${name.replace(/^.*\//, "").replace(/[^\w.-]/g, "_")}"`,
     "Content-Security-Policy": "sandbox; default-src 'none'",
   });
-}
-
-export async function artifactsPage(visit: Visit): Promise<Response> {
-  const context = await visitedRun(visit);
-  const { run, services } = context;
-  const names = (await fileNames(context)).filter((name) => /\.(json|html|txt|csv|sql)$/.test(name));
-  const links = names.map(
-    (name) => html`<li><a href="${runPath(run)}/artifact?name=${encodeURIComponent(name)}">${name}</a></li>`,
-  );
-  return page(
-    visit,
-    { title: "Artifacts" },
-    html`<p class="eyebrow"><a href="${runPath(run)}">${run.job}, ${run.run_date}</a></p><h1>Artifacts</h1>
-<p class="lede">They are kept in <code>${services.store.locate(artifactKey(run, ""))}</code>.</p>
-${card("Files", links.length > 0 ? html`<ul class="rows">${links}</ul>` : empty("There are none, or they have expired."))}`,
-  );
 }

@@ -1,22 +1,23 @@
 // dbt's output for the log viewer, a batch at a time. The viewer hands back the cursor that it was given.
-import { readManualLog } from "../manual/record.ts";
+import { MANUAL_DBT } from "../manual/record.ts";
+import type { Store } from "../ports/store.ts";
 import { invocationFolder } from "../runs/keys.ts";
 import { type LogLine, readLog } from "../runs/logs.ts";
-import { type Visit, visitedRun } from "./visit.ts";
+import { TASK_ID } from "../tasks/events.ts";
+import { taskFolder } from "../tasks/record.ts";
+import { notFound, type Visit, visitedRun } from "./visit.ts";
 
 const CHUNKS_PER_BATCH = 8;
 
-export async function runLog(visit: Visit): Promise<Response> {
-  const { run, services } = await visitedRun(visit);
+async function nextBatch(visit: Visit, store: Store, folders: string[]): Promise<Response> {
   const wantsDebug = visit.req.query("debug") === "true";
-  // The last chunk read of each invocation, in their order.
+  // The last chunk read in each folder, in their order.
   const lastRead = (visit.req.query("cursor") ?? "").split(",");
   const chunks: LogLine[][] = [];
   const batch = (more: boolean): Response =>
     visit.json({ lines: chunks.flat(), cursor: lastRead.join(), more });
-  for (const [index, invocation] of run.invocations.entries()) {
-    const folder = invocationFolder(run, invocation.key);
-    for await (const { key, lines } of readLog(services.store, folder, folder + (lastRead[index] ?? ""))) {
+  for (const [index, folder] of folders.entries()) {
+    for await (const { key, lines } of readLog(store, folder, folder + (lastRead[index] ?? ""))) {
       lastRead[index] = key.slice(folder.length);
       chunks.push(lines.filter(({ level }) => wantsDebug || level !== "debug"));
       if (chunks.length === CHUNKS_PER_BATCH) return batch(true);
@@ -25,8 +26,14 @@ export async function runLog(visit: Visit): Promise<Response> {
   return batch(false);
 }
 
-export async function manualLog(visit: Visit): Promise<Response> {
-  return visit.json(
-    await readManualLog(visit.var.platform, visit.req.param("id") ?? "", visit.req.query("cursor")),
-  );
+export async function runLog(visit: Visit): Promise<Response> {
+  const { run, services } = await visitedRun(visit);
+  const folders = run.invocations.map(({ key }) => invocationFolder(run, key));
+  return nextBatch(visit, services.store, folders);
+}
+
+export function manualLog(visit: Visit): Promise<Response> {
+  const id = visit.req.param("id") ?? "";
+  if (!TASK_ID.test(id)) notFound("There is no such manual run.");
+  return nextBatch(visit, visit.var.platform.store, [taskFolder({ name: MANUAL_DBT, id })]);
 }

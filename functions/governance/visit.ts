@@ -2,6 +2,8 @@
 import type { Context } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { Reply } from "../commands/command.ts";
+import { jobNames } from "../config/job-settings.ts";
+import { NIGHTLY } from "../config/jobs.ts";
 import type { Config } from "../config/schema.ts";
 import type { Services } from "../modes/services.ts";
 import type { Platform } from "../ports/platform.ts";
@@ -37,9 +39,7 @@ export async function visitedRun({ req, var: { services } }: Visit): Promise<Run
   return contextOf(services, refOf(run), run);
 }
 
-export const jobNames = (config: Config): string[] => ["nightly", ...config.jobs.map(({ name }) => name)];
-
 export function visitedJob(visit: Visit): string {
-  const job = visit.req.query("job") ?? "nightly";
+  const job = visit.req.query("job") ?? NIGHTLY;
   return jobNames(visit.var.config).includes(job) ? job : notFound(`There is no job ${job}.`);
 }

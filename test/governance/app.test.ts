@@ -5,6 +5,7 @@ import { behindIap, onLoopback } from "../../functions/governance/access.ts";
 import { splitWords } from "../../functions/governance/actions.ts";
 import { siteApp } from "../../functions/governance/app.ts";
 import { reportLine } from "../../functions/reports/link.ts";
+import { LogWriter } from "../../functions/runs/logs.ts";
 import { TICK, virtualPipeline } from "../support/virtual-pipeline.ts";
 
 const RUN = "/runs/nightly/2026-01-31T0900Z";
@@ -107,6 +108,7 @@ test("errors stay text, Slack's link opens the report, and only a run's own file
   for (const path of [
     `${RUN}/artifact?name=../../../jobs/nightly.json`,
     "/dbt/..%2Fx",
+    "/dbt/..%2Fx/log",
     "/?job=..",
     "/runs/nightly/2020-01-01T0000Z",
   ])
@@ -115,6 +117,31 @@ test("errors stay text, Slack's link opens the report, and only a run's own file
   const first = await (await ask(`${RUN}/log`)).json();
   expect(first.lines.length).toBeGreaterThan(0);
   expect((await (await ask(`${RUN}/log?cursor=${first.cursor}`)).json()).lines).toEqual([]);
+});
+
+test("a report that can't be made says why, and stops asking", async () => {
+  const { ask, run, platform } = await cloudSite();
+  await run();
+  const [chunk] = (await platform.store.list("artifacts/")).filter((key) => key.endsWith(".jsonl"));
+  await platform.store.write(chunk, "damaged");
+  const text = await (await ask(`${RUN}/report`, { headers: { "x-poll": "1" } })).text();
+  expect(text).toMatch(/The report could not be made.*damaged/);
+  expect(text).toContain('data-poll=""');
+});
+
+test("a manual run's long log comes in batches, each line once", async () => {
+  const { ask, platform } = await cloudSite();
+  const id = "20260131T090000Z-0123abcd";
+  const writer = new LogWriter(platform.store, `artifacts/_manual-dbt/${id}/`, platform.log);
+  const messages = Array.from({ length: 10 }, (_, index) => `line ${index}`);
+  for (const message of messages) {
+    writer.add({ time: TICK, level: "info", message });
+    await writer.flush();
+  }
+  const first = await (await ask(`/dbt/${id}/log`)).json();
+  const second = await (await ask(`/dbt/${id}/log?cursor=${first.cursor}`)).json();
+  expect([first.more, second.more]).toEqual([true, false]);
+  expect([...first.lines, ...second.lines].map(({ message }) => message)).toEqual(messages);
 });
 
 test("locally, only loopback's own names are answered", async () => {

@@ -21,6 +21,7 @@ test("the pages before any run, on a waiting night, and with history", async ({ 
     ["/", "has not run yet"],
     ["/history", "has ended yet"],
     ["/drift", "hightouch:"],
+    ["/dbt", "Nobody has run dbt by hand yet"],
   ] as const) {
     await go(path);
     await sees(text);
@@ -56,8 +57,12 @@ test("a failed run is read, reported on and resumed", async ({ skip }) => {
   const error = "Syntax error: Unexpected <script>alert(1)</script> at [4:1]";
   const pipeline = virtualPipeline({ scenario: { failures: [{ model: "orders", error, times: 1 }] } });
   await pipeline.run();
-  const { page, go, sees } = await visit(pipeline.platform);
-  await go("/");
+  const { page, go, sees, errors } = await visit(pipeline.platform);
+  await go("/runs/nightly/2020-01-01T0000Z");
+  await sees("There is no run");
+  await inspect(page, "not-found");
+  expect(errors.splice(0)).toEqual([expect.stringContaining("404")]);
+  await page.getByRole("link", { name: "Go to Today" }).click();
   await page.getByRole("link", { name: "See the run" }).click();
   await page.getByLabel("Filter the log").fill("SCRIPT");
   await page.locator("#log pre", { hasText: error }).waitFor();
@@ -80,6 +85,10 @@ test("a failed run is read, reported on and resumed", async ({ skip }) => {
   await page.getByLabel("Step to rerun").selectOption("docs");
   await page.getByRole("button", { name: "Rerun step" }).click();
   await sees("attempt 3");
+
+  await page.getByRole("link", { name: "Artifacts" }).click();
+  await sees("run_results.json");
+  await inspect(page, "artifacts");
 }, 300_000);
 
 test("a drift is resolved both ways", async ({ skip }) => {

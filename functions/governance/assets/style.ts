@@ -52,7 +52,7 @@ button, .button, input, select, textarea { max-width: 100%; padding: .42rem .8re
 button, input, select { font-family: inherit } ::placeholder { color: var(--muted) }
 button, .button { display: inline-block; font-weight: 600; text-decoration: none; cursor: pointer } button:hover, .button:hover { border-color: var(--text) }
 .primary { background: var(--path); border-color: var(--path); color: var(--card) } .danger { color: var(--bad) }
-.fields label { display: block; margin-top: .9rem; font-weight: 500 } .fields label:not(.tick) > * { display: block; width: 100%; margin: .25rem 0 } .tick input { margin: 0 .5rem 0 0 } .fields .note { margin-top: 1rem }
+.fields label { display: block; margin-top: .9rem; font-weight: 500 } .fields label:not(.tick) > * { display: block; width: 100%; margin: .25rem 0 } .fields .tick { display: flex; align-items: baseline; gap: .5rem } .tick input { margin: 0; flex: none } .fields .note { margin-top: 1rem }
 .choices { display: grid; grid-template-columns: repeat(auto-fit, minmax(13rem, 1fr)); gap: 1rem } .choices p { margin-top: .35rem; color: var(--muted); font-size: .85rem }
 #log pre { max-height: 24rem; min-height: 4rem; overflow: auto } #log pre div { padding-left: 10ch; text-indent: -10ch } #log time { margin-right: 2ch; color: var(--muted) }
 .is-error { color: var(--bad) } .is-warn { color: var(--warn) } .is-debug { color: var(--muted) }

@@ -12,6 +12,8 @@ import {
   type Markup,
   page,
   region,
+  rowList,
+  statusRow,
 } from "../parts/layout.ts";
 import { sideBySide } from "../parts/side-by-side.ts";
 import type { Visit } from "../visit.ts";
@@ -43,10 +45,7 @@ export async function driftPage(visit: Visit): Promise<Response> {
   const differing = models.filter(({ diff_id, status }) => diff_id && status !== "in-sync");
   const others = models
     .filter((model) => !differing.includes(model))
-    .map(
-      ({ name, status, detail }) =>
-        html`<li><div><b>${name}</b><p class="muted">${detail}</p></div>${badge(status)}</li>`,
-    );
+    .map(({ name, status, detail }) => statusRow(name, detail, status));
   const isChecking = latest?.status === "running";
   const hasFailed = latest && !isChecking && latest.status !== "succeeded";
   const summary = checked_at
@@ -59,7 +58,7 @@ export async function driftPage(visit: Visit): Promise<Response> {
       "drift",
       html`<div class="split"><h1>Drift</h1>${isChecking ? badge("running") : form(visit, "/drift", html`<button>Check now</button>`)}</div>
 <p class="lede">${summary}</p>${hasFailed ? html`<p class="note bad">The latest check did not succeed: ${latest.detail}</p>` : ""}
-${differing.map((model) => drifted(visit, model))}${others.length > 0 ? card(differing.length > 0 ? "Other models" : "Models", html`<ul class="rows">${others}</ul>`) : ""}`,
+${differing.map((model) => drifted(visit, model))}${others.length > 0 ? card(differing.length > 0 ? "Other models" : "Models", rowList(others)) : ""}`,
     ),
   );
 }

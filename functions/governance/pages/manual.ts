@@ -16,6 +16,8 @@ import {
   type Markup,
   page,
   region,
+  rowList,
+  statusRow,
   table,
   toneOf,
 } from "../parts/layout.ts";
@@ -24,10 +26,7 @@ import { notFound, type Visit } from "../visit.ts";
 const commandOf = ({ args }: ManualRun): string => shellLine(args[0] === "dbt" ? args : ["dbt", ...args]);
 
 function checkList(checks: Check[]): Markup {
-  return html`<ul class="rows">${checks.map(
-    ({ title, status, detail }) =>
-      html`<li><div><b>${title}</b><p class="muted">${detail}</p></div>${badge(status)}</li>`,
-  )}</ul>`;
+  return rowList(checks.map(({ title, status, detail }) => statusRow(title, detail, status)));
 }
 
 export async function manualPage(visit: Visit): Promise<Response> {

@@ -1,4 +1,5 @@
 import { html } from "hono/html";
+import { messageOf } from "../../errors.ts";
 import { requireDocument } from "../../ports/stored.ts";
 import { reportKey } from "../../reports/keep.ts";
 import {
@@ -12,7 +13,7 @@ import {
 } from "../../reports/report.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { count } from "../../text.ts";
-import { dateTimeText, type Markup, page, region, timeText } from "../parts/layout.ts";
+import { dateTimeText, type Markup, page, region, runEyebrow, timeText } from "../parts/layout.ts";
 import { runPath, type Visit, visitedRun } from "../visit.ts";
 
 const OCCURRENCES_SHOWN = 20;
@@ -29,6 +30,11 @@ function cause(found: Cause, index: number, zone: string): Markup {
   return html`<section class="card"><h2>${found.cause} <span class="badge ${tone}">${outcomeOf(found)}</span></h2>
 <ul class="rows stacked">${occurrences.slice(0, OCCURRENCES_SHOWN).map((one, at) => occurrence(one, `log-${index}-${at}`, zone))}</ul>
 ${occurrences.length > OCCURRENCES_SHOWN ? html`<p class="muted">It happened ${count(occurrences.length, "time")}. The download has them all.</p>` : ""}</section>`;
+}
+
+function contents(report: Report, zone: string): Markup {
+  return html`<p class="lede">${totalsOf(report)} <a href="${runPath(report)}/artifact?name=report.html">Download</a></p>
+${report.causes.map((found, index) => cause(found, index, zone))}`;
 }
 
 /**
@@ -52,15 +58,20 @@ export function reportPage(): (visit: Visit) => Promise<Response> {
 
   return async (visit) => {
     const context = await visitedRun(visit);
-    const { run, job } = context;
-    const report = visit.req.header("x-poll") ? await make(visit, context) : undefined;
-    const body = report
-      ? html`<p class="lede">${totalsOf(report)} <a href="${runPath(run)}/artifact?name=report.html">Download</a></p>${report.causes.map((found, index) => cause(found, index, job.schedule.time_zone))}`
+    const { run, job, services } = context;
+    const isPoll = Boolean(visit.req.header("x-poll"));
+    const body = isPoll
+      ? await make(visit, context).then(
+          (report) => contents(report, job.schedule.time_zone),
+          // The script shows nothing of a poll that fails, so the cause goes in the page.
+          (error) =>
+            html`<p class="note bad">The report could not be made. Reload the page to try again.</p><pre>${services.redact(messageOf(error))}</pre>`,
+        )
       : html`<p class="lede">Reading the run's logs…</p><progress class="busy" aria-label="Making the report"></progress>`;
     return page(
       visit,
-      { title: "Run report", pollMs: report ? undefined : 100 },
-      html`<p class="eyebrow"><a href="${runPath(run)}">${run.job}, ${run.run_date}</a></p><h1>Run report</h1>${region("report", body)}`,
+      { title: "Run report", pollMs: isPoll ? undefined : 100 },
+      html`${runEyebrow(run)}<h1>Run report</h1>${region("report", body)}`,
     );
   };
 }

@@ -8,7 +8,6 @@ import { formatDuration, listSome } from "../../text.ts";
 import { failuresCard } from "../parts/failures.ts";
 import { headline, isOpen } from "../parts/headline.ts";
 import {
-  badge,
   card,
   empty,
   IDLE_POLL_MS,
@@ -17,6 +16,8 @@ import {
   type Markup,
   page,
   region,
+  rowList,
+  statusRow,
   timeText,
 } from "../parts/layout.ts";
 import { stepsCard } from "../parts/steps.ts";
@@ -33,22 +34,23 @@ function dashboards({ exposures, time_zone }: RunView, nowMs: number): Markup {
     const detail = { ready: "All its data is built", blocked: "Not updated by this run", pending: outlook }[
       state
     ];
-    return html`<li><div><b>${name}</b><p class="muted">${detail}</p></div>${badge(state)}</li>`;
+    return statusRow(name, detail, state);
   });
   return card(
     "Dashboards",
-    rows.length > 0
-      ? html`<ul class="rows">${rows}</ul>`
-      : empty("Declare dashboards as dbt exposures to see when each is ready."),
+    rows.length > 0 ? rowList(rows) : empty("Declare dashboards as dbt exposures to see when each is ready."),
   );
 }
 
 function arrivals({ waits, time_zone }: RunView): Markup {
-  const rows = waits.map(
-    ({ name, state, detail, since }) =>
-      html`<li><div><b>${name}</b><p class="muted">${state === "waiting" ? `Awaited since ${timeText(since, time_zone)} (${detail})` : detail}</p></div>${badge(state)}</li>`,
+  const rows = waits.map(({ name, state, detail, since }) =>
+    statusRow(
+      name,
+      state === "waiting" ? `Awaited since ${timeText(since, time_zone)} (${detail})` : detail,
+      state,
+    ),
   );
-  return rows.length > 0 ? card("Sources and gates", html`<ul class="rows">${rows}</ul>`) : "";
+  return rows.length > 0 ? card("Sources and gates", rowList(rows)) : "";
 }
 
 export async function todayPage(visit: Visit): Promise<Response> {

@@ -8,7 +8,7 @@ import { badge, type Markup, timeText, toneOf } from "./layout.ts";
 
 export const isOpen = ({ status }: RunView): boolean => status === "running" || status === "waiting";
 
-export function sentenceOf(view: RunView, nowMs: number): string {
+function sentenceOf(view: RunView, nowMs: number): string {
   const { status, estimate, waits_for, time_zone: zone } = view;
   if (hasData(status)) {
     const since = view.ended_at ? ` since ${zonedTime(view.ended_at, zone, nowMs)}` : "";

@@ -2,7 +2,9 @@
 import { html } from "hono/html";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { DateTime } from "luxon";
-import { jobNames, type Visit } from "../visit.ts";
+import { jobNames } from "../../config/job-settings.ts";
+import type { RunRecord } from "../../runs/record.ts";
+import { runPath, type Visit } from "../visit.ts";
 
 export type Markup = ReturnType<typeof html> | string;
 
@@ -29,6 +31,15 @@ export const empty = (text: string): Markup => html`<p class="empty">${text}</p>
 
 export const card = (title: string, body: Markup): Markup =>
   html`<section class="card"><h2>${title}</h2>${body}</section>`;
+
+export const rowList = (rows: Markup[]): Markup => html`<ul class="rows">${rows}</ul>`;
+
+export const statusRow = (title: string, detail: string, status: string): Markup =>
+  html`<li><div><b>${title}</b><p class="muted">${detail}</p></div>${badge(status)}</li>`;
+
+/** The way back, above the heading of a page that belongs to a run. */
+export const runEyebrow = (run: RunRecord): Markup =>
+  html`<p class="eyebrow"><a href="${runPath(run)}">${run.job}, ${run.run_date}</a></p>`;
 
 /** A part that the script replaces when a fresh copy of the page has it otherwise. */
 export const region = (id: string, body: Markup | Markup[]): Markup =>
@@ -103,6 +114,7 @@ export function errorPage(visit: Visit, message: string, status: ContentfulStatu
   return page(
     visit,
     { title, status },
-    html`<h1>${title}</h1><p class="lede">${message}</p><p><a href="/">Go to Today</a></p>`,
+    html`<section class="hero ${status === 404 ? "calm" : "bad"}"><h1>${title}</h1><p class="lede">${message}</p>
+<p class="inline"><a class="button primary" href="/">Go to Today</a><a class="button" href="/history">See earlier runs</a></p></section>`,
   );
 }
