@@ -56,12 +56,10 @@ export function judgeModel(sighting: Sighting, stored: ModelState | undefined): 
     stored?.slug === source.slug && (!live || stored.hightouch_id === live.id) ? stored.agreed : null;
   const problem = problemOf(sighting, live);
   const fresh: ModelState = {
-    ...{
-      id: source.id,
-      name: source.name,
-      slug: source.slug,
-      hightouch_id: live?.id ?? stored?.hightouch_id ?? null,
-    },
+    id: source.id,
+    name: source.name,
+    slug: source.slug,
+    hightouch_id: live?.id ?? stored?.hightouch_id ?? null,
     ...{ status: "problem", detail: problem ?? "", changed: null, diff_id: null, since: now },
     ...{ dbt_sql: source.sql, live_sql: "", agreed, alert: null, pull_request: null },
   };

@@ -57,7 +57,7 @@ export function writeIndex(store: Store, checked_at: string, ids: string[]): Pro
   return writeDocument(store, INDEX_KEY, indexFormat, { checked_at, ids });
 }
 
-export function viewModel({ agreed: _agreed, alert: _alert, ...model }: ModelState): DriftModel {
+function viewModel({ agreed: _agreed, alert: _alert, ...model }: ModelState): DriftModel {
   return { ...model, diff: model.diff_id ? diffText(model.dbt_sql, model.live_sql) : null };
 }
 

@@ -23,8 +23,8 @@ export interface Github {
   file(path: string, ref: string): Promise<RepositoryFile | undefined>;
   /** Leaves one that exists as it is. */
   createBranch(branch: string, commit: string): Promise<void>;
-  /** Replaces the blob `file.sha`. False when the file is no longer that blob. */
-  commit(branch: string, path: string, file: RepositoryFile, message: string): Promise<boolean>;
+  /** Replaces the blob `file.sha`. Does nothing when the file is no longer that blob. */
+  commit(branch: string, path: string, file: RepositoryFile, message: string): Promise<void>;
   openPullFrom(branch: string): Promise<PullRequest | undefined>;
   /** Returns the open one, if there is one already. */
   createPull(branch: string, title: string, body: string): Promise<PullRequest>;
@@ -84,7 +84,7 @@ export function githubClient(config: GithubConfig, token: string, patience: Pati
     async commit(branch, path, { sha, text }, message) {
       const json = { message, branch, sha, content: Buffer.from(text).toString("base64") };
       const call = { method: "PUT", path: `/contents/${encodePath(path)}`, json, repeatable: true };
-      return (await http.text({ ...call, accept: [409] })).status !== 409;
+      await http.text({ ...call, accept: [409] });
     },
     async createPull(head, title, body) {
       const call = { method: "POST", path: "/pulls", json: { title, head, base, body }, repeatable: true };

@@ -4,8 +4,8 @@ import type { Config } from "../config/schema.ts";
 import { messageOf, UsageError } from "../errors.ts";
 import { suggestion } from "../text.ts";
 
-export const MAX_ARGUMENTS = 500;
-export const MAX_ARGUMENTS_LENGTH = 16_000;
+const MAX_ARGUMENTS = 500;
+const MAX_ARGUMENTS_BYTES = 16_000;
 
 /** None of these takes SQL, a macro or a path from the caller. */
 export const ALLOWED_SUBCOMMANDS = [
@@ -14,7 +14,7 @@ export const ALLOWED_SUBCOMMANDS = [
 ];
 
 /** How many values each takes. */
-export const ALLOWED_FLAGS: Record<string, "none" | "one" | "many"> = {
+const ALLOWED_FLAGS: Record<string, "none" | "one" | "many"> = {
   "--select": "many",
   "-s": "many",
   "--exclude": "many",
@@ -101,9 +101,9 @@ function checkAllowed(args: string[]): void {
 
 /** `restricted` is for a caller who couldn't start dbt themselves: Pub/Sub and the web. */
 export function readArguments(given: string[], { restricted }: { restricted: boolean }): DbtArguments {
-  if (given.length > MAX_ARGUMENTS || Buffer.byteLength(JSON.stringify(given)) > MAX_ARGUMENTS_LENGTH) {
+  if (given.length > MAX_ARGUMENTS || Buffer.byteLength(JSON.stringify(given)) > MAX_ARGUMENTS_BYTES) {
     throw new UsageError(
-      `dbt's arguments are over the limit of ${MAX_ARGUMENTS} items or ${MAX_ARGUMENTS_LENGTH / 1000} KB. Use a selector.`,
+      `dbt's arguments are over the limit of ${MAX_ARGUMENTS} items or ${MAX_ARGUMENTS_BYTES / 1000} KB. Use a selector.`,
     );
   }
   const args = spelledOut(given[0] === "dbt" ? given.slice(1) : given);

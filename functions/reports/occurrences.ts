@@ -4,7 +4,7 @@ import type { EventRow } from "../ports/events.ts";
 import type { RunRecord } from "../runs/record.ts";
 import type { Occurrence } from "./report.ts";
 
-export function stepOf(run: RunRecord, invocation: string): string {
+function stepOf(run: RunRecord, invocation: string): string {
   return run.invocations.find(({ key }) => key === invocation)?.step ?? "build";
 }
 

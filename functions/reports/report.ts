@@ -5,7 +5,7 @@ import { type DocumentOf, defineFormat } from "../ports/stored.ts";
 import { count, shorten } from "../text.ts";
 
 /** Past these, a cause still lists each occurrence, but without its log lines. */
-export const MAX_WITH_LOG_PER_CAUSE = 20;
+const MAX_WITH_LOG_PER_CAUSE = 20;
 
 const severity = z.enum(["error", "warning"]);
 

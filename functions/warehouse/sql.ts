@@ -1,5 +1,6 @@
 // What both warehouses need to know about a piece of SQL before they send it.
 import { type Query, type Relation, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
+import { formatNumber } from "../text.ts";
 
 type Dialect = Warehouse["dialect"];
 
@@ -46,7 +47,7 @@ export function requireOneRead(sql: string, dialect: Dialect): void {
 }
 
 export function tooManyRows(): WarehouseError {
-  return new WarehouseError("other", `The query gives more than ${MAX_ROWS.toLocaleString("en-US")} rows.`);
+  return new WarehouseError("other", `The query gives more than ${formatNumber(MAX_ROWS)} rows.`);
 }
 
 /** Splits `table`, `schema.table` or `database.schema.table`, and fills in what is left out. */

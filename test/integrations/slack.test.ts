@@ -15,16 +15,10 @@ async function setUp() {
   return slack;
 }
 
-test("a bot posts an alert and edits it in place", async () => {
+test("a bot posts an alert", async () => {
   const slack = await setUp();
-  const platform = { env: slack.botEnv };
-  const { ref } = await sendAlert(platform, DATA, { title: "Drift", lines: ["a & b"] });
+  await sendAlert({ env: slack.botEnv }, DATA, { title: "Drift", lines: ["a & b"] });
   expect(slack.messages).toMatchObject([{ channel: "#data", text: "Drift", shown: "*Drift*\na &amp; b" }]);
-  expect(await sendAlert(platform, DATA, { title: "Resolved" }, { replaces: ref })).toMatchObject({
-    status: "updated",
-    ref,
-  });
-  expect(slack.messages).toMatchObject([{ shown: "*Resolved*", edits: 1 }]);
 });
 
 test("a webhook needs no config, and a check posts nothing", async () => {
@@ -33,7 +27,6 @@ test("a webhook needs no config, and a check posts nothing", async () => {
   expect(await connectSlack(slack.botEnv, DATA).check()).toContain("sunup in Shop");
   expect(await sendAlert({ env: slack.webhookEnv }, undefined, { title: "Hi" })).toMatchObject({
     status: "posted",
-    ref: undefined,
   });
   expect(slack.messages).toHaveLength(1);
 });

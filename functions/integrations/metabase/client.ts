@@ -1,6 +1,7 @@
 // The connection to Metabase, and the calls that several jobs share.
 import * as z from "zod";
 import type { MetabaseConfig } from "../../config/metabase.ts";
+import type { Env } from "../../ports/platform.ts";
 import { listSome } from "../../text.ts";
 import { type HttpClient, httpClient, type Patience } from "../http.ts";
 import { ServiceError } from "../service-error.ts";
@@ -11,7 +12,7 @@ const MAX_PAGES = 50;
 /** Paths start with `/api/`. */
 export type Metabase = HttpClient;
 
-export function metabaseKey(env: Readonly<Record<string, string | undefined>>): string {
+export function metabaseKey(env: Env): string {
   const key = env.METABASE_API_KEY?.trim();
   if (!key)
     throw new ServiceError("Metabase was not called: metabase.url is set, but $METABASE_API_KEY is not.");
@@ -19,7 +20,7 @@ export function metabaseKey(env: Readonly<Record<string, string | undefined>>): 
 }
 
 export function connectMetabase(
-  env: Readonly<Record<string, string | undefined>>,
+  env: Env,
   config: Pick<MetabaseConfig, "url" | "timeout">,
   patience: Patience = {},
 ): Metabase {

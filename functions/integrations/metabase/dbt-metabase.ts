@@ -6,11 +6,10 @@ import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import type { MetabaseConfig } from "../../config/metabase.ts";
 import { PermanentError } from "../../errors.ts";
+import type { Env } from "../../ports/platform.ts";
 import { shorten } from "../../text.ts";
 import { metabaseKey } from "./client.ts";
 import type { DocsManifest } from "./docs-manifest.ts";
-
-type Env = Readonly<Record<string, string | undefined>>;
 
 /** Every flag can be set by an unprefixed variable such as CERT, so the program gets only these. */
 const PASSED_ON = /^(PATH|LANG|LC_ALL|(HTTPS?|NO)_PROXY|REQUESTS_CA_BUNDLE|SSL_CERT_(FILE|DIR))$/i;

@@ -1,6 +1,7 @@
 // Slack by bot token or by incoming webhook. A post is never repeated once it may have arrived.
 import * as z from "zod";
 import type { SlackConfig } from "../../config/slack.ts";
+import type { Env } from "../../ports/platform.ts";
 import { type Answer, httpClient, type Patience, readJson } from "../http.ts";
 import { BadAnswer, ServiceError } from "../service-error.ts";
 import type { Message } from "./message.ts";
@@ -34,8 +35,6 @@ export interface Slack {
   /** Proves the credential without posting, and says what it found. */
   check(): Promise<string>;
 }
-
-type Env = Readonly<Record<string, string | undefined>>;
 
 const ADVICE: Record<string, string> = {
   invalid_auth: "Check $SLACK_BOT_TOKEN.",
