@@ -33,7 +33,7 @@ nav a:hover, nav a:not([aria-current=false]) { color: var(--text) } nav a:not([a
 progress { display: block; appearance: none; width: 100%; height: 8px; margin: 1rem 0 .7rem; border: 0; border-radius: 4px; background: var(--line); overflow: hidden }
 ::-webkit-progress-bar { background: none } ::-webkit-progress-value { background: var(--tone) } ::-moz-progress-bar { background: var(--tone) }
 .rows > li { display: flex; justify-content: space-between; align-items: center; gap: 1rem; padding: .55rem 0 } .rows > li + li { border-top: 1px solid var(--line) }
-.gist summary { padding: 0 } .hero h1 { margin-bottom: .6rem } .stacked > li { display: block } summary { cursor: pointer; padding-top: .5rem }
+.gist summary { padding: 0 } .hero h1 { margin-bottom: .6rem } .hero > :last-child { margin-bottom: 0 } .stacked > li { display: block } summary { cursor: pointer; padding-top: .5rem }
 svg { display: block; width: 100% } svg svg { width: auto } rect, circle { fill: var(--tone) } text { fill: var(--muted); font-size: 11.5px } .track { fill: var(--line) } .panel { fill: var(--shade) }
 .timeline li, .ranking li { display: grid; grid-template-columns: 12rem 6rem 1fr 4.2rem; gap: 0 .7rem; align-items: center; padding: .2rem 0; font-size: .88rem }
 .timeline .badge { justify-self: start } .timeline .split { grid-column: 3 } .timeline li > span:last-child, .ranking li > span:last-child { text-align: right }
@@ -42,7 +42,7 @@ svg { display: block; width: 100% } svg svg { width: auto } rect, circle { fill:
 .wide { stroke: var(--card); rx: 4px } .label { pointer-events: none } .label text { fill: var(--card) } .plain + .label text { fill: var(--text) }
 .legend { margin: .5rem 0; font-size: .8rem; color: var(--muted) }
 .legend span::before { content: ""; display: inline-block; width: .65rem; height: .65rem; margin-right: .35rem; border-radius: 3px; background: var(--tone) }
-.scroll { overflow-x: auto } table { width: 100%; border-collapse: collapse; font-size: .9rem } .scroll table { white-space: nowrap }
+.scroll { overflow-x: auto } table { width: 100%; border-collapse: collapse; font-size: .9rem } .scroll table { white-space: nowrap } td code { white-space: normal }
 th { color: var(--muted); font-size: .8rem; font-weight: 500; text-align: left } th, td { padding: .45rem 1rem .45rem 0 } td { border-top: 1px solid var(--line) }
 .diff { table-layout: fixed; margin: .8rem 0; border: 1px solid var(--line) } .diff th { background: var(--shade); padding: .4rem .7rem }
 .diff td { border: 0; padding: 0 .7rem; font: .8rem/1.7 var(--mono); white-space: pre-wrap; vertical-align: top } .diff tr > * + * { border-left: 1px solid var(--line) }

@@ -42,18 +42,19 @@ export async function manualPage(visit: Visit): Promise<Response> {
 <label class="tick"><input type="checkbox" name="downstream" value="true">Then run the night's downstream steps again</label>
 <label>Reason to override the checks<input name="override" maxlength="1000" placeholder="Leave empty to obey them"></label>
 <p class="muted">The reason is recorded with your name.</p>${region("verdict", verdict)}<button class="primary">Run dbt</button>`;
-  const rows = runs.map((run) => [
-    html`<a href="/dbt/${run.id}"><code>${shorten(commandOf(run), 80)}</code></a>`,
-    badge(run.status),
-    run.by,
-    dateTimeText(run.requested_at, config.schedule.time_zone),
-  ]);
+  const rows = runs.map((run) =>
+    statusRow(
+      html`<a href="/dbt/${run.id}"><code>${shorten(commandOf(run), 80)}</code></a>`,
+      `${run.by} · ${dateTimeText(run.requested_at, config.schedule.time_zone)}`,
+      run.status,
+    ),
+  );
   return page(
     visit,
     { title: "Manual dbt", pollMs: IDLE_POLL_MS },
     html`<h1>Manual dbt</h1><p class="lede">Run dbt by hand, without colliding with anything else.</p>
 <div class="columns">${card("What to run", form(visit, "/dbt", fields, "fields"))}${region("checks", card("Checks", checkList(checks)))}</div>
-${region("recent", card("Recent runs", rows.length > 0 ? table("Recent runs", ["Command", "Status", "By", "When"], rows) : empty("Nobody has run dbt by hand yet.")))}`,
+${region("recent", card("Recent runs", rows.length > 0 ? rowList(rows) : empty("Nobody has run dbt by hand yet.")))}`,
   );
 }
 
@@ -64,7 +65,7 @@ export async function manualRunPage(visit: Visit): Promise<Response> {
   const zone = config.schedule.time_zone;
   const number = (rows: number | null): string => (rows === null ? "–" : formatNumber(rows));
   const counts = run.row_counts.map(({ table: name, before, after }) => [
-    name,
+    html`<code>${name}</code>`,
     number(before),
     number(after),
   ]);

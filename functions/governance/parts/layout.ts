@@ -34,7 +34,7 @@ export const card = (title: string, body: Markup): Markup =>
 
 export const rowList = (rows: Markup[]): Markup => html`<ul class="rows">${rows}</ul>`;
 
-export const statusRow = (title: string, detail: string, status: string): Markup =>
+export const statusRow = (title: Markup, detail: string, status: string): Markup =>
   html`<li><div><b>${title}</b><p class="muted">${detail}</p></div>${badge(status)}</li>`;
 
 /** The way back, above the heading of a page that belongs to a run. */
