@@ -5,6 +5,7 @@ import { distinctInOrder, type EventRow } from "../ports/events.ts";
 import { readDocument, writeDocument } from "../ports/stored.ts";
 import { loadBooks } from "../runs/books.ts";
 import type { RunContext } from "../runs/context.ts";
+import { EXPIRED } from "../runs/expired.ts";
 import { artifactKey, invocationFolder, type RunName } from "../runs/keys.ts";
 import { readLog } from "../runs/logs.ts";
 import type { RunRecord } from "../runs/record.ts";
@@ -18,6 +19,12 @@ export const reportKey = (run: RunName, extension: "json" | "html"): string =>
   artifactKey(run, `report.${extension}`);
 
 const revisionOf = (run: RunRecord): string => `${run.created_at} ${run.sequence}`;
+
+/** What the report itself could not read. */
+function caveat(message: string, nowMs: number): Occurrence {
+  const place = { step: "report", attempt: 1, node: null, invocation: null };
+  return { ...place, severity: "warning", recovered: null, time: isoTime(nowMs), message, log: [] };
+}
 
 /** A run's record has only each step's latest try, so the earlier ones come from its events. */
 async function eventsOf({
@@ -63,22 +70,11 @@ async function eventsOf({
     },
   );
   const message = `Earlier tries of a step may be missing from this report. ${why}`;
-  const gap = {
-    step: "report",
-    attempt: 1,
-    time: isoTime(clock.nowMs()),
-    node: null,
-    invocation: null,
-    log: [],
-  };
-  return {
-    events: distinctInOrder([...events, ...latestTries]),
-    gap: { ...gap, severity: "warning", recovered: null, message },
-  };
+  return { events: distinctInOrder([...events, ...latestTries]), gap: caveat(message, clock.nowMs()) };
 }
 
 async function generate(context: RunContext): Promise<Report> {
-  const { status, reason } = await inspectRun(context);
+  const { status, reason, artifacts_expired } = await inspectRun(context);
   const { run, services, clock } = context;
   const isLive = status === "running" || status === "waiting";
   const books = await loadBooks(services.store, isLive ? run : { ...run, claims: {} });
@@ -105,6 +101,7 @@ async function generate(context: RunContext): Promise<Report> {
   }
 
   const all = [...known, ...scans.flatMap(({ found }) => found), ...(gap ? [gap] : [])];
+  if (artifacts_expired) all.push(caveat(EXPIRED, clock.nowMs()));
   const errors = all.filter(({ severity }) => severity === "error").length;
   const { job, run_date, scheduled_at, mode } = run;
   return {

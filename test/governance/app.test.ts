@@ -129,6 +129,16 @@ test("a report that can't be made says why, and stops asking", async () => {
   expect(text).toContain('data-poll=""');
 });
 
+test("a run whose files have expired says so in place of its log, and in its report", async () => {
+  const { ask, run, platform, clock } = await cloudSite();
+  await run();
+  expect(await (await ask(RUN)).text()).not.toContain("have expired");
+  await clock.sleep(8 * 86_400_000);
+  await platform.store.removeAll("artifacts/");
+  for (const path of [RUN, `${RUN}/report`])
+    expect(await (await ask(path, { headers: { "x-poll": "1" } })).text(), path).toContain("have expired");
+});
+
 test("a manual run's long log comes in batches, each line once", async () => {
   const { ask, platform } = await cloudSite();
   const id = "20260131T090000Z-0123abcd";

@@ -1,12 +1,13 @@
 import { html } from "hono/html";
+import { whyNotRerunnable } from "../../commands/run.ts";
 import { type Books, loadBooks } from "../../runs/books.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { nightOf } from "../../runs/estimate/of-run.ts";
+import { EXPIRED } from "../../runs/expired.ts";
 import { criticalPath } from "../../runs/history/critical-path.ts";
 import { hasData } from "../../runs/record.ts";
 import { inspectRun, type RunView } from "../../runs/view.ts";
 import { isClosed } from "../../runs/waits.ts";
-import { workSpec } from "../../steps/registry.ts";
 import { count } from "../../text.ts";
 import { formatAmount, reportedCost } from "../../warehouse/costs.ts";
 import { failuresCard } from "../parts/failures.ts";
@@ -35,7 +36,7 @@ function rerunnableSteps({ run, config }: RunContext): string[] {
     .sort((a, b) => hasFailed(b) - hasFailed(a))
     .filter((name) => {
       try {
-        return !["build", "alert"].includes(workSpec(name, config).name);
+        return whyNotRerunnable(name, config) === undefined;
       } catch {
         // The workflow's own steps, such as start, can't be run alone.
         return false;
@@ -112,7 +113,7 @@ export async function runPage(visit: Visit): Promise<Response> {
 ${region("failures", failuresCard(view))}
 ${region("timeline", card("Timeline", timeline(view, books?.ledger.invocations ?? [], books?.liveKey, endMs)))}
 ${region("models", card("Models", models))}
-${card("Log", logViewer(`${path}/log`, zone, { hasDebug: true }))}
+${card("Log", view.artifacts_expired ? empty(EXPIRED) : logViewer(`${path}/log`, zone, { hasDebug: true }))}
 <div class="columns">${region("steps", stepsCard(view))}${region("cost", costCard(context, books))}</div>`,
   );
 }
