@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { NIGHTLY } from "../../functions/config/jobs.ts";
+import { configOf } from "../../functions/config/release.ts";
 import { UsageError } from "../../functions/errors.ts";
 import { servicesFor } from "../../functions/modes/services.ts";
 import { loadBooks } from "../../functions/runs/books.ts";
@@ -37,13 +38,10 @@ export function registerCheck(program: Command, cli: Cli): void {
       const { config } = project;
       const all = [...config.late_sources, ...config.gates];
       const wait = all.find((candidate) => candidate.name === name);
-      if (!wait)
-        throw new UsageError(
-          `There is no late source or gate named ${name}.${suggestion(
-            name,
-            all.map((other) => other.name),
-          )}`,
-        );
+      if (!wait) {
+        const names = all.map((other) => other.name);
+        throw new UsageError(`There is no late source or gate named ${name}.${suggestion(name, names)}`);
+      }
       await preflight(cli, pipeline, { writes: false });
 
       const services = servicesFor(platform, "prod");
@@ -53,7 +51,8 @@ export function registerCheck(program: Command, cli: Cli): void {
       const probe = await checkReadiness(wait, {
         ...time,
         timeZone: schedule.time_zone,
-        warehouse: () => platform.warehouse(config),
+        // Deploy completes cloud.warehouse from the dbt target, so only the release says where the data is.
+        warehouse: async () => platform.warehouse(configOf(await platform.currentRelease())),
         onAnswer: (sql, rows) => queries.push({ sql, rows }),
         async plan() {
           if (pipeline.isLocal) return parseAndPlan(platform, config, NIGHTLY, time);

@@ -1,7 +1,9 @@
 import { existsSync, readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
-import { UsageError } from "../../functions/errors.ts";
+import { messageOf, UsageError } from "../../functions/errors.ts";
+import { servicesFor } from "../../functions/modes/services.ts";
+import { readRun } from "../../functions/runs/update.ts";
 import { count } from "../../functions/text.ts";
 import type { Plan } from "../deploy/plan.ts";
 import { type Cli, type CommonOptions, command, print, projectOf } from "./cli.ts";
@@ -80,8 +82,14 @@ async function carryOut(cli: Cli, options: Options, plan: Plan): Promise<void> {
   const deployed = await deploy(plan, session, { force: options.force, signal: controller.signal }).finally(
     releaseSignals,
   );
-  const verified = options.verify ? await verify(cli, options) : undefined;
   const { release, applied, unchanged, removed } = deployed;
+  const verified =
+    options.verify &&
+    (await verify(cli, options).catch((cause: unknown) => {
+      throw new Error(`Release ${release} is live, but could not be verified: ${messageOf(cause)}`, {
+        cause,
+      });
+    }));
   print(cli, options, { ...deployed, verified }, () => [
     `Release ${release} is live in ${session.cloud.project}: ${count(applied.length, "change")}, ${unchanged} unchanged, ${removed.length} removed.`,
     verified === undefined
@@ -93,11 +101,13 @@ async function carryOut(cli: Cli, options: Options, plan: Plan): Promise<void> {
 
 /** The dry run's own report counts as progress, so that stdout holds one result. */
 async function verify(cli: Cli, { config }: Options): Promise<boolean> {
-  const exitCodes: number[] = [];
-  const aside: Cli = { ...cli, stdout: cli.stderr, exitWith: (code) => exitCodes.push(code) };
+  const aside: Cli = { ...cli, stdout: cli.stderr, exitWith() {} };
   const terminal = new Terminal(aside, {});
   const pipeline = await openPipeline(aside, { config, cloud: true }, terminal.log);
-  if (pipeline.isLocal) throw new Error("The release is live, but this sunup can't reach it to verify it.");
-  await sendAndFollow(aside, {}, pipeline, terminal, { command: "run", mode: "dry-run" });
-  return exitCodes.every((code) => code === 0);
+  const message = { command: "run", mode: "dry-run" };
+  const reply = await pipeline.send(message);
+  await sendAndFollow(aside, {}, { ...pipeline, send: async () => reply }, terminal, message);
+  // `sunup run` would also exit 0 for a degraded run, and for an earlier one that is still under way.
+  const run = reply.run && (await readRun(servicesFor(pipeline.platform, "dry-run"), reply.run));
+  return run?.status === "succeeded" && run.owner.execution === reply.execution;
 }

@@ -11,6 +11,8 @@ async function confirm(cli: Cli, { name, project }: CloudLocation): Promise<void
   const prompt = createInterface({ input: process.stdin, output: cli.stderr });
   const answer = await prompt
     .question(`${warning}\nIts history stays. Type ${name} to go on: `)
+    // Ctrl-C or Ctrl-D.
+    .catch(() => "")
     .finally(() => prompt.close());
   if (answer.trim() !== name) throw new Error("Nothing was removed.");
 }

@@ -1,4 +1,5 @@
-import { execFile, spawnSync } from "node:child_process";
+import { execFile, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -16,6 +17,7 @@ import { config, scratchFolder, writeTree } from "./support.ts";
 
 const run = promisify(execFile);
 const CLI = join(import.meta.dirname, "../../dist/cli.js");
+const PYTHON = join(import.meta.dirname, "../../.venv/bin/python");
 
 /** The command and its flags' names, so that the twenty functions are checked as two. */
 function shapeOf(argv: string[]): string {
@@ -151,4 +153,30 @@ test("the command line plans, fails, resumes, repeats, checks and destroys throu
     ...google.resources.workflows.keys(),
     ...google.bindings,
   ]).toEqual([]);
+});
+
+test.each([
+  ["the pipeline's name", " sunup \r", 0, "The history is still in"],
+  ["yes", "yes\r", 1, "Nothing was removed."],
+  ["Ctrl-C", "\x03", 1, "Nothing was removed."],
+  ["Ctrl-D", "\x04", 1, "Nothing was removed."],
+])("destroy asks on a terminal, and is answered with %s", async (_answer, keys, status, verdict) => {
+  const cloud = await fakeCloud();
+  await cloud.deploy();
+  const bin = scratchFolder();
+  onTestFinished((await installFakeGcloud(cloud.google, bin)).stop);
+  const onTerminal = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
+  const child = spawn(PYTHON, ["-c", onTerminal, process.execPath, CLI, "destroy"], {
+    cwd: cloud.folder,
+    env: { ...cloud.env, PATH: `${bin}:${process.env.PATH}`, HOME: cloud.folder },
+  });
+  let screen = "";
+  child.stdout.setEncoding("utf8").on("data", (text) => {
+    const hadAsked = screen.includes("Type sunup to go on");
+    screen += text;
+    if (!hadAsked && screen.includes("Type sunup to go on")) child.stdin.write(keys);
+  });
+  const [code] = await once(child, "close");
+  expect([code, screen]).toEqual([status, expect.stringContaining(verdict)]);
+  expect(cloud.names("workflows")).toEqual(status === 0 ? [] : ["sunup"]);
 });
