@@ -14,8 +14,8 @@ cloudEvent("trigger", async ({ data }: CloudEvent<unknown>) => {
 
 for (const { name } of STEPS.filter(({ runtime }) => runtime === "function")) {
   http(name, async (request, response) => {
-    const { handleCall } = await import("./steps/calls.ts");
-    const { code, body } = await handleCall(await platform(), name, request.body);
+    const { onCall } = await import("./handlers/step.ts");
+    const { code, body } = await onCall(await platform(), name, request);
     response.status(code).json(body);
   });
 }

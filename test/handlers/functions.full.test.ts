@@ -91,6 +91,11 @@ test("each function step refuses a bad call with 400, and a job step is no funct
   }
 });
 
+test("a call past the limit is refused", async () => {
+  const response = await post("poll", { names: ["x".repeat(2 ** 20)] });
+  expect([response.status, await response.text()]).toEqual([400, expect.stringContaining("limit of 1 MB")]);
+});
+
 test.each([
   ["{command: run}", "not JSON"],
   ['{"command": "rnu"}', "rnu"],
@@ -152,6 +157,13 @@ test("--cloud exits 2 for a command that the trigger finds wrong", async () => {
   expect(await cli("run", "--job", "hourly")).toEqual({
     code: 2,
     output: { error: expect.stringContaining("hourly") },
+  });
+});
+
+test("--cloud refuses a command past the limit", async () => {
+  expect(await cli("run", "--rebuild", "x".repeat(25_000))).toEqual({
+    code: 2,
+    output: { error: "The command is larger than the limit of 24 KB." },
   });
 });
 
