@@ -1,107 +1,93 @@
 import { createHash } from "node:crypto";
-import type { BigQueryOptions, Table } from "@google-cloud/bigquery";
+import type { BigQueryOptions } from "@google-cloud/bigquery";
 import { PermanentError } from "../errors.ts";
 import { distinctInOrder, type EventLog, type EventRow } from "../ports/events.ts";
 import { count, listSome } from "../text.ts";
-import { clientOptions, lazily } from "./client-options.ts";
+import { quoteText } from "../warehouse/sql.ts";
+import { clientOptions } from "./client-options.ts";
 import { type CloudEnvironment, EVENTS_TABLE, EVENTS_VIEW, resourceNames } from "./environment.ts";
 import { withRetries } from "./retry.ts";
+import { BigQueryApi } from "./warehouse-api.ts";
+import { runQuery } from "./warehouse-query.ts";
 
 const ROWS_PER_INSERT = 500;
 
-interface InsertRow {
-  insertId: string;
-  json: Omit<EventRow, "metadata"> & { metadata: string };
+interface InsertAnswer {
+  insertErrors?: { index: number; errors: { reason?: string; message?: string }[] }[];
 }
 
-interface RowFailure {
-  row: InsertRow;
-  errors: { reason?: string; message?: string }[];
+interface Refusal {
+  row: EventRow;
+  /** No later try can insert it. */
+  isInvalid: boolean;
+  why?: string;
 }
 
-type Dated = "run_date" | "scheduled_at" | "occurred_at";
-type QueriedRow = Omit<EventRow, Dated | "metadata"> &
-  Record<Dated, { value: string }> & { metadata: string };
-
-function toInsertRow(row: EventRow): InsertRow {
-  return {
-    // The client would pick a random id for each call. A hash always fits the limit of 128 characters.
-    insertId: createHash("sha256").update(row.event_id).digest("hex"),
-    json: { ...row, metadata: JSON.stringify(row.metadata) },
-  };
+function describe(refusals: Refusal[]): string {
+  const each = refusals.map(({ row, why }) => `${row.event_id} (${why})`);
+  return `${count(refusals.length, "event")} for ${EVENTS_TABLE}: ${listSome(each, 3)}`;
 }
 
-function toEventRow(row: QueriedRow): EventRow {
-  return {
-    ...row,
-    run_date: row.run_date.value,
-    scheduled_at: new Date(row.scheduled_at.value).toISOString(),
-    occurred_at: new Date(row.occurred_at.value).toISOString(),
-    metadata: JSON.parse(row.metadata),
-  };
+/** Not `table.insert`, which takes an answer that isn't JSON for success. An answer of 200 can still refuse rows. */
+async function insertOnce(api: BigQueryApi, dataset: string, rows: EventRow[]): Promise<Refusal[]> {
+  const { insertErrors = [] } = await api.request<InsertAnswer>({
+    method: "POST",
+    uri: `/datasets/${dataset}/tables/${EVENTS_TABLE}/insertAll`,
+    json: {
+      skipInvalidRows: true,
+      // A newer sunup may send a column that this table lacks so far.
+      ignoreUnknownValues: true,
+      rows: rows.map((row) => ({
+        // A hash always fits the limit of 128 characters.
+        insertId: createHash("sha256").update(row.event_id).digest("hex"),
+        json: { ...row, metadata: JSON.stringify(row.metadata) },
+      })),
+    },
+  });
+  return insertErrors.map(({ index, errors }) => ({
+    row: rows[index] as EventRow,
+    isInvalid: errors.some(({ reason }) => reason === "invalid"),
+    why: errors[0]?.message || errors[0]?.reason,
+  }));
 }
 
-const isInvalid = (failure: RowFailure): boolean => failure.errors.some(({ reason }) => reason === "invalid");
-
-function describe(failures: RowFailure[]): string {
-  const each = failures.map(
-    ({ row, errors }) => `${row.json.event_id} (${errors[0]?.message || errors[0]?.reason})`,
-  );
-  return `${count(failures.length, "event")} for ${EVENTS_TABLE}: ${listSome(each, 3)}`;
-}
-
-/** Inserts every row that can be, and returns those that never will. An answer of 200 can still refuse rows. */
-async function insert(table: Table, rows: InsertRow[]): Promise<RowFailure[]> {
-  const invalid: RowFailure[] = [];
+/** Inserts every row that can be, and returns those that never will. */
+async function insert(api: BigQueryApi, dataset: string, rows: EventRow[]): Promise<Refusal[]> {
+  const invalid: Refusal[] = [];
   let owed = rows;
   await withRetries(async () => {
-    try {
-      // A newer sunup may send a column that this table lacks so far.
-      await table.insert(owed, {
-        raw: true,
-        partialRetries: 0,
-        skipInvalidRows: true,
-        ignoreUnknownValues: true,
-      });
-    } catch (error) {
-      if ((error as Error).name !== "PartialFailureError") throw error;
-      const failures = (error as { errors: RowFailure[] }).errors;
-      invalid.push(...failures.filter(isInvalid));
-      const passing = failures.filter((failure) => !isInvalid(failure));
-      owed = passing.map(({ row }) => row);
-      if (owed.length > 0)
-        throw Object.assign(new Error(`BigQuery didn't take ${describe(passing)}`), { code: 503 });
-    }
+    const refusals = await insertOnce(api, dataset, owed);
+    invalid.push(...refusals.filter(({ isInvalid }) => isInvalid));
+    const passing = refusals.filter(({ isInvalid }) => !isInvalid);
+    owed = passing.map(({ row }) => row);
+    if (owed.length > 0)
+      throw Object.assign(new Error(`BigQuery didn't take ${describe(passing)}`), { code: 503 });
   });
   return invalid;
 }
 
 export function bigQueryEventLog(cloud: CloudEnvironment): EventLog {
   const { dataset } = resourceNames(cloud);
-  const openClient = lazily(async () => {
-    const { BigQuery } = await import("@google-cloud/bigquery");
-    return new BigQuery((await clientOptions("bigquery", cloud)) as BigQueryOptions);
+  const api = new BigQueryApi({
+    clientOptions: () => clientOptions("bigquery", cloud) as Promise<BigQueryOptions>,
   });
   return {
     async append(rows) {
-      const table = (await openClient()).dataset(dataset).table(EVENTS_TABLE);
-      const invalid: RowFailure[] = [];
+      const invalid: Refusal[] = [];
       for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
-        invalid.push(...(await insert(table, rows.slice(start, start + ROWS_PER_INSERT).map(toInsertRow))));
+        invalid.push(...(await insert(api, dataset, rows.slice(start, start + ROWS_PER_INSERT))));
       }
       if (invalid.length > 0) throw new PermanentError(`BigQuery refused ${describe(invalid)}`);
     },
     async read({ job, runDate }) {
-      const client = await openClient();
-      const [query] = await client.createQueryJob({
-        query:
-          "SELECT * EXCEPT (metadata), TO_JSON_STRING(metadata) AS metadata " +
-          `FROM \`${cloud.project}.${dataset}.${EVENTS_VIEW}\` WHERE run_date = @run_date AND job = @job`,
-        params: { job, run_date: client.date(runDate) },
-        labels: { app: "sunup", purpose: "events" },
-      });
-      const [rows] = await query.getQueryResults();
-      return distinctInOrder(rows.map(toEventRow));
+      const sql =
+        "SELECT * EXCEPT (metadata), TO_JSON_STRING(metadata) AS metadata " +
+        `FROM \`${cloud.project}.${dataset}.${EVENTS_VIEW}\` ` +
+        `WHERE run_date = @run_date AND job = ${quoteText(job, "bigquery")}`;
+      const { rows } = await runQuery(api, {}, { sql, runDate, purpose: "events" });
+      return distinctInOrder(
+        rows.map((row) => ({ ...row, metadata: JSON.parse(String(row.metadata)) }) as EventRow),
+      );
     },
   };
 }

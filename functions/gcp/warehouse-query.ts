@@ -24,14 +24,14 @@ export interface JobResource {
   statistics?: { query?: { numDmlAffectedRows?: string } };
 }
 
-export interface QueryResult {
+interface QueryResult {
   rows: Row[];
   job: Job;
 }
 
 export async function runQuery(
   api: BigQueryApi,
-  settings: QuerySettings,
+  settings: Partial<QuerySettings>,
   query: Query,
 ): Promise<QueryResult> {
   const limitMs = timeLimitMs(query);
@@ -58,7 +58,7 @@ export async function runQuery(
 }
 
 /** Not `createQueryJob`: an answer that isn't JSON makes it throw where nobody can catch, ending the process. */
-async function startJob(api: BigQueryApi, settings: QuerySettings, query: Query): Promise<Job> {
+async function startJob(api: BigQueryApi, settings: Partial<QuerySettings>, query: Query): Promise<Job> {
   const { sql, runDate, purpose } = bindRunDate(query, "bigquery", "@run_date");
   const client = await api.client();
   const jobReference = { projectId: client.projectId, jobId: randomUUID(), location: settings.location };
@@ -69,7 +69,7 @@ async function startJob(api: BigQueryApi, settings: QuerySettings, query: Query)
     query: {
       query: sql,
       useLegacySql: false,
-      ...(purpose === "poll" && { maximumBytesBilled: String(settings.maxBytesPerPoll) }),
+      ...(purpose === "poll" && { maximumBytesBilled: settings.maxBytesPerPoll?.toString() }),
       ...(runDate && {
         parameterMode: "NAMED",
         queryParameters: [

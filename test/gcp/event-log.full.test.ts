@@ -4,8 +4,11 @@ import { PermanentError } from "../../functions/errors.ts";
 import { bigQueryEventLog } from "../../functions/gcp/event-log.ts";
 import { eventsTable } from "../../infra/tables.ts";
 import { eventRow } from "../ports/events-contract.ts";
+import { startBigQueryStandIn } from "../stand-ins/bigquery.ts";
 import { serveGoogleApi } from "../stand-ins/google-api.ts";
 import { forbidMetadataRequests } from "../support/no-metadata.ts";
+
+const location = { project: "acme-data", region: "us-central1", name: "sunup" };
 
 forbidMetadataRequests();
 
@@ -25,13 +28,7 @@ async function openLog(refuse = (_eventId, _request) => undefined) {
     ],
   ]);
   onTestFinished(api.stop);
-  const cloud = {
-    project: "acme-data",
-    region: "us-central1",
-    name: "sunup",
-    endpoints: { bigquery: api.endpoint },
-  };
-  return { requests, log: bigQueryEventLog(cloud) };
+  return { requests, log: bigQueryEventLog({ ...location, endpoints: { bigquery: api.endpoint } }) };
 }
 
 const rowsNamed = (...ids) => ids.map((event_id) => eventRow({ event_id }));
@@ -69,4 +66,13 @@ test("many rows go in batches of 500", async () => {
   const { log, requests } = await openLog();
   await log.append(Array.from({ length: 1001 }, () => eventRow()));
   expect(requests.map((rows) => rows.length)).toEqual([500, 500, 1]);
+});
+
+test("a page of HTML passes neither for rows written nor for no rows", async () => {
+  const standIn = await startBigQueryStandIn();
+  onTestFinished(standIn.stop);
+  standIn.fault = { kind: "a page of HTML" };
+  const log = bigQueryEventLog({ ...location, endpoints: { bigquery: standIn.endpoint } });
+  await expect(log.append(rowsNamed("lost"))).rejects.toThrow("BigQuery: ");
+  await expect(log.read({ job: "nightly", runDate: "2026-01-31" })).rejects.toThrow("BigQuery: ");
 });
