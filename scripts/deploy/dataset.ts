@@ -2,7 +2,7 @@
 import ky, { HTTPError, type KyInstance } from "ky";
 import { type CloudEnvironment, emulatorOf, resourceNames } from "../../functions/gcp/environment.ts";
 import type { Dataset } from "../../infra/resource.ts";
-import type { Gcloud } from "./gcloud.ts";
+import { type Gcloud, patiently } from "./gcloud.ts";
 
 interface LiveDataset {
   etag?: string;
@@ -54,8 +54,11 @@ export async function applyDataset(
     (wanted) =>
       !granted.some(({ role, userByEmail }) => role === wanted.role && userByEmail === wanted.userByEmail),
   );
-  if (missing.length > 0)
-    await api.patch(path, { json: { access: [...granted, ...missing] }, headers: { "if-match": live.etag } });
+  if (missing.length > 0) {
+    const json = { access: [...granted, ...missing] };
+    // On a first deploy the accounts are seconds old, and BigQuery may not know them yet.
+    await patiently(() => api.patch(path, { json, headers: { "if-match": live.etag } }));
+  }
 
   for (const { name: tableId, ...table } of tables) {
     if (await find(api, `${path}/tables/${tableId}`))

@@ -38,7 +38,16 @@ export function commandLine(argv: string[]): string {
   return argv.map(shellQuote).join(" ");
 }
 
-export function gcloudFor(project: string, env: Variables, retryDelayMs = 4000): Gcloud {
+/** Tries again, for about two minutes, while Google's refusal is one that passes. */
+export function patiently<Result>(request: () => Promise<Result>, firstWaitMs = 4000): Promise<Result> {
+  return pRetry(request, {
+    retries: 5,
+    minTimeout: firstWaitMs,
+    shouldRetry: ({ error }) => TRANSIENT.test(error instanceof GcloudError ? error.reason : error.message),
+  });
+}
+
+export function gcloudFor(project: string, env: Variables, retryDelayMs?: number): Gcloud {
   const once: Gcloud = (command, { input, cwd } = {}) =>
     new Promise((resolve, reject) => {
       const argv = fullCommand(command, project);
@@ -60,10 +69,5 @@ export function gcloudFor(project: string, env: Variables, retryDelayMs = 4000):
       // A gcloud that fails early closes its input, and its exit status says why.
       child.stdin?.on("error", () => {}).end(input);
     });
-  return (command, options) =>
-    pRetry(() => once(command, options), {
-      retries: 5,
-      minTimeout: retryDelayMs,
-      shouldRetry: ({ error }) => error instanceof GcloudError && TRANSIENT.test(error.reason),
-    });
+  return (command, options) => patiently(() => once(command, options), retryDelayMs);
 }

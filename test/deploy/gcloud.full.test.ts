@@ -155,6 +155,15 @@ test("the command line plans, fails, resumes, repeats, checks and destroys throu
   ]).toEqual([]);
 });
 
+test("the dataset waits for an account that BigQuery doesn't know yet", async () => {
+  const { bigQuery, deploy } = await fakeCloud();
+  const userByEmail = "sunup-events@acme-data.iam.gserviceaccount.com";
+  bigQuery.newAccounts.add(userByEmail);
+  await deploy();
+  expect(bigQuery.newAccounts.size).toBe(0);
+  expect(bigQuery.resources.get("datasets/sunup").access).toContainEqual({ role: "WRITER", userByEmail });
+});
+
 test.each([
   ["the pipeline's name", " sunup \r", 0, "The history is still in"],
   ["yes", "yes\r", 1, "Nothing was removed."],

@@ -3,6 +3,8 @@ import { serveOnLoopback } from "../support/servers.ts";
 
 export async function startBigQueryAdmin() {
   const resources = new Map<string, Record<string, unknown>>();
+  /** Each is refused once, as an account is just after it was made. */
+  const newAccounts = new Set<string>();
   let changes = 0;
   function answer(method: string, path: string, body, ifMatch?: string): [number, unknown] {
     const id = method === "POST" && (body.tableReference?.tableId ?? body.datasetReference.datasetId);
@@ -10,6 +12,9 @@ export async function startBigQueryAdmin() {
     const found = resources.get(key);
     if (id ? found : !found) return [id ? 409 : 404, { error: { message: key } }];
     if (ifMatch && ifMatch !== found?.etag) return [412, { error: { message: "stale etag" } }];
+    const unknown = body?.access?.find(({ userByEmail }) => newAccounts.delete(userByEmail));
+    if (unknown)
+      return [400, { error: { message: `Service account ${unknown.userByEmail} does not exist.` } }];
     const owners = id &&
       !body.tableReference && { access: [{ role: "OWNER", specialGroup: "projectOwners" }] };
     if (method !== "GET") resources.set(key, { ...owners, ...found, ...body, etag: String(++changes) });
@@ -25,5 +30,5 @@ export async function startBigQueryAdmin() {
     );
     response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(json));
   });
-  return { ...server, resources };
+  return { ...server, resources, newAccounts };
 }
