@@ -64,6 +64,15 @@ function releaseConfig(
   };
 }
 
+/** Google's clients obey this variable, so it would also change who sunup itself signs in as. */
+function loginFaults({ env, secrets }: DeployProject["cloud"]): string[] {
+  if (!Object.hasOwn({ ...env, ...secrets }, "GOOGLE_APPLICATION_CREDENTIALS")) return [];
+  return [
+    "GOOGLE_APPLICATION_CREDENTIALS can't be set in cloud.env or cloud.secrets: sunup's own functions and job " +
+      "would sign in with it. Name the key as the target's keyfile, or use cloud.service_account.",
+  ];
+}
+
 function dbtSource(
   own: string | undefined,
   requirements: string | undefined,
@@ -125,7 +134,7 @@ export async function describeRelease(project: DeployProject): Promise<Release> 
     files,
     recipe,
     warehouse: profile.warehouse,
-    faults: profile.faults,
+    faults: [...profile.faults, ...loginFaults(cloud)],
     notes: listed.credentials.map((path) => `${path} holds a credential, and is left out of the image.`),
   };
 }

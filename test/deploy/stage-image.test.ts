@@ -105,6 +105,15 @@ test("a target may use the cloud's variables, secrets and key files", async () =
   expect(release).toMatchObject({ faults: [], warehouse: { dataset: "marts" } });
 });
 
+test("a key that sunup's own clients would pick up is a fault", async () => {
+  const cloud = {
+    env: { GOOGLE_APPLICATION_CREDENTIALS: "/keys/bq.json" },
+    secret_files: { "/keys/bq.json": "key" },
+  };
+  const { faults } = await releaseOf(repository({ "sunup.yml": config(cloud) }));
+  expect(faults).toEqual([expect.stringContaining("the target's keyfile")]);
+});
+
 test("a monorepo brings its local packages, and the rest only on request", async () => {
   const root = writeTree(scratchFolder(), {
     ...dbtProject("data/shop"),
