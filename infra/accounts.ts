@@ -7,8 +7,6 @@ import type { Pipeline } from "./pipeline.ts";
 import { type Dataset, keyOf, PROJECT_NUMBER, type Resource } from "./resource.ts";
 import { ACCOUNTS, type AccountName } from "./roles.ts";
 
-export type { AccountName };
-
 export const PUBSUB_AGENT = `serviceAccount:service-${PROJECT_NUMBER}@gcp-sa-pubsub.iam.gserviceaccount.com`;
 const IAP_AGENT = `serviceAccount:service-${PROJECT_NUMBER}@gcp-sa-iap.iam.gserviceaccount.com`;
 
@@ -55,7 +53,10 @@ function warehouseGrants(account: AccountName, { cloud, extraDataRoles }: Pipeli
   const { queries = [], data = [] } = ACCOUNTS[account];
   const on = (target: string, roles: string[]): Grant[] =>
     roles.map((role) => ({ on: "project", target, member, role }));
-  return [...on(execution_project, queries), ...on(project, [...data, ...(extraDataRoles[account] ?? [])])];
+  const extras = extraDataRoles
+    .filter((extra) => extra.account === account)
+    .flatMap((extra) => on(extra.project ?? project, [extra.role]));
+  return [...on(execution_project, queries), ...on(project, data), ...extras];
 }
 
 /** What an account must hold before anything runs as it. */
@@ -148,7 +149,7 @@ export function accessNotes(pipeline: Pipeline): string[] {
   if (commands.length === 0) return [];
   return [
     [
-      "Your warehouse is in another project, which deploy leaves alone. Its owner must run, once:",
+      "Some of your data is in another project, which deploy leaves alone. Its owner must run, once:",
       ...new Set(commands),
     ].join("\n"),
   ];

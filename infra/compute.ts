@@ -1,11 +1,12 @@
 // What runs: the image and its job, the functions, the workflow and the site.
 import { environmentVariables, resourceNames } from "../functions/gcp/environment.ts";
 import { MOUNTED_SECRETS_VARIABLE, mountedSecretPath } from "../functions/gcp/mounted-secrets.ts";
-import { type AccountName, accountEmail, accountNeeds, PUBSUB_AGENT, secretVariables } from "./accounts.ts";
+import { accountEmail, accountNeeds, PUBSUB_AGENT, secretVariables } from "./accounts.ts";
 import { buildConfig, NODE_MAJOR, SITE_ENTRY } from "./image.ts";
 import { buildsBucket } from "./kinds.ts";
 import type { CloudFunction, Pipeline } from "./pipeline.ts";
 import { type Command, imageUrl, keyOf, mapFlag, PROJECT_NUMBER, type Resource } from "./resource.ts";
+import type { AccountName } from "./roles.ts";
 
 /** With Eventarc's backoff of 10 seconds to 10 minutes, that is about two hours of trying. */
 const DELIVERY_ATTEMPTS = 20;

@@ -1,8 +1,8 @@
 // All that the resources are made from.
 import type { CloudConfig } from "../functions/config/cloud.ts";
 import type { StoredRelease } from "../functions/gcp/release.ts";
-import type { AccountName } from "./accounts.ts";
 import type { ImageRecipe } from "./image.ts";
+import type { AccountName } from "./roles.ts";
 
 export interface CloudFunction {
   /** What functions/index.ts registers it as, and the end of its name. */
@@ -21,6 +21,14 @@ export interface Schedule {
   message: Record<string, unknown>;
 }
 
+/** A role on the data that only some configs call for. */
+export interface DataRole {
+  account: AccountName;
+  role: string;
+  /** Without one, the warehouse's. */
+  project?: string;
+}
+
 export interface Pipeline {
   /** With `warehouse` completed from the dbt target. */
   cloud: CloudConfig;
@@ -31,8 +39,7 @@ export interface Pipeline {
   functionSource: string;
   workflowSource: string;
   schedules: Schedule[];
-  /** Roles on the data that only some configs call for. */
-  extraDataRoles: Partial<Record<AccountName, string[]>>;
+  extraDataRoles: DataRole[];
   /** Who may open the governance site, as IAM members. Undefined when there is no site. */
   siteMembers?: string[];
 }

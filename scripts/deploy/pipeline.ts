@@ -6,7 +6,8 @@ import { siteMembers } from "../../functions/config/site.ts";
 import { type CloudLocation, resourceNames } from "../../functions/gcp/environment.ts";
 import { STEPS } from "../../functions/steps/registry.ts";
 import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
-import type { CloudFunction, Pipeline, Schedule } from "../../infra/pipeline.ts";
+import { parseTableName } from "../../functions/warehouse/sql.ts";
+import type { CloudFunction, DataRole, Pipeline, Schedule } from "../../infra/pipeline.ts";
 import { packageFile } from "../local/package-files.ts";
 import type { DeployProject } from "./project.ts";
 import type { Release } from "./stage-image.ts";
@@ -42,12 +43,28 @@ function schedulesOf(config: Config): Schedule[] {
   ];
 }
 
-function extraDataRoles({ gates, late_sources, aws_costs, cleanup }: Config): Pipeline["extraDataRoles"] {
-  return {
-    control: [...gates, ...late_sources].some(({ transfer }) => transfer) ? ["bigquery.user"] : [],
-    warehouse: aws_costs ? ["bigquery.dataEditor"] : [],
-    dbt: cleanup?.stale_schemas?.drop ? ["bigquery.dataOwner"] : [],
+function projectOfTable(table: string): string | undefined {
+  return parseTableName(table, { database: "", schema: "" }).database || undefined;
+}
+
+/** Google names a transfer by its project's number, which a plan can't match with an id. */
+function projectOfTransfer(transfer: string): string | undefined {
+  return /^projects\/([a-z][^/]*)\//.exec(transfer)?.[1];
+}
+
+function extraDataRoles({ gates, late_sources, aws_costs, cleanup }: Config): DataRole[] {
+  const roles: DataRole[] = [];
+  const need = (account: DataRole["account"], role: string, project: string | undefined): void => {
+    roles.push({ account, role, project });
   };
+  for (const { transfer, sentinel } of [...gates, ...late_sources]) {
+    if (transfer) need("control", "bigquery.user", projectOfTransfer(transfer));
+    for (const table of [sentinel?.table, sentinel?.landed?.table])
+      if (table) need("control", "bigquery.dataViewer", projectOfTable(table));
+  }
+  if (aws_costs) need("warehouse", "bigquery.dataEditor", projectOfTable(aws_costs.table));
+  if (cleanup?.stale_schemas?.drop) need("dbt", "bigquery.dataOwner", cleanup.stale_schemas.database);
+  return roles;
 }
 
 export function describePipeline(

@@ -51,6 +51,32 @@ test("a warehouse in another project gets a note and no command", async () => {
   expect(notes.join()).toMatch(/binding acme-warehouse \S+sunup-dbt@\S+ --role=roles\/bigquery.dataEditor/);
 });
 
+test("a transfer, a sentinel or an AWS report in another project gets its role there, by a note", async () => {
+  const sentinel = { table: "producer.reports.runs", date_column: "day" };
+  const elsewhere = {
+    gates: [
+      { name: "aws", transfer: "projects/finance/locations/eu/transferConfigs/aws" },
+      { name: "load", sentinel },
+    ],
+    aws_costs: { table: "finance.aws.report", delivery_column: "loaded_at" },
+  };
+  const { having, notes } = await planOf({}, { "sunup.yml": config({}, elsewhere) });
+  const asked = [...notes.join().matchAll(/binding (\S+) \S+:sunup-(\w+)@\S+ --role=roles\/(\S+)/g)];
+  expect(asked.map((match) => match.slice(1).join(" "))).toEqual([
+    "finance control bigquery.user",
+    "producer control bigquery.dataViewer",
+    "finance warehouse bigquery.dataEditor",
+  ]);
+  expect([...having("sunup-control@", "bigquery.user"), ...having("sunup-warehouse@", "Editor")]).toEqual([]);
+});
+
+test("a transfer that is named by a project's number is taken to be in the warehouse's project", async () => {
+  const gates = [{ name: "aws", transfer: "projects/4711/locations/eu/transferConfigs/aws" }];
+  const { having, notes } = await planOf({}, { "sunup.yml": config({}, { gates }) });
+  expect(having("binding acme-data", "sunup-control@", "bigquery.user")).toHaveLength(1);
+  expect(notes).toEqual([]);
+});
+
 test("retention expires artifacts, and nothing that is kept for good", async () => {
   const { files } = await planOf({}, { "sunup.yml": config({}, { retention: "30d" }) });
   const [{ condition }] = JSON.parse(files.get("acme-data-sunup.lifecycle.json").text).rule;
