@@ -164,7 +164,7 @@ function cloudFunction(
 }
 
 /** Nothing here names the release, so a change to the dbt project leaves the workflow as it is. */
-export function workflowVariables({ cloud }: Pick<Pipeline, "cloud">): Record<string, string> {
+function workflowVariables({ cloud }: Pick<Pipeline, "cloud">): Record<string, string> {
   const switches = Object.entries(cloud.env).filter(([name]) => /^WORKFLOW_(DRY_RUN|SIMULATE)$/.test(name));
   return { SUNUP_FUNCTIONS_URL: resourceNames(cloud).functionsUrl, ...Object.fromEntries(switches) };
 }

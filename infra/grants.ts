@@ -16,6 +16,14 @@ interface Scope {
   command(verb: string, target: string, region: string): Command;
 }
 
+const onRunService: Scope["command"] = (verb, target, region) => [
+  "run",
+  "services",
+  verb,
+  target,
+  `--region=${region}`,
+];
+
 const SCOPES = {
   project: { command: (verb, target) => ["projects", verb, target, "--condition=None"] },
   secret: { command: (verb, target) => ["secrets", verb, target, "--condition=None"] },
@@ -30,14 +38,8 @@ const SCOPES = {
     command: (verb, target, region) => ["run", "jobs", verb, target, `--region=${region}`],
   },
   // A function is a Cloud Run service of the same name, and that is where its callers are checked.
-  function: {
-    kind: "function",
-    command: (verb, target, region) => ["run", "services", verb, target, `--region=${region}`],
-  },
-  service: {
-    kind: "service",
-    command: (verb, target, region) => ["run", "services", verb, target, `--region=${region}`],
-  },
+  function: { kind: "function", command: onRunService },
+  service: { kind: "service", command: onRunService },
   iap: {
     kind: "service",
     command: (verb, target, region) => [

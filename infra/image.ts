@@ -1,5 +1,6 @@
 // The release's image: sunup, dbt, the project and its packages. Its context has sunup/, app/ and build-env.sh.
 import { posix } from "node:path";
+import { shellLine } from "../functions/text.ts";
 
 export const NODE_MAJOR = 24;
 export const PINNED_DBT = ["dbt-core==1.11.16", "dbt-bigquery==1.12.1"];
@@ -43,10 +44,6 @@ export interface ImageRecipe {
   buildSecrets: Record<string, string>;
 }
 
-export function shellQuote(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}
-
 /** A mounted secret is there for this one command, and is in no layer. */
 function runWithSecrets({ buildSecrets }: ImageRecipe, commands: string[]): string {
   const names = Object.keys(buildSecrets);
@@ -67,7 +64,7 @@ function installDbt(recipe: ImageRecipe): string[] {
       recipe,
       lock
         ? [`${lock.command} > locked.txt`, `${PIP_INSTALL} -r locked.txt`]
-        : [`${PIP_INSTALL} -r ${shellQuote(base)}`],
+        : [`${PIP_INSTALL} -r ${shellLine([base])}`],
     ),
   ];
 }

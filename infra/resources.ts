@@ -1,14 +1,11 @@
 // Everything that a pipeline has in Google Cloud.
-import { CURRENT_RELEASE_KEY, resourceNames } from "../functions/gcp/environment.ts";
+import { CURRENT_RELEASE_KEY, resourceNames, SCHEDULER_ATTRIBUTES } from "../functions/gcp/environment.ts";
 import { accountResources, grantsOf } from "./accounts.ts";
 import { computeResources, workflowCommand } from "./compute.ts";
 import { grantResource } from "./grants.ts";
 import type { Pipeline, Schedule } from "./pipeline.ts";
-import { keyOf, type Resource } from "./resource.ts";
+import { keyOf, mapFlag, type Resource } from "./resource.ts";
 import { storageResources } from "./storage.ts";
-
-/** Marks a message as a tick, which never resumes a run. */
-const TICK = "origin=scheduler";
 
 function schedule({ name: ending, cron, timeZone, message }: Schedule, { cloud }: Pipeline): Resource {
   const name = `${cloud.name}-${ending}`;
@@ -23,8 +20,22 @@ function schedule({ name: ending, cron, timeZone, message }: Schedule, { cloud }
   return {
     kind: "schedule",
     name,
-    create: ["scheduler", "jobs", "create", "pubsub", ...settings, `--attributes=${TICK}`],
-    update: ["scheduler", "jobs", "update", "pubsub", ...settings, `--update-attributes=${TICK}`],
+    create: [
+      "scheduler",
+      "jobs",
+      "create",
+      "pubsub",
+      ...settings,
+      mapFlag("--attributes", SCHEDULER_ATTRIBUTES),
+    ],
+    update: [
+      "scheduler",
+      "jobs",
+      "update",
+      "pubsub",
+      ...settings,
+      mapFlag("--update-attributes", SCHEDULER_ATTRIBUTES),
+    ],
   };
 }
 

@@ -3,7 +3,7 @@ import type { Account } from "../functions/steps/step.ts";
 
 export type AccountName = Account | "workflow" | "events" | "invoker" | "build" | "site";
 
-export interface Powers {
+interface Powers {
   /** The end of its id, which has room for nine characters. */
   ending: string;
   purpose: string;

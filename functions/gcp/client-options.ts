@@ -4,13 +4,13 @@ import { type CloudEnvironment, emulatorOf, type GoogleService } from "./environ
 
 type Target = Pick<CloudEnvironment, "project" | "endpoints">;
 
-export interface ClientOptions {
+interface ClientOptions {
   projectId: string;
   apiEndpoint?: string;
   authClient?: AuthClient;
 }
 
-export interface GeneratedClientOptions extends ClientOptions {
+interface GeneratedClientOptions extends ClientOptions {
   fallback: true;
   port?: number;
   protocol?: "http";

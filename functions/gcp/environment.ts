@@ -1,6 +1,7 @@
 // What deploy and the deployed code must agree on: the names of resources, and the variables that lead to them.
 import { ownDataset } from "../config/cloud.ts";
 import { UsageError } from "../errors.ts";
+import type { Env } from "../ports/platform.ts";
 
 /** The part of `cloud:` in sunup.yml that says where a pipeline lives. */
 export interface CloudLocation {
@@ -12,15 +13,13 @@ export interface CloudLocation {
 export type GoogleService = "storage" | "pubsub" | "bigquery" | "workflows" | "run";
 
 /** The addresses of emulators, each like `http://127.0.0.1:9050`. Empty on Google Cloud. */
-export type Endpoints = Partial<Record<GoogleService, string>>;
+type Endpoints = Partial<Record<GoogleService, string>>;
 
 export interface CloudEnvironment extends CloudLocation {
   endpoints: Endpoints;
 }
 
-export type Variables = Readonly<Record<string, string | undefined>>;
-
-export interface ResourceNames {
+interface ResourceNames {
   bucket: string;
   commandsTopic: string;
   eventsTopic: string;
@@ -95,7 +94,7 @@ export function environmentVariables(
   };
 }
 
-export function readEndpoints(variables: Variables): Endpoints {
+export function readEndpoints(variables: Env): Endpoints {
   const endpoints: Endpoints = {};
   for (const [service, variable] of Object.entries(ENDPOINT_VARIABLES)) {
     const value = variables[variable]?.trim().replace(/\/+$/, "");
@@ -110,7 +109,7 @@ export function readEndpoints(variables: Variables): Endpoints {
   return endpoints;
 }
 
-export function readEnvironment(variables: Variables): CloudEnvironment {
+export function readEnvironment(variables: Env): CloudEnvironment {
   const required = (variable: string): string => {
     const value = variables[variable];
     if (!value)

@@ -1,8 +1,9 @@
 import type { JobsClient, protos } from "@google-cloud/run";
 import { UsageError } from "../errors.ts";
 import type { Jobs, Liveness } from "../ports/compute.ts";
+import type { Env } from "../ports/platform.ts";
 import { generatedClientOptions, lazily } from "./client-options.ts";
-import { type CloudEnvironment, isReleaseJob, regionPath, type Variables } from "./environment.ts";
+import { type CloudEnvironment, isReleaseJob, regionPath } from "./environment.ts";
 import { isNotFound, withRetries } from "./retry.ts";
 
 type Execution = protos.google.cloud.run.v2.IExecution;
@@ -10,7 +11,7 @@ type Execution = protos.google.cloud.run.v2.IExecution;
 const CALL_OPTIONS = { timeout: 30_000 };
 
 /** A handle is `JOB/EXECUTION`. This is the running container's own. */
-export function ownJobHandle({ CLOUD_RUN_JOB, CLOUD_RUN_EXECUTION }: Variables): string {
+export function ownJobHandle({ CLOUD_RUN_JOB, CLOUD_RUN_EXECUTION }: Env): string {
   if (!CLOUD_RUN_JOB || !CLOUD_RUN_EXECUTION) {
     throw new UsageError(
       "CLOUD_RUN_JOB and CLOUD_RUN_EXECUTION are not set. This program runs as a Cloud Run job.",

@@ -1,17 +1,10 @@
 import * as z from "zod";
+import { releaseSchema } from "../config/release.ts";
 import { PermanentError } from "../errors.ts";
 import type { Store } from "../ports/store.ts";
 import { CURRENT_RELEASE_KEY } from "./environment.ts";
 
-const storedRelease = z.object({
-  version: z.literal(1),
-  id: z.string(),
-  /** sunup.yml as YAML reads it, before defaults are filled in. */
-  config: z.record(z.string(), z.unknown()),
-  /** The short name of the release's Cloud Run job. */
-  job_name: z.string(),
-  commit: z.string().nullable(),
-});
+const storedRelease = z.object({ version: z.literal(1), ...releaseSchema.shape });
 
 /** What deploy writes at CURRENT_RELEASE_KEY. Functions read it, so a change to the project alone leaves them be. */
 export type StoredRelease = z.infer<typeof storedRelease>;

@@ -4,6 +4,7 @@ import { messageOf, UsageError } from "../errors.ts";
 import { WarehouseError } from "../ports/warehouse.ts";
 import { formatDuration, shorten } from "../text.ts";
 import { lazily } from "./client-options.ts";
+import { codeOf } from "./retry.ts";
 
 export interface ApiSettings {
   /** Called at the first request. Its `projectId` runs the queries and pays for them. */
@@ -88,7 +89,7 @@ export function requireWhole(body: unknown): void {
 }
 
 export function statusOf(error: unknown): unknown {
-  return error instanceof WarehouseError ? (error.cause as { code?: unknown } | undefined)?.code : undefined;
+  return error instanceof WarehouseError ? codeOf(error.cause) : undefined;
 }
 
 /** For `.catch`, where absence is an answer. */

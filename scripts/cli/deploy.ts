@@ -4,7 +4,7 @@ import { type Command, Option } from "commander";
 import { messageOf, UsageError } from "../../functions/errors.ts";
 import { servicesFor } from "../../functions/modes/services.ts";
 import { readRun } from "../../functions/runs/update.ts";
-import { count } from "../../functions/text.ts";
+import { count, shellLine } from "../../functions/text.ts";
 import type { Plan } from "../deploy/plan.ts";
 import { type Cli, type CommonOptions, command, print, projectOf } from "./cli.ts";
 import { sendAndFollow } from "./follow.ts";
@@ -44,7 +44,6 @@ export function registerDeploy(program: Command, cli: Cli): void {
 
 async function showPlan(cli: Cli, options: Options, plan: Plan): Promise<void> {
   const { plannedCommands } = await import("../deploy/plan.ts");
-  const { commandLine } = await import("../deploy/gcloud.ts");
   const { writeFiles } = await import("../deploy/file-set.ts");
   if (options.stage !== undefined) {
     const folder = resolve(cli.cwd, options.stage);
@@ -58,7 +57,7 @@ async function showPlan(cli: Cli, options: Options, plan: Plan): Promise<void> {
   const datasets = plan.resources.flatMap(({ name, dataset }) => (dataset ? [{ name, ...dataset }] : []));
   print(cli, options, { release: stored.id, commands, datasets, faults }, () => [
     `# Release ${stored.id}. A deploy skips what is already in place, and looks up each __PLACEHOLDER__.`,
-    ...commands.map(commandLine),
+    ...commands.map(shellLine),
     ...datasets.map(
       ({ name, location, tables }) =>
         `# Through BigQuery's API: the dataset ${name} in ${location}, with ${tables.map((table) => table.name).join(", ")}`,

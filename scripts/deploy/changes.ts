@@ -11,7 +11,7 @@ import type { Inventory } from "./inventory.ts";
 type Recorded = DeployRecord["resources"];
 
 /** A finished run can still have a step run again, in the release that it started with. */
-export const RETIRED_LIFE_MS = 7 * 86_400_000;
+const RETIRED_LIFE_MS = 7 * 86_400_000;
 
 /** Undefined for a kind that can't be listed. */
 export function exists({ kind, name }: ResourceId, inventory: Inventory): boolean | undefined {

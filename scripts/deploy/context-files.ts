@@ -23,13 +23,13 @@ interface Rules {
   patterns: Ignore;
 }
 
-export interface ContextFiles {
+interface ContextFiles {
   files: string[];
   /** Left out because of what they hold. */
   credentials: string[];
 }
 
-export function isInside(folder: string, path: string): boolean {
+function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);
   return way.split(sep)[0] !== ".." && !isAbsolute(way);
 }

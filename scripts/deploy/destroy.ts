@@ -6,7 +6,7 @@ import { withJournal } from "./journal.ts";
 import { removeResources } from "./remove.ts";
 import { activeRunStartsMs, type Session } from "./session.ts";
 
-export interface Destroyed {
+interface Destroyed {
   removed: string[];
   kept: string[];
 }

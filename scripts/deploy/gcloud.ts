@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import pRetry from "p-retry";
 import { UsageError } from "../../functions/errors.ts";
-import type { Variables } from "../../functions/gcp/environment.ts";
-import { shellQuote } from "../../infra/image.ts";
+import type { Env } from "../../functions/ports/platform.ts";
+import { shellLine } from "../../functions/text.ts";
 import type { Command } from "../../infra/resource.ts";
 
 /** Runs one command in the pipeline's project, and returns what it printed. */
@@ -18,7 +18,7 @@ export class GcloudError extends Error {
   readonly reason: string;
 
   constructor(argv: string[], output: string) {
-    super(`${commandLine(argv)}\n${output.trim().split("\n").slice(-KEPT_LINES).join("\n")}`);
+    super(`${shellLine(argv)}\n${output.trim().split("\n").slice(-KEPT_LINES).join("\n")}`);
     this.reason = output.slice(Math.max(0, output.lastIndexOf("ERROR:")));
   }
 }
@@ -34,10 +34,6 @@ export function fullCommand(command: Command, project: string): string[] {
   return ["gcloud", ...command, `--project=${project}`, "--quiet"];
 }
 
-export function commandLine(argv: string[]): string {
-  return argv.map(shellQuote).join(" ");
-}
-
 /** Tries again, for about two minutes, while Google's refusal is one that passes. */
 export function patiently<Result>(request: () => Promise<Result>, firstWaitMs = 4000): Promise<Result> {
   return pRetry(request, {
@@ -47,7 +43,7 @@ export function patiently<Result>(request: () => Promise<Result>, firstWaitMs = 
   });
 }
 
-export function gcloudFor(project: string, env: Variables, retryDelayMs?: number): Gcloud {
+export function gcloudFor(project: string, env: Env, retryDelayMs?: number): Gcloud {
   const once: Gcloud = (command, { input, cwd } = {}) =>
     new Promise((resolve, reject) => {
       const argv = fullCommand(command, project);

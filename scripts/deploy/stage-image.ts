@@ -5,7 +5,8 @@ import { stringify } from "yaml";
 import { UsageError } from "../../functions/errors.ts";
 import { releaseJobName } from "../../functions/gcp/environment.ts";
 import type { StoredRelease } from "../../functions/gcp/release.ts";
-import { type DbtSource, dockerfile, type ImageRecipe, shellQuote } from "../../infra/image.ts";
+import { shellLine } from "../../functions/text.ts";
+import { type DbtSource, dockerfile, type ImageRecipe } from "../../infra/image.ts";
 import { type CloudProfile, readCloudProfile } from "./cloud-profile.ts";
 import { commonFolder, listContext } from "./context-files.ts";
 import {
@@ -119,7 +120,7 @@ export async function describeRelease(project: DeployProject): Promise<Release> 
     buildSecrets: cloud.image.build_secrets,
   };
   const exports = Object.entries({ ...cloud.env, ...dbt.env }).map(
-    ([name, value]) => `export ${shellQuote(`${name}=${value}`)}\n`,
+    ([name, value]) => `${shellLine(["export", `${name}=${value}`])}\n`,
   );
   const files: FileSet = new Map([
     ["Dockerfile", { text: dockerfile(recipe) }],

@@ -23,7 +23,7 @@ import { type Stage, startStage } from "./stage.ts";
 const LOCATION = { project: "rehearsal-project", region: "us-central1", name: "sunup" };
 const LOSE_EVERY_NTH_ANSWER = 11;
 
-export interface Narrator {
+interface Narrator {
   /** What the rehearsal is doing. */
   scene(text: string): void;
   /** What the functions and the job print. */

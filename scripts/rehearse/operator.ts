@@ -22,7 +22,7 @@ export async function edit(file: string, before: string, after: string): Promise
 /** Builds the image's files, makes their job, and last of all makes them the current release. */
 export async function deploy(stage: Stage, configFile: string): Promise<StoredRelease> {
   const folder = await mkdtemp(join(stage.folder, "release-"));
-  const project = await readDeployProject(configFile, stage.variables);
+  const project = readDeployProject(configFile, stage.variables);
   const { stored } = await stageImage(project, join(folder, "context"));
   const image = await replayDockerfile(join(folder, "context"), join(folder, "root"));
   stage.cloudRun.jobs.set(stored.job_name, {

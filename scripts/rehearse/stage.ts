@@ -9,7 +9,6 @@ import {
   resourceNames,
 } from "../../functions/gcp/environment.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
-import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
 import { startBigQueryStandIn } from "../../test/stand-ins/bigquery.ts";
 import { type CloudRunStandIn, type OnLine, startCloudRun } from "../../test/stand-ins/cloud-run.ts";
 import { type MetadataCounter, startMetadataCounter } from "../../test/stand-ins/metadata-server.ts";
@@ -23,6 +22,7 @@ import {
 } from "../../test/support/emulated-cloud.ts";
 import { startBigQuery, startPubSub, startStorage } from "../../test/support/emulators.ts";
 import type { Server } from "../../test/support/servers.ts";
+import { cloudFunctions } from "../deploy/pipeline.ts";
 import { nightWorkflow } from "../local/executions.ts";
 import { execute } from "../local/workflows/execute.ts";
 import { connectors } from "./connectors.ts";
@@ -44,7 +44,7 @@ export interface Stage {
   stop(): Promise<void>;
 }
 
-export interface StageOptions {
+interface StageOptions {
   onFunctionOutput(text: string): void;
   onJobLine?: OnLine;
   /** The least time between two writes to one object. Google's is a second. */
@@ -55,10 +55,10 @@ async function pushToFunctions({
   cloud,
   functionsUrl,
 }: Pick<Stage, "cloud" | "functionsUrl">): Promise<void> {
-  const { commandsTopic, eventsTopic, deadLettersTopic } = resourceNames(cloud);
+  const { deadLettersTopic } = resourceNames(cloud);
   const topicPath = (topic: string): string => `projects/${cloud.project}/topics/${topic}`;
-  for (const name of ["trigger", "write-events", ...SUBSCRIBERS.map((subscriber) => subscriber.name)]) {
-    const topic = name === "trigger" ? commandsTopic : eventsTopic;
+  for (const { entryPoint: name, topic } of cloudFunctions(cloud)) {
+    if (!topic) continue;
     await subscribe(cloud.endpoints.pubsub, cloud, topic, `eventarc-${name}`, {
       // The framework reads the topic from the end of the address.
       pushConfig: { pushEndpoint: `${functionsUrl}${name}/${topicPath(topic)}` },

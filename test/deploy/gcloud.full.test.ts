@@ -4,8 +4,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { shellLine } from "../../functions/text.ts";
 import { destroy } from "../../scripts/deploy/destroy.ts";
-import { commandLine } from "../../scripts/deploy/gcloud.ts";
 import { plannedCommands } from "../../scripts/deploy/plan.ts";
 import { runChecks } from "../../scripts/doctor/check.ts";
 import { gcloudCheck, resourcesCheck, secretsCheck } from "../../scripts/doctor/cloud.ts";
@@ -52,7 +52,7 @@ test("gcloud's own parser accepts every kind of command that is planned or run",
   await destroy(await cloud.session());
 
   const all = [...cloud.google.calls.map((call) => ["gcloud", ...call]), ...planned];
-  const lines = [...new Map(all.map((argv) => [shapeOf(argv), commandLine(argv)])).values()];
+  const lines = [...new Map(all.map((argv) => [shapeOf(argv), shellLine(argv)])).values()];
   const wrong = "gcloud pubsub topics create t --no-such-flag";
   const cwd = scratchFolder();
   writeFileSync(

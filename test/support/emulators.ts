@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import { PINNED_DBT } from "../../infra/image.ts";
 import { freePort, type Server, startProgram } from "./servers.ts";
 import { installTool, installVirtualenv, runQuietly } from "./tools.ts";
 
@@ -15,12 +16,11 @@ const BQEMULATOR = [
   "duckdb-extensions==1.5.5",
   "duckdb-extension-spatial==1.5.5",
 ];
-const DBT_BIGQUERY = ["dbt-core==1.11.16", "dbt-bigquery==1.12.1"];
 const FAKE_GCS_SERVER = "github.com/fsouza/fake-gcs-server@v1.56.1";
 
 /** The path of a `dbt` that has the BigQuery adapter. */
 export async function installDbtBigQuery(): Promise<string> {
-  return join(await installVirtualenv("dbt-bigquery", DBT_BIGQUERY), "bin/dbt");
+  return join(await installVirtualenv("dbt-bigquery", PINNED_DBT), "bin/dbt");
 }
 
 /** bqemulator, in memory. It accepts any project id. */
