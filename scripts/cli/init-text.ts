@@ -46,9 +46,10 @@ export interface Findings {
 export function configText({ projectDir, schemaPath, target, sources }: Findings): string {
   // The source that holds the least is the one that a split gains most from.
   const example = sources.findLast(({ models }) => models > 0);
+  const table = example?.name ?? "raw.events";
   const check = example?.has_loaded_at_field
     ? "loaded_at: true       # or sentinel, ready_when or transfer"
-    : "ready_when: select count(*) > 0 from raw.events where day = @run_date";
+    : `ready_when: ${JSON.stringify(`select count(*) > 0 from ${table} where day = @run_date`)}`;
   return [
     `# yaml-language-server: $schema=${schemaPath}`,
     "dbt:",
@@ -62,7 +63,7 @@ export function configText({ projectDir, schemaPath, target, sources }: Findings
     ...sourceLines(sources).map((line) => `#   ${line}`),
     "# late_sources:",
     "#   - name: late",
-    `#     holds: ${JSON.stringify(`source:${example?.name ?? "raw.events"}`)}`,
+    `#     holds: ${JSON.stringify(`source:${table}`)}`,
     `#     ${check}`,
     "",
   ].join("\n");

@@ -16,7 +16,10 @@ const isTest = (plan: Plan, id: string): boolean => plan.graph[id]?.type.endsWit
 const nameOf = (plan: Plan, id: string): string => plan.graph[id]?.name ?? id;
 
 export function describeNodes(plan: Plan, ids: string[]): string {
-  const names = ids.filter((id) => !isTest(plan, id)).map((id) => nameOf(plan, id));
+  const names = ids
+    .filter((id) => !isTest(plan, id))
+    .map((id) => nameOf(plan, id))
+    .sort();
   return `${count(ids.length, "node")}, ${count(ids.length - names.length, "test")} among them\n  ${listSome(names, 200)}`.trimEnd();
 }
 
@@ -44,6 +47,7 @@ export function plainCommands(
       ...["dbt", "build", ...option("--selector", [dbt.selector]), ...option("--select", select)],
       ...option("--exclude", [...(dbt.exclude ?? []), ...leftOut, ...below(stillLate)]),
       ...[
+        ...option("--profile", [dbt.profile]),
         ...option("--target", [dbt.target]),
         ...option("--vars", [vars]),
         ...(dbt.full_refresh ? ["--full-refresh"] : []),
