@@ -1,7 +1,6 @@
 import type { Command } from "commander";
 import { backfillCommandSchema, resolveBackfill } from "../../functions/commands/backfill.ts";
 import { servicesOf } from "../../functions/commands/run.ts";
-import { parseInput } from "../../functions/config/problems.ts";
 import { configOf } from "../../functions/config/release.ts";
 import { countedNodes } from "../../functions/dbt/plan.ts";
 import { UsageError } from "../../functions/errors.ts";
@@ -16,9 +15,10 @@ import { inspectRun } from "../../functions/runs/view.ts";
 import { stopRun } from "../../functions/steps/stop.ts";
 import { count, listSome } from "../../functions/text.ts";
 import { parseAndPlan } from "../local/parse-project.ts";
-import { type Cli, command, print, type RunOptions } from "./cli.ts";
+import { type Cli, command, modeOf, parseOptions, print, type RunOptions } from "./cli.ts";
 import { openPipeline, type Pipeline } from "./pipeline.ts";
 import { preflight } from "./preflight.ts";
+import { simulationFor } from "./simulate.ts";
 import { Terminal } from "./terminal.ts";
 
 interface Options extends RunOptions {
@@ -64,12 +64,12 @@ export function registerBackfill(program: Command, cli: Cli): void {
     .option("--exclude <selector...>", "what to leave out")
     .option("--job <name>", "the job whose vars it takes (default: nightly)")
     .option("--label <text>", "a new label builds a range again that was backfilled before")
-    .option("--mode <mode>", "prod or dry-run")
+    .option("--mode <mode>", "prod, dry-run or simulate")
     .option("--plan", "show the dates and nodes, and build nothing")
     .option("--cloud", "run it in the deployed pipeline")
     .action(async (options: Options) => {
       const { from, to, select, exclude, label } = options;
-      const keys = parseInput("Bad option", backfillCommandSchema, {
+      const keys = parseOptions(backfillCommandSchema, {
         from,
         to,
         select,
@@ -79,7 +79,8 @@ export function registerBackfill(program: Command, cli: Cli): void {
         mode: options.mode,
       });
       const terminal = new Terminal(cli, options);
-      const pipeline = await openPipeline(cli, options, terminal.log);
+      const simulated = await simulationFor(options, modeOf(cli, options));
+      const pipeline = await openPipeline(cli, options, terminal.log, simulated);
       const services = servicesOf(pipeline.platform, keys);
       const { job, backfill } = resolveBackfill(keys, pipeline.project.config, services.clock.nowMs());
       if (services.mode !== "simulate")
@@ -134,9 +135,12 @@ async function runToTheEnd(
       await stopRun(services, run, { status: "cancelled", reason: `Stopped by ${signal}.` });
   };
   let stopping: Promise<void> | undefined;
-  const releaseSignals = pipeline.isLocal
-    ? cli.onInterrupt((signal) => (stopping ??= stop(signal)))
-    : undefined;
+  const onSignal = (signal: string): void => {
+    stopping ??= stop(signal);
+    // It is awaited below, which may be long after it has failed.
+    stopping.catch(() => undefined);
+  };
+  const releaseSignals = pipeline.isLocal ? cli.onInterrupt(onSignal) : undefined;
   try {
     return (await pipeline.ended(reply)).message;
   } finally {

@@ -2,8 +2,11 @@
 import { relative, resolve } from "node:path";
 import type { Command } from "commander";
 import * as z from "zod";
-import { parseInput } from "../../functions/config/problems.ts";
+import { findProblems } from "../../functions/config/problems.ts";
+import { UsageError } from "../../functions/errors.ts";
+import { modeFromEnv } from "../../functions/modes/choose.ts";
 import type { Env } from "../../functions/ports/platform.ts";
+import type { Mode } from "../../functions/runs/record.ts";
 import { type Origin, type RunSelector, runSelectorKeys } from "../../functions/runs/request.ts";
 import { findConfigFile, loadProject, type Project } from "../local/project.ts";
 
@@ -49,17 +52,35 @@ export function runCommand(program: Command, nameAndArguments: string, descripti
     .option("--cloud", "speak to the deployed pipeline");
 }
 
+/** Checks options against a schema that has their names as its keys. */
+export function parseOptions<T>(schema: z.ZodType<T>, options: object): T {
+  const parsed = findProblems(schema, options);
+  if ("value" in parsed) return parsed.value;
+  const lines = parsed.problems.map(({ path, message }) => `Bad option --${String(path[0])}: ${message}`);
+  throw new UsageError(lines.join("\n"));
+}
+
 export function selectorOf(options: RunOptions): RunSelector {
   const { job, run_date, scheduled_at, mode } = runSelectorKeys;
   const flags = z.object({ job, date: run_date, at: scheduled_at, mode });
-  const { date, at, ...rest } = parseInput("Bad option", flags, options);
+  const { date, at, ...rest } = parseOptions(flags, options);
   return { ...rest, run_date: date, scheduled_at: at };
+}
+
+/** From --mode, else from the environment. Undefined leaves the choice to the pipeline. */
+export function modeOf(cli: Cli, options: RunOptions): Mode | undefined {
+  return selectorOf(options).mode ?? modeFromEnv(cli.env);
 }
 
 export function projectOf(cli: Cli, { config }: CommonOptions): Project {
   const file = config ? resolve(cli.cwd, config) : findConfigFile(cli.cwd);
   const nearby = relative(cli.cwd, file);
   return loadProject(nearby.startsWith("..") ? file : nearby);
+}
+
+/** With --json, stdout is kept for the one value. */
+export function progressOutput(cli: Cli, { json }: CommonOptions): NodeJS.WriteStream {
+  return json ? cli.stderr : cli.stdout;
 }
 
 /** Prints a command's result: `value` with --json, and else the lines. */

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { NIGHTLY } from "../../functions/config/jobs.ts";
 import { configFor, readArguments } from "../../functions/manual/arguments.ts";
 import { type Check, checkSchema } from "../../functions/manual/checks.ts";
 import {
@@ -7,14 +8,13 @@ import {
   readManualLog,
   readManualRun,
 } from "../../functions/manual/record.ts";
-import { modeFromEnv } from "../../functions/modes/choose.ts";
 import { servicesFor } from "../../functions/modes/services.ts";
 import { findRun } from "../../functions/runs/job-state.ts";
 import { type StepView, viewSteps } from "../../functions/runs/step-view.ts";
 import { formatNumber } from "../../functions/text.ts";
-import { type Cli, print, printable, type RunOptions, selectorOf } from "./cli.ts";
-import { followTask, openTaskPipeline, pollUntil, taskCommand } from "./follow-task.ts";
-import type { Pipeline } from "./pipeline.ts";
+import { type Cli, modeOf, print, printable, progressOutput, type RunOptions } from "./cli.ts";
+import { followTask, pollUntil, taskCommand } from "./follow-task.ts";
+import { openPipeline, type Pipeline } from "./pipeline.ts";
 import { preflight } from "./preflight.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -72,7 +72,7 @@ async function followDownstream(
     pipeline,
     async () => (await platform.executions.liveness(execution)) === "ended" || undefined,
   );
-  const night = await findRun(servicesFor(platform, "prod"), { job: "nightly" });
+  const night = await findRun(servicesFor(platform, "prod"), { job: NIGHTLY });
   if (night?.owner.execution !== execution)
     return { detail: "Another command had the night's run.", steps: [] };
   const steps = viewSteps(night).filter(
@@ -92,9 +92,9 @@ export function registerDbt(program: Command, cli: Cli): void {
     .option("--checks", "only show the checks")
     .action(async (args: string[], options: Options) => {
       const { override, downstream, checks: checks_only } = options;
-      const mode = selectorOf(options).mode ?? modeFromEnv(cli.env);
+      const mode = modeOf(cli, options);
       const terminal = new Terminal(cli, options);
-      const pipeline = await openTaskPipeline(cli, options, terminal.log);
+      const pipeline = await openPipeline(cli, options, terminal.log);
       if (!checks_only && mode !== "simulate") {
         const config = configFor(
           pipeline.project.config,
@@ -108,9 +108,7 @@ export function registerDbt(program: Command, cli: Cli): void {
       }
       const reply = await pipeline.send({ command: "dbt", args, override, downstream, checks_only, mode });
       const checks = checkSchema.array().parse(reply.data?.checks);
-      (options.json ? cli.stderr : cli.stdout).write(
-        checks.map((check) => `${printable(checkLine(check))}\n`).join(""),
-      );
+      progressOutput(cli, options).write(checks.map((check) => `${printable(checkLine(check))}\n`).join(""));
       const id = reply.data?.id;
       if (reply.blocked || typeof id !== "string") {
         await pipeline.close();

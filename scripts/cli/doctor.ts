@@ -3,7 +3,7 @@ import { messageOf, UsageError } from "../../functions/errors.ts";
 import { redactor } from "../../functions/secrets.ts";
 import { count } from "../../functions/text.ts";
 import type { Finding } from "../doctor/check.ts";
-import { type Cli, type CommonOptions, command, print, printable } from "./cli.ts";
+import { type Cli, type CommonOptions, command, print, printable, progressOutput } from "./cli.ts";
 import { openPipeline } from "./pipeline.ts";
 
 const MARKS = { ok: "✓", warning: "!", failed: "✗", skipped: "-" };
@@ -24,7 +24,7 @@ export function registerDoctor(program: Command, cli: Cli): void {
       const report = (found: Finding): void => {
         const finding = { ...found, detail: redact(found.detail) };
         findings.push(finding);
-        (options.json ? cli.stderr : cli.stdout).write(findingText(finding));
+        progressOutput(cli, options).write(findingText(finding));
       };
 
       // The checks are of this machine's set-up, so the pipeline is the local one even with --cloud.

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { DriftModel } from "../../functions/hightouch/state.ts";
-import { modeFromEnv } from "../../functions/modes/choose.ts";
 import { servicesFor } from "../../functions/modes/services.ts";
-import { type Cli, print, type RunOptions, selectorOf } from "./cli.ts";
-import { followTask, openTaskPipeline, taskCommand } from "./follow-task.ts";
+import { type Cli, modeOf, print, type RunOptions } from "./cli.ts";
+import { followTask, taskCommand } from "./follow-task.ts";
+import { openPipeline } from "./pipeline.ts";
 import { preflight } from "./preflight.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -35,10 +35,10 @@ export function registerDrift(program: Command, cli: Cli): void {
         model: string | undefined,
         options: RunOptions & { diff?: string },
       ) => {
-        const mode = selectorOf(options).mode ?? modeFromEnv(cli.env);
+        const mode = modeOf(cli, options);
         const terminal = new Terminal(cli, options);
         // What dbt says while it compiles is in the check's log. Here only the result matters.
-        const pipeline = await openTaskPipeline(
+        const pipeline = await openPipeline(
           cli,
           options,
           (entry) => entry.severity === "INFO" || terminal.log(entry),

@@ -1,23 +1,13 @@
 // Waits for a task that goes on after its command has replied.
 import type { Command } from "commander";
-import { UsageError } from "../../functions/errors.ts";
-import type { Log } from "../../functions/ports/log.ts";
 import type { Task } from "../../functions/tasks/record.ts";
-import { type Cli, command, type RunOptions } from "./cli.ts";
-import { openPipeline, type Pipeline } from "./pipeline.ts";
+import { type Cli, command } from "./cli.ts";
+import type { Pipeline } from "./pipeline.ts";
 
 export function taskCommand(program: Command, nameAndArguments: string, description: string): Command {
   return command(program, nameAndArguments, description)
     .option("--cloud", "ask the deployed pipeline")
     .option("--mode <mode>", "prod, or dry-run to change nothing");
-}
-
-/** What was meant for the deployed pipeline must never be carried out here instead. */
-export async function openTaskPipeline(cli: Cli, options: RunOptions, log: Log): Promise<Pipeline> {
-  const pipeline = await openPipeline(cli, options, log);
-  if (options.cloud && pipeline.isLocal)
-    throw new UsageError("--cloud did not reach a deployed pipeline, so nothing was done.");
-  return pipeline;
 }
 
 /** Calls `look` until it gives something. */

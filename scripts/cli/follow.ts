@@ -9,7 +9,7 @@ import { inspectRun, viewRun } from "../../functions/runs/view.ts";
 import { describeCallError } from "../../functions/steps/call-error.ts";
 import { stopRun } from "../../functions/steps/stop.ts";
 import { WorkflowError } from "../local/workflows/error.ts";
-import { type Cli, type CommonOptions, print } from "./cli.ts";
+import { type Cli, type CommonOptions, print, printable } from "./cli.ts";
 import type { Ending, Pipeline } from "./pipeline.ts";
 import { progressLines, runLines } from "./run-text.ts";
 import type { Terminal } from "./terminal.ts";
@@ -40,11 +40,10 @@ export async function sendAndFollow(
   const view = context && (await inspectRun(context));
   const note = ending.message;
   if (note && options.json) cli.stderr.write(`${note}\n`);
-  print(cli, options, { ...view, note }, () =>
-    ["", ...(note ? [note] : []), ...(context && view ? runLines(view, context.clock.nowMs()) : [])].slice(
-      note ? 1 : 0,
-    ),
-  );
+  print(cli, options, { ...view, note }, () => [
+    note ?? "",
+    ...(context && view ? runLines(view, context.clock.nowMs()) : []),
+  ]);
   const report = context && !options.json ? await reportLine(context) : undefined;
   if (report) cli.stdout.write(`${report}\n`);
 
@@ -52,7 +51,9 @@ export async function sendAndFollow(
   const hasFailed = view?.status === "failed" || view?.status === "cancelled";
   const rerunStep = context?.run.request.step;
   if (ending.outcome === "owned" && halt?.bad_config) {
-    cli.stderr.write(`${pipeline.project.configFile}: ${halt.reason}\n`);
+    // The fault may as well be in a scenario or in --rebuild.
+    const place = message.scenario || message.rebuild ? "" : `${pipeline.project.configFile}: `;
+    cli.stderr.write(`${place}${printable(halt.reason)}\n`);
     cli.exitWith(2);
   } else if (ending.outcome === "owned" && rerunStep && context?.run.steps[rerunStep]?.status === "failed")
     cli.exitWith(1);

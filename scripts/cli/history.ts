@@ -1,15 +1,13 @@
 import type { Command } from "commander";
 import * as z from "zod";
 import { jobSettings } from "../../functions/config/job-settings.ts";
-import { parseInput } from "../../functions/config/problems.ts";
 import { configOf } from "../../functions/config/release.ts";
 import { wholeNumber } from "../../functions/config/values.ts";
 import { servicesFor } from "../../functions/modes/services.ts";
 import { MAX_NIGHTS, readHistory } from "../../functions/runs/history/read.ts";
-import { type Cli, command, print, type RunOptions, selectorOf } from "./cli.ts";
+import { type Cli, command, parseOptions, print, type RunOptions, selectorOf } from "./cli.ts";
 import { historyLines } from "./history-text.ts";
-import { openPipeline } from "./pipeline.ts";
-import { Terminal } from "./terminal.ts";
+import { openToRead } from "./pipeline.ts";
 
 const flags = z.object({ nights: wholeNumber(1, MAX_NIGHTS).prefault(14) });
 
@@ -20,8 +18,8 @@ export function registerHistory(program: Command, cli: Cli): void {
     .option("--nights <count>", "how many runs to show (default: 14)")
     .action(async (options: RunOptions & { nights?: string }) => {
       const { job } = selectorOf(options);
-      const { nights } = parseInput("Bad option", flags, options);
-      const { platform } = await openPipeline(cli, options, new Terminal(cli, { json: true }).log);
+      const { nights } = parseOptions(flags, options);
+      const { platform } = await openToRead(cli, options);
       const { schedule } = jobSettings(configOf(await platform.currentRelease()), job);
       const history = await readHistory(servicesFor(platform, "prod"), job, nights);
       print(cli, options, history, () => historyLines(history, schedule.time_zone));

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { Command } from "commander";
 import type { RunContext } from "../../functions/runs/context.ts";
+import { EXPIRED, haveArtifactsExpired } from "../../functions/runs/expired.ts";
 import { noRunMessage } from "../../functions/runs/job-state.ts";
 import { invocationFolder } from "../../functions/runs/keys.ts";
 import { type LogLine, readLog } from "../../functions/runs/logs.ts";
@@ -44,6 +45,7 @@ export function registerLogs(program: Command, cli: Cli): void {
     .action(async (options: Options) => {
       const { selector, context } = await lookUpRun(cli, options);
       if (!context) return print(cli, options, [], () => [noRunMessage(selector)]);
+      if (await haveArtifactsExpired(context)) cli.stderr.write(`${EXPIRED}\n`);
       // Written piece by piece, since a log can be far larger than memory.
       let separator = "[";
       for await (const chunk of chunksOf(context, options.follow ?? false)) {

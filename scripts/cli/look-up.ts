@@ -5,8 +5,7 @@ import { findRun } from "../../functions/runs/job-state.ts";
 import { refOf } from "../../functions/runs/record.ts";
 import type { RunSelector } from "../../functions/runs/request.ts";
 import { type Cli, type RunOptions, selectorOf } from "./cli.ts";
-import { openPipeline } from "./pipeline.ts";
-import { Terminal } from "./terminal.ts";
+import { openToRead } from "./pipeline.ts";
 
 export interface LookedUp {
   services: Services;
@@ -17,7 +16,7 @@ export interface LookedUp {
 /** The run that a reading command names, if there is one. */
 export async function lookUpRun(cli: Cli, options: RunOptions): Promise<LookedUp> {
   const selector = selectorOf(options);
-  const { platform } = await openPipeline(cli, options, new Terminal(cli, { json: true }).log);
+  const { platform } = await openToRead(cli, options);
   const services = servicesOf(platform, selector);
   const run = await findRun(services, selector);
   return { services, selector, context: run && contextOf(services, refOf(run), run) };

@@ -1,11 +1,14 @@
 // The pipeline that a command speaks to.
 import type { Reply } from "../../functions/commands/command.ts";
-import { dispatch } from "../../functions/commands/dispatch.ts";
+import { dispatch, MAX_MESSAGE_BYTES } from "../../functions/commands/dispatch.ts";
+import { UsageError } from "../../functions/errors.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import type { Platform } from "../../functions/ports/platform.ts";
+import { expireOldFiles } from "../local/expiry.ts";
 import { type LocalOptions, localPlatform } from "../local/platform.ts";
 import type { Project } from "../local/project.ts";
 import { type Cli, projectOf, type RunOptions } from "./cli.ts";
+import { Terminal } from "./terminal.ts";
 
 /** How a workflow execution ended. `owned` means that it worked on the run; the others come with a message. */
 export interface Ending {
@@ -49,10 +52,32 @@ export async function openPipeline(
     project,
     platform,
     isLocal: true,
-    send: (message) => dispatch(platform, message, cli.origin),
-    ended: async ({ execution = "" }) => endingOf((await platform.executions.finished(execution))?.result),
+    async send(message) {
+      refuseOversized(message);
+      return dispatch(platform, message, cli.origin);
+    },
+    async ended({ execution = "" }) {
+      const ending = await platform.executions.finished(execution);
+      // Not in `close`, or `sunup report` would lose the report that it is about to read.
+      await expireOldFiles(platform, Date.now());
+      return endingOf(ending?.result);
+    },
     close: () => platform.bus.drained(),
   };
+}
+
+/** For a command that has no progress to show. Whatever is logged goes to stderr. */
+export function openToRead(cli: Cli, options: RunOptions): Promise<Pipeline> {
+  return openPipeline(cli, options, new Terminal(cli, { json: true }).log);
+}
+
+/** The limit is the same on a laptop, so that what is tried there also works when it is published. */
+export function refuseOversized(message: Record<string, unknown>): void {
+  if (Buffer.byteLength(JSON.stringify(message)) > MAX_MESSAGE_BYTES) {
+    throw new UsageError(
+      `The command, with any scenario in it, is larger than the limit of ${MAX_MESSAGE_BYTES / 1024} KB.`,
+    );
+  }
 }
 
 /** Reads what workflow.yaml returned. */

@@ -6,8 +6,7 @@ import { messageOf, UsageError } from "../../functions/errors.ts";
 import { requireDocument } from "../../functions/ports/stored.ts";
 import { findRun, noRunMessage } from "../../functions/runs/job-state.ts";
 import { type Cli, print, type RunOptions, runCommand, selectorOf } from "./cli.ts";
-import { openPipeline } from "./pipeline.ts";
-import { Terminal } from "./terminal.ts";
+import { openToRead } from "./pipeline.ts";
 
 export function registerReport(program: Command, cli: Cli): void {
   runCommand(program, "report", "gather a run's warnings and errors")
@@ -18,7 +17,7 @@ export function registerReport(program: Command, cli: Cli): void {
       const { reportHtml } = await import("../../functions/reports/html.ts");
       const { reportLines } = await import("../../functions/reports/text.ts");
       const selector = selectorOf(options);
-      const pipeline = await openPipeline(cli, options, new Terminal(cli, { json: true }).log);
+      const pipeline = await openToRead(cli, options);
       const services = servicesOf(pipeline.platform, selector);
       const run = await findRun(services, selector);
       if (!run) {

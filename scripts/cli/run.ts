@@ -2,12 +2,12 @@ import type { Command } from "commander";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { modeFromEnv } from "../../functions/modes/choose.ts";
 import { resolveTick } from "../../functions/runs/ticks.ts";
-import { DEFAULT_SCENARIO, readScenario } from "../local/scenario-file.ts";
-import { simulation } from "../local/simulation.ts";
+import { readScenario } from "../local/scenario-file.ts";
 import { type Cli, type RunOptions, runCommand, selectorOf } from "./cli.ts";
 import { sendAndFollow } from "./follow.ts";
 import { openPipeline } from "./pipeline.ts";
 import { preflight } from "./preflight.ts";
+import { checkScenario, simulationFor } from "./simulate.ts";
 import { Terminal } from "./terminal.ts";
 
 interface Options extends RunOptions {
@@ -24,19 +24,14 @@ export function registerRun(program: Command, cli: Cli): void {
       const scenario = options.scenario === undefined ? undefined : readScenario(options.scenario, cli.cwd);
       const mode = selector.mode ?? (scenario ? "simulate" : modeFromEnv(cli.env));
       const terminal = new Terminal(cli, options);
-      const startMs = Date.now();
-      const isVirtual = mode === "simulate" && !options.cloud;
-      const simulated = isVirtual
-        ? simulation((scenario ?? readScenario(DEFAULT_SCENARIO, cli.cwd)).value, startMs)
-        : undefined;
+      const simulated = await simulationFor(options, mode, scenario?.value);
       const pipeline = await openPipeline(cli, options, terminal.log, simulated);
       if (simulated) {
-        const tick = resolveTick(
-          jobSettings(pipeline.project.config, selector.job).schedule,
-          selector,
-          startMs,
-        );
-        terminal.nowMs = () => Date.parse(tick.scheduled_at) + simulated.clock.nowMs() - startMs;
+        if (scenario) checkScenario(String(options.scenario), scenario.value, pipeline.project);
+        const startMs = simulated.clock.nowMs();
+        const { schedule } = jobSettings(pipeline.project.config, selector.job);
+        const tickMs = Date.parse(resolveTick(schedule, selector, startMs).scheduled_at);
+        terminal.nowMs = () => tickMs + simulated.clock.nowMs() - startMs;
       }
       if (mode !== "simulate") await preflight(cli, pipeline, { writes: mode !== "dry-run" });
       const message = {

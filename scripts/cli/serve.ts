@@ -1,9 +1,9 @@
 import type { Command } from "commander";
+import * as z from "zod";
 import type { Reply } from "../../functions/commands/command.ts";
-import { parseInput } from "../../functions/config/problems.ts";
 import { wholeNumber } from "../../functions/config/values.ts";
 import { readManualRun } from "../../functions/manual/record.ts";
-import { type Cli, command, print, type RunOptions } from "./cli.ts";
+import { type Cli, command, parseOptions, print, type RunOptions } from "./cli.ts";
 import { openPipeline, type Pipeline } from "./pipeline.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -19,7 +19,7 @@ export function registerServe(program: Command, cli: Cli): void {
   command(program, "serve", "open the governance site on this machine")
     .option("--port <number>", "the port, or 0 for any free one", "4747")
     .action(async (options: RunOptions & { port: string }) => {
-      const port = parseInput("Bad option --port", wholeNumber(0, 65_535), options.port);
+      const { port } = parseOptions(z.object({ port: wholeNumber(0, 65_535) }), options);
       const { serveSite } = await import("../local/site.ts");
       // A cancel counts only when it is newer than its run, so it can't carry the time at which this command began.
       const origin = { ...cli.origin };

@@ -1,11 +1,10 @@
 import type { Command } from "commander";
 import * as z from "zod";
-import { parseInput } from "../../functions/config/problems.ts";
 import { text, wholeNumber } from "../../functions/config/values.ts";
 import { UsageError } from "../../functions/errors.ts";
 import { resourceNames } from "../../functions/gcp/environment.ts";
 import { STATUS_VIEW } from "../../infra/status-view.ts";
-import { type Cli, type CommonOptions, command, print, projectOf } from "./cli.ts";
+import { type Cli, type CommonOptions, command, parseOptions, print, projectOf } from "./cli.ts";
 
 const flags = z.object({ database: text.optional(), collection: wholeNumber(1, 2 ** 31).optional() });
 
@@ -16,7 +15,7 @@ export function registerStatusCard(program: Command, cli: Cli): void {
     .action(async (options: CommonOptions) => {
       const { configFile, config } = projectOf(cli, options);
       const { cloud, metabase } = config;
-      const { database = metabase?.database, collection } = parseInput("Bad option", flags, options);
+      const { database = metabase?.database, collection } = parseOptions(flags, options);
       if (!cloud)
         throw new UsageError(
           `${configFile} has no cloud section. The card reads a view that sunup deploy creates.`,

@@ -1,8 +1,8 @@
-import { modeFromEnv } from "../../functions/modes/choose.ts";
-import { type Cli, type RunOptions, selectorOf } from "./cli.ts";
+import { type Cli, modeOf, type RunOptions, selectorOf } from "./cli.ts";
 import { sendAndFollow } from "./follow.ts";
 import { openPipeline } from "./pipeline.ts";
 import { preflight } from "./preflight.ts";
+import { simulationFor } from "./simulate.ts";
 import { Terminal } from "./terminal.ts";
 
 /** Sends a command about an existing run. `mayBuild` is for those that can start dbt. */
@@ -13,9 +13,9 @@ export async function steer(
   { mayBuild }: { mayBuild: boolean },
 ): Promise<void> {
   const selector = selectorOf(options);
-  const mode = selector.mode ?? modeFromEnv(cli.env);
+  const mode = modeOf(cli, options);
   const terminal = new Terminal(cli, options);
-  const pipeline = await openPipeline(cli, options, terminal.log);
+  const pipeline = await openPipeline(cli, options, terminal.log, await simulationFor(options, mode));
   if (mayBuild && mode !== "simulate") await preflight(cli, pipeline, { writes: mode !== "dry-run" });
   await sendAndFollow(cli, options, pipeline, terminal, { ...keys, ...selector, mode });
 }

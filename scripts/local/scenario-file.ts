@@ -7,8 +7,6 @@ import { suggestion } from "../../functions/text.ts";
 import { packageFile } from "./package-files.ts";
 import { readUserFile } from "./project.ts";
 
-export const DEFAULT_SCENARIO = "good-night";
-
 const builtInFolder = (): string => packageFile("scripts/local/scenarios");
 
 export function builtInScenarios(): string[] {
