@@ -1,5 +1,8 @@
+import { execFile } from "node:child_process";
 import { readdirSync, statSync, utimesSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { expect, test, vi } from "vitest";
 import { servicesFor } from "../../functions/modes/services.ts";
 import { EXPIRED } from "../../functions/runs/expired.ts";
@@ -7,6 +10,8 @@ import { readHistory } from "../../functions/runs/history/read.ts";
 import { findRun } from "../../functions/runs/job-state.ts";
 import { summaryLines } from "../../functions/runs/notices.ts";
 import { expireOldFiles } from "../../scripts/local/expiry.ts";
+import { packageFile } from "../../scripts/local/package-files.ts";
+import { writeTree } from "../deploy/support.ts";
 import { virtualNights } from "../support/virtual-nights.ts";
 import { virtualPipeline } from "../support/virtual-pipeline.ts";
 
@@ -124,4 +129,23 @@ test("a failed run resumes after its files have gone, and builds all that may ha
   await pipeline.run({ run_date: "2020-01-31" });
   expect(await pipeline.status()).toMatchObject({ status: "succeeded", artifacts_expired: false });
   expect(pipeline.built).toEqual(["a", "a", "b"]);
+});
+
+test("any run from the command line removes the old files, and logs and report then say so", async () => {
+  const pipeline = pipelineWith();
+  await pipeline.run();
+  dateNewFiles(pipeline);
+  const cwd = writeTree(pipeline.configDir, {
+    "sunup.yml": pipeline.release.config,
+    "dbt_project.yml": { name: "shop" },
+  });
+  const sunup = (...args) =>
+    promisify(execFile)(process.execPath, [packageFile("dist/cli.js"), ...args], {
+      cwd,
+      env: { TMPDIR: tmpdir() },
+    });
+  await sunup("run", "--mode", "simulate");
+  expect(await pipeline.platform.store.list("artifacts/")).toEqual([]);
+  expect(await sunup("logs", "--json")).toEqual({ stdout: "[]\n", stderr: `${EXPIRED}\n` });
+  expect((await sunup("report")).stdout).toContain(EXPIRED);
 });
