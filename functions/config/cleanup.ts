@@ -1,8 +1,6 @@
 import * as z from "zod";
 import { percentage } from "./percentage.ts";
-import { duration, flag, listOf, parsedText, text } from "./values.ts";
-
-const unquote = (name: string): string => name.replace(/[`"]/g, "");
+import { flag, listOf, parseDuration, parsedText, text, unquote } from "./values.ts";
 
 const schemaName = parsedText(
   (name) => (/^[^.*?%,\\\n]+(\.[^.*?%,\\\n]+)?$/.test(unquote(name)) ? unquote(name) : undefined),
@@ -20,15 +18,23 @@ const schemaPattern = pattern
   .refine((glob) => !glob.includes("."), "takes a schema's name alone. Put its project in database.")
   .refine((glob) => /[a-z\d].*[a-z\d]/i.test(glob), "would match almost any schema. Write it like dbt_pr_*.");
 
+// Whoever writes 6m here may well mean months, and would lose what is six minutes old.
+const BARE_M = /^[\d.]+\s*m$/i;
+const age = parsedText(
+  (given) => (BARE_M.test(given) ? undefined : parseDuration(given)),
+  (given) =>
+    BARE_M.test(given)
+      ? `"${given}" could mean minutes or months. Write days, such as 180d, or min for minutes.`
+      : `"${given}" is not a duration. Write a number with a unit, such as 12h or 7d.`,
+);
+
 const drop = flag.prefault(false).describe("Drops what is due. Until then the step only reports.");
 
 const orphansSchema = z.strictObject({
   schemas: listOf(schemaName)
     .refine((schemas) => schemas.length > 0, "must name a schema.")
     .describe("The only schemas that are looked at, each as schema or database.schema."),
-  older_than: duration
-    .prefault("7d")
-    .describe("How long a table must have been both unchanged and out of dbt."),
+  older_than: age.prefault("7d").describe("How long a table must have been both unchanged and out of dbt."),
   drop,
   keep: listOf(pattern)
     .prefault([])
@@ -46,7 +52,7 @@ const staleSchemasSchema = z.strictObject({
     .refine((patterns) => patterns.length > 0, "must hold a pattern.")
     .describe("Patterns for the only schemas that may be dropped, such as dbt_pr_*."),
   database: text.optional().describe("The project or database to look in. Default: the dbt target's."),
-  older_than: duration
+  older_than: age
     .prefault("14d")
     .describe("How long a schema and all that it holds must have been unchanged."),
   drop,
@@ -68,6 +74,5 @@ export const cleanupSchema = z.strictObject({
     ),
 });
 
-export type CleanupConfig = z.output<typeof cleanupSchema>;
 export type OrphansConfig = z.output<typeof orphansSchema>;
 export type StaleSchemasConfig = z.output<typeof staleSchemasSchema>;

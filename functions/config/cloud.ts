@@ -1,6 +1,6 @@
 // The `cloud:` section of sunup.yml.
 import * as z from "zod";
-import { listOf, parsedText, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
+import { listOf, matching, parsedText, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
 
 const DAY_MS = 86_400_000;
 /** The least and most memory that Cloud Run allows with each number of CPUs. */
@@ -11,13 +11,6 @@ const MEMORY_MIB_BY_CPU: Record<number, [number, number]> = {
   6: [4096, 24_576],
   8: [4096, 32_768],
 };
-
-function matching(pattern: RegExp, expected: string): z.ZodType<string, string | number> {
-  return parsedText(
-    (value) => (pattern.test(value) ? value : undefined),
-    (value) => `"${value}" is not ${expected}.`,
-  );
-}
 
 function recordOf<Value extends z.ZodType>(
   key: RegExp,
@@ -58,7 +51,7 @@ const image = z.strictObject({
       "The folder that is copied into the image, such as a monorepo's root. By default, the folder of sunup.yml. The dbt project and its local packages are always copied.",
     ),
   exclude: listOf(text)
-    .default([])
+    .prefault([])
     .describe("Patterns to leave out of the image, as in .gitignore, which is honoured too."),
   requirements: text
     .optional()
@@ -66,7 +59,7 @@ const image = z.strictObject({
       "The requirements file, pyproject.toml, uv.lock, poetry.lock or Pipfile.lock that installs dbt. By default, one beside the project that names dbt-bigquery, or else sunup's pinned dbt.",
     ),
   python: matching(/^3\.\d\d(\.\d+)?$/, 'a Python version. Write it in quotes, like "3.12"')
-    .default("3.12")
+    .prefault("3.12")
     .describe("The image's Python version."),
   dockerfile: text
     .optional()
@@ -74,14 +67,14 @@ const image = z.strictObject({
       "Your own Dockerfile, which must put dbt on PATH in an image with glibc. sunup adds itself and the project on top.",
     ),
   build_secrets: variables(secretName)
-    .default({})
+    .prefault({})
     .describe(
       "Variables that only the installs and `dbt deps` see, each with its secret's name: a token for private packages, for instance.",
     ),
 });
 
 const job = z.strictObject({
-  cpu: wholeNumber(1, 8).default(2).describe("The job's CPUs: 1, 2, 4, 6 or 8."),
+  cpu: wholeNumber(1, 8).prefault(2).describe("The job's CPUs: 1, 2, 4, 6 or 8."),
   memory: memoryMib.prefault("4Gi").describe("The job's memory. Files that dbt writes count against it."),
   timeout: positiveDuration
     .refine(({ ms }) => ms <= 7 * DAY_MS, "must be at most 168h, Cloud Run's limit.")
@@ -104,15 +97,15 @@ export const cloudSchema = z
       "The id of the Google Cloud project to deploy to.",
     ),
     region: matching(/^[a-z]+-[a-z]+\d+$/, "a region, such as us-central1")
-      .default("us-central1")
+      .prefault("us-central1")
       .describe("The region of the functions, the job, the workflow and the bucket."),
     name: matching(
       /^(?=.{2,20}$)[a-z][a-z0-9]*(-[a-z0-9]+)*$/,
       "2 to 20 lowercase letters, digits and -, starting with a letter",
     )
-      .default("sunup")
+      .prefault("sunup")
       .describe("Starts every resource's name, so that staging and production can share a project."),
-    target: text.default("prod").describe("The dbt target that the cloud builds. A laptop run refuses it."),
+    target: text.prefault("prod").describe("The dbt target that the cloud builds. A laptop run refuses it."),
     warehouse: warehouse
       .prefault({})
       .describe(
@@ -121,16 +114,16 @@ export const cloudSchema = z
     service_account: matching(/^[\w.-]+@[\w.-]+\.gserviceaccount\.com$/, "a service account's address")
       .optional()
       .describe("Your own service account for the job that runs dbt. sunup gives it no access to your data."),
-    env: variables(scalarText).default({}).describe("Environment variables for the job and the functions."),
+    env: variables(scalarText).prefault({}).describe("Environment variables for the job and the functions."),
     secrets: variables(secretName)
-      .default({})
+      .prefault({})
       .describe("Environment variables that hold secrets, each with its secret's name in Secret Manager."),
     secret_files: recordOf(
       /^(?!\/(app|opt|usr|dev|proc|sys)\/|\/(etc|tmp)\/[^/]+$)(\/[\w.-]+){2,}$/,
       "an absolute path in a folder of its own, such as /secrets/bigquery/key.json",
       secretName,
     )
-      .default({})
+      .prefault({})
       .describe(
         "Files that hold secrets, such as a profile's keyfile: each absolute path with its secret's name.",
       ),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { flag, listOf, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
+import { flag, listOf, localPath, positiveDuration, scalarText, text, wholeNumber } from "./values.ts";
 import { varsSchema, withPlaceholders } from "./vars.ts";
 
 export const selectorTerm = text.refine(
@@ -30,9 +30,11 @@ export function refuseMixedSelection(selection: Selection, context: z.Refinement
 
 export const dbtSchema = z
   .strictObject({
-    project_dir: text.describe("The folder that holds dbt_project.yml."),
-    profiles_dir: text.optional().describe("The folder that holds profiles.yml. Default: dbt's own search."),
-    executable: text.optional().describe("The dbt program. Default: $SUNUP_DBT, else dbt on PATH."),
+    project_dir: localPath.describe("The folder that holds dbt_project.yml."),
+    profiles_dir: localPath
+      .optional()
+      .describe("The folder that holds profiles.yml. Default: dbt's own search."),
+    executable: localPath.optional().describe("The dbt program. Default: $SUNUP_DBT, else dbt on PATH."),
     profile: text.optional().describe("dbt's --profile."),
     target: text.optional().describe("dbt's --target."),
     threads: wholeNumber(1, 1024).optional().describe("dbt's --threads."),

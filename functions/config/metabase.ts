@@ -10,7 +10,7 @@ import {
   wholeNumber,
 } from "./values.ts";
 
-export const MAX_DASHBOARDS = 200;
+const MAX_DASHBOARDS = 200;
 const MAX_RECIPIENTS = 200;
 
 /** The number alone, or as the address bar shows it. */
@@ -64,7 +64,9 @@ const sendSchema = z
   .refine(({ to, subscription }) => !(to && subscription), "takes to or subscription, not both.");
 
 const docsSchema = z.strictObject({
-  schemas: listOf(text).prefault([]).describe("Syncs only these schemas. By default, all."),
+  schemas: listOf(text)
+    .prefault([])
+    .describe("Syncs only these schemas; * matches any text. By default, all."),
   sync_timeout: duration
     .refine(({ ms }) => ms <= 600_000, "must be at most 10m.")
     .prefault("30s")
@@ -92,4 +94,3 @@ export const metabaseSchema = z.strictObject({
 export type MetabaseConfig = z.output<typeof metabaseSchema>;
 export type WarmConfig = z.output<typeof warmSchema>;
 export type SendConfig = z.output<typeof sendSchema>;
-export type MetabaseDocsConfig = z.output<typeof docsSchema>;

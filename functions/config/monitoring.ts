@@ -12,5 +12,3 @@ export const monitoringSchema = z
   .superRefine(refuseMixedSelection)
   // Without either, dbt would select the whole project, and the main build would be left with nothing.
   .refine(({ select, selector }) => Boolean(selector || select?.length), "needs select or selector.");
-
-export type MonitoringConfig = z.output<typeof monitoringSchema>;

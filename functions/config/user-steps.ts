@@ -8,7 +8,9 @@ const httpSchema = z.strictObject({
   url: withPlaceholders(text)
     .refine((url) => /^(https?:\/\/|\$\{)/.test(url), "must start with https://, http:// or ${VARIABLE}.")
     .describe("The address. ${NAME} is replaced by that environment variable."),
-  method: oneOf(["post", "put", "patch", "get", "delete"]).prefault("post").describe("The HTTP method."),
+  method: oneOf(["post", "put", "patch", "get", "delete"])
+    .prefault("post")
+    .describe("post, put, patch, get or delete."),
   headers: z
     .record(z.string(), scalarText)
     .prefault({})
@@ -23,7 +25,9 @@ const ACTIONS = ["run", "dbt", "http"] as const;
 const userStepSchema = z
   .strictObject({
     name: name.describe("Its name in events, the summary and sunup rerun."),
-    when: oneOf(["before-build", "after-build", "on-failure"]).describe("Where in the night it runs."),
+    when: oneOf(["before-build", "after-build", "on-failure"]).describe(
+      "before-build, after-build or on-failure.",
+    ),
     run: z
       .union([text, words], { error: "must be a shell line, or a list of a program and its arguments." })
       .optional()
@@ -60,7 +64,7 @@ const userStepSchema = z
       context.addIssue({ code: "custom", path: ["args"], message: "belongs with dbt." });
   });
 
-export const MAX_USER_STEPS = 50;
+const MAX_USER_STEPS = 50;
 
 export const userStepsSchema = listOf(userStepSchema).refine(
   (steps) => steps.length <= MAX_USER_STEPS,

@@ -1,4 +1,5 @@
 // The kinds of value that sunup.yml, scenarios and commands share, accepted as people write them.
+import { homedir } from "node:os";
 import { DateTime, IANAZone } from "luxon";
 import * as z from "zod";
 
@@ -47,6 +48,13 @@ export function parsedText<T>(
     });
 }
 
+export function matching(pattern: RegExp, expected: string): z.ZodType<string, string | number> {
+  return parsedText(
+    (value) => (pattern.test(value) ? value : undefined),
+    (value) => `"${value}" is not ${expected}.`,
+  );
+}
+
 export const duration = parsedText(
   parseDuration,
   (text) => `"${text}" is not a duration. Write a number with a unit, such as 30s, 10m, 1h30m or 7d.`,
@@ -72,8 +80,13 @@ export const calendarDate = parsedText(
 /** An instant, as ISO 8601 in UTC. It must name its offset, or it would mean another tick on each machine. */
 export const instant = parsedText(
   (text) => {
-    if (!/\d[T ]\d.*(Z|[+-]\d\d(:?\d\d)?)$/i.test(text)) return undefined;
-    return DateTime.fromISO(text.replace(" ", "T"), { zone: "utc" }).toISO() ?? undefined;
+    // BigQuery and git print a space before the offset.
+    const iso = text
+      .replace(/ ?UTC$/i, "Z")
+      .replace(/ (?=[+-])/, "")
+      .replace(" ", "T");
+    if (!/\dT\d.*(Z|[+-]\d\d(:?\d\d)?)$/i.test(iso)) return undefined;
+    return DateTime.fromISO(iso, { zone: "utc" }).toISO() ?? undefined;
   },
   (text) => `"${text}" is not a time with an offset. Write it like 2026-01-31T09:00:00Z.`,
 );
@@ -90,9 +103,19 @@ export const timeOfDay = parsedText(
   (text) => `"${text}" is not a time of day. Write it like 14:00.`,
 );
 
+/** Node takes these, but BST is Bangladesh to it, and EST has no summer time. */
+const ABBREVIATION_OR_OFFSET = /^(?!UTC|GMT|[CEW]ET)([a-z]{3}$|[+-])/i;
+
+function parseTimeZone(text: string): string | undefined {
+  if (ABBREVIATION_OR_OFFSET.test(text) || !IANAZone.isValidZone(text)) return undefined;
+  // Node ignores case, but the name also goes to Cloud Scheduler and the warehouse.
+  const known = new Intl.DateTimeFormat("en-US", { timeZone: text }).resolvedOptions().timeZone;
+  return known.toLowerCase() === text.toLowerCase() ? known : text;
+}
+
 export const timeZone = parsedText(
-  (text) => (IANAZone.isValidZone(text) ? text : undefined),
-  (text) => `"${text}" is not a time zone. Write an IANA name, such as UTC or Europe/Berlin.`,
+  parseTimeZone,
+  (text) => `"${text}" is not a time zone's full name. Write an IANA name, such as UTC or Europe/Berlin.`,
 );
 
 /** One of a few words, in any case and with `_` or a space for `-`. */
@@ -125,6 +148,9 @@ export const scalarText = z.union([z.string(), z.number(), z.boolean()]).transfo
 
 export const text = z.string().trim().min(1, "must not be empty.");
 
+/** On the user's machine, where ~/ is their home folder as in a shell. */
+export const localPath = text.transform((path) => path.replace(/^~(?=\/)/, homedir));
+
 /** True or false, also as yes, no, on and off, which dbt's own YAML accepts. */
 export const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false." });
 
@@ -137,12 +163,12 @@ export function wholeNumber(min: number, max: number): z.ZodType<number, string 
 }
 
 /** Names become store keys, labels and parts of cloud resource names. */
-export const name = parsedText(
-  (word) => (/^[A-Za-z][\w-]{0,62}$/.test(word) ? word : undefined),
-  (word) => `"${word}" is not a name. Use up to 63 letters, digits, _ and -, starting with a letter.`,
+export const name = matching(
+  /^[A-Za-z][\w-]{0,62}$/,
+  "a name. Use up to 63 letters, digits, _ and -, starting with a letter",
 );
 
-const unquote = (identifier: string): string => identifier.replace(/[`"]/g, "");
+export const unquote = (identifier: string): string => identifier.replace(/[`"]/g, "");
 
 /** Stored without quotes; each warehouse adds its own. */
 export const tableName = parsedText(

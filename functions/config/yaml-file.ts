@@ -1,9 +1,14 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { type Document, isMap, isNode, isSeq, LineCounter, parseDocument, stringify } from "yaml";
 import type { z } from "zod";
 import { messageOf, UsageError } from "../errors.ts";
+import { readAsMeant } from "./as-meant.ts";
 import { findProblems, pathText } from "./problems.ts";
 
 export const MAX_YAML_BYTES = 256 * 1024;
+
+const LAYOUT_ERRORS = ["DUPLICATE_KEY", "MULTIPLE_DOCS", "TAB_AS_INDENT"];
+const QUOTING_HINT =
+  ' Check the indentation, and put quotes around a value that holds ": " or starts with * # @ or {.';
 
 export interface YamlFile<T> {
   /** As written, in plain JSON. */
@@ -31,18 +36,12 @@ export function parseYamlFile<T>(fileName: string, saved: string, schema: z.ZodT
   const syntaxError = document.errors.find(
     ({ code, pos }) => code !== "BAD_SCALAR_START" || source[pos[0]] !== "`",
   );
-  if (syntaxError) throw new UsageError(`${at(syntaxError.pos[0])}: not valid YAML: ${syntaxError.message}`);
-  visit(document, {
-    Pair(_, pair, parents) {
-      if (isMap(pair.key)) {
-        throw new UsageError(
-          `${at(pair.key.range?.[0] ?? 0)}: put quotes around a value that starts with {{.`,
-        );
-      }
-      // A key with nothing under it, as when its lines are commented out, is a key left out. A var may be null.
-      const isVar = parents.some((parent) => "key" in parent && String(parent.key) === "vars");
-      return isScalar(pair.value) && pair.value.value === null && !isVar ? visit.REMOVE : undefined;
-    },
+  if (syntaxError) {
+    const hint = LAYOUT_ERRORS.includes(syntaxError.code) ? "" : QUOTING_HINT;
+    throw new UsageError(`${at(syntaxError.pos[0])}: not valid YAML: ${syntaxError.message}.${hint}`);
+  }
+  readAsMeant(document, (node, message) => {
+    throw new UsageError(`${at(node.range?.[0] ?? 0)}: ${message}`);
   });
 
   let raw: Record<string, unknown>;
@@ -57,6 +56,11 @@ export function parseYamlFile<T>(fileName: string, saved: string, schema: z.ZodT
     return `${at(offsetOf(document, path))}: ${path.length > 0 ? `${pathText(path)}: ` : ""}${message}`;
   });
   throw new UsageError(lines.join("\n"));
+}
+
+/** Text that `parseYamlFile` reads back as `raw`: a word such as "no" keeps its quotes. */
+export function yamlFileText(raw: Record<string, unknown>): string {
+  return stringify(raw, { compat: "yaml-1.1" });
 }
 
 /** Where the deepest part of the path that exists is written. */

@@ -1,7 +1,7 @@
 // A release: the image's build context, and the config that goes with it.
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { stringify } from "yaml";
+import { yamlFileText } from "../../functions/config/yaml-file.ts";
 import { UsageError } from "../../functions/errors.ts";
 import { releaseJobName } from "../../functions/gcp/environment.ts";
 import type { StoredRelease } from "../../functions/gcp/release.ts";
@@ -107,7 +107,7 @@ export async function describeRelease(project: DeployProject): Promise<Release> 
   const profile = await readCloudProfile(project);
   const config = releaseConfig(project, profile);
   for (const name of [basename(project.configFile), "sunup.yaml"]) app.delete(nameOf(join(configDir, name)));
-  app.set(nameOf(join(configDir, "sunup.yml")), { text: stringify(config) });
+  app.set(nameOf(join(configDir, "sunup.yml")), { text: yamlFileText(config) });
   if (profile.text) app.set(nameOf(join(dbt.projectDir, "profiles.yml")), { text: profile.text });
 
   const recipe: ImageRecipe = {

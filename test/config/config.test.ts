@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { configSchema } from "../../functions/config/schema.ts";
-import { calendarDate, parseDuration } from "../../functions/config/values.ts";
+import { calendarDate, instant, parseDuration, timeZone } from "../../functions/config/values.ts";
 import { fillVars } from "../../functions/config/vars.ts";
-import { parseYamlFile } from "../../functions/config/yaml-file.ts";
+import { parseYamlFile, yamlFileText } from "../../functions/config/yaml-file.ts";
 import { UsageError } from "../../functions/errors.ts";
 import { configJsonSchema } from "../../scripts/reference/json-schema.ts";
 import { keyTables } from "../../scripts/reference/key-tables.ts";
@@ -67,6 +68,17 @@ describe("sunup.yml", () => {
     [`${BASE}schedule:\n  cron: 0 9 30 2 *`, /:4: schedule.cron: .*ever fires/],
     [`${BASE}schedule:\n  time_zone: Mars/Olympus`, /:4: .*IANA/],
     [`${BASE}retention: 1d`, /:3: retention: must be at least 7d, or 0/],
+    [`${BASE}schedule:\n  time_zone: BST`, /:4: .*"BST" is not a time zone's full name/],
+    [`${BASE}schedule:\n  cron: */5 * * * *`, /:4: .*put quotes around a value that .*starts with \*/],
+    [`${BASE}  select: *_daily`, /:3: put quotes around a value that starts with \*/],
+    [`${BASE}  vars: &a { b: *a }`, /:3: \*a stands inside itself/],
+    [`${BASE}slack:\n  channel: #data\n`, /:4: slack.channel: .*bare #/],
+    [
+      `${BASE}slack:\n  owners:\n    Finance: #finance\n    Ops: "#ops"`,
+      /:5: slack.owners.Finance: .*bare #/,
+    ],
+    [`${BASE}cleanup:\n  orphans: { schemas: a, older_than: 6m }`, /:4: .*minutes or months/],
+    [`${BASE}steps: [${"{ name: a, when: on-failure, run: x },".repeat(51)}]`, /:3: steps: .*at most 50/],
     [`${BASE}on_failure: stop`, /:3: on_failure: "stop" is not accepted. Accepted: halt, build-unaffected/],
     [`${BASE}  vars:\n    day: {{ run_date }}`, /:4: put quotes/],
     [`${BASE}  vars:\n    day: "{{ rundate }}"`, /:4: dbt.vars.day: \{\{ rundate \}\} is not a placeholder/],
@@ -84,6 +96,44 @@ describe("sunup.yml", () => {
   ])("names the place and the cause of fault %#", (text, message) => {
     expect(() => read(text)).toThrow(UsageError);
     expect(() => read(text)).toThrow(message);
+  });
+
+  test("text keeps its digits, and a var means what it would in dbt_project.yml", () => {
+    const { dbt, steps, cloud } = read(`${BASE}  env: { VERSION: 1.10, ACCOUNT: 012345678901, LOUD: True }
+  vars: { strict: no, on: [yes], quoted: "no", zip: 01234, id: 12345678901234567891, rate: 1.50, none: null }
+steps:
+  - { name: a, when: on-failure, run: [pin, 1.10] }
+  - { name: b, when: on-failure, dbt: [seed, 007] }
+  - { name: c, when: on-failure, dbt: load, args: { force: off, since: null } }
+cloud: { project: my-project, image: { python: 3.10 } }`);
+    expect(dbt.env).toEqual({ VERSION: "1.10", ACCOUNT: "012345678901", LOUD: "True" });
+    expect(dbt.vars).toEqual({
+      ...{ strict: false, on: [true], quoted: "no", zip: "01234" },
+      ...{ id: "12345678901234567891", rate: 1.5, none: null },
+    });
+    expect(steps).toMatchObject([
+      { run: ["pin", "1.10"] },
+      { dbt: ["seed", "007"] },
+      { args: { force: false, since: null } },
+    ]);
+    expect(cloud?.image.python).toBe("3.10");
+  });
+
+  test("the copy in the image means the same as the original", () => {
+    const raw = { dbt: { project_dir: ".", vars: { country: "NO", zip: "01234", strict: false } } };
+    expect(parseYamlFile("sunup.yml", yamlFileText(raw), configSchema).raw).toEqual(raw);
+  });
+
+  test("~/ is the home folder, an anchor can be reused, and a commented-out channel is left out", () => {
+    const config = read(`${BASE}  profiles_dir: ~/.dbt
+  vars: &shared { a: 1 }
+jobs: { name: h, cron: 0 * * * *, vars: { <<: *shared, b: 2 } }
+slack:
+  channel: # "#data"
+`);
+    expect(config.dbt.profiles_dir).toBe(`${homedir()}/.dbt`);
+    expect(config.jobs[0]?.vars).toEqual({ a: 1, b: 2 });
+    expect(config.slack).toEqual({ owners: {} });
   });
 
   test("a job inherits dbt, but no late source and no downstream step", () => {
@@ -117,6 +167,18 @@ test("durations and dates", () => {
   expect(() => calendarDate.parse("2026-02-30")).toThrow("not a date");
 });
 
+test("times and zones", () => {
+  for (const typed of ["2026-01-31 09:00:00 UTC", "2026-01-31 10:00:00 +0100", "2026-01-31T0900Z"])
+    expect(instant.parse(typed)).toBe("2026-01-31T09:00:00.000Z");
+  expect(() => instant.parse("2026-01-31 09:00")).toThrow("offset");
+  expect(["utc", "europe/berlin", "Asia/Kolkata", "CET"].map((zone) => timeZone.parse(zone))).toEqual([
+    "UTC",
+    "Europe/Berlin",
+    "Asia/Kolkata",
+    "CET",
+  ]);
+});
+
 test("placeholders are filled at any depth, and dbt's own Jinja is left alone", () => {
   const vars = {
     a: ["{{run_date - 1w}}"],
@@ -137,6 +199,10 @@ describe("what is generated from the schema (npm run reference)", () => {
   test("is up to date", () => {
     expect(published).toEqual(JSON.parse(JSON.stringify(configJsonSchema())));
     expect(readFileSync("docs/config.md", "utf8")).toContain(keyTables(configJsonSchema()));
+  });
+
+  test("gives the default of a value that sunup parses", () => {
+    expect(keyTables(configJsonSchema())).toContain("| `region` | `us-central1` |");
   });
 
   test("lets an editor accept the example and the short spellings, and flag a wrong key", () => {
