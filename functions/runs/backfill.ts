@@ -15,7 +15,7 @@ import { runId } from "./keys.ts";
 import { readRun } from "./update.ts";
 
 /** All dates run in one execution, which must stay far from Workflows' step limit. */
-const MAX_BACKFILL_DATES = 200;
+export const MAX_BACKFILL_DATES = 200;
 
 export const backfillSchema = z.object({
   dates: z.array(z.string()),
