@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { UsageError } from "../errors.ts";
 import { suggestion } from "../text.ts";
 
@@ -44,7 +45,7 @@ export function findProblems<T>(
 }
 
 export function pathText(path: PropertyKey[]): string {
-  return z.core.toDotPath(path);
+  return toDotPath(path);
 }
 
 /** For input with no lines to point at, such as a flag or a message. */

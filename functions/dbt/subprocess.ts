@@ -1,21 +1,16 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
-import type { Readable } from "node:stream";
 import type { DbtConfig } from "../config/dbt.ts";
 import { fillVars, type RunTime } from "../config/vars.ts";
 import { messageOf, UsageError } from "../errors.ts";
-import { systemClock } from "../ports/clock.ts";
 import type { Dbt, DbtIo } from "../ports/dbt.ts";
 import type { Env } from "../ports/platform.ts";
 import { commandLine, type DbtFlags } from "./command-line.ts";
+import { readLines, spawnForLines } from "./lines.ts";
 import { signalWrapped } from "./wrapped.ts";
 
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
 const STOP_GRACE_MS = 6000;
-const SMALL_CHUNK_LENGTH = 8192;
-const GATHER_MS = 40;
-export const MAX_LINE_LENGTH = 4 * 2 ** 20;
 
 /** A name is looked up on PATH. A path from sunup.yml is relative to that file. */
 export function dbtExecutable(settings: DbtConfig, configDir: string, env: Env): string {
@@ -53,11 +48,10 @@ export function dbtSubprocess(settings: DbtConfig, time: RunTime, configDir: str
   return {
     projectPath: flags.projectDir,
     async run(command, { targetPath, onLine, signal }) {
-      const child = spawn(executable, commandLine(command, flags, targetPath), {
+      const child = spawnForLines(executable, commandLine(command, flags, targetPath), {
         // A relative DuckDB path follows the working directory, not --project-dir.
         cwd: flags.projectDir,
         env: dbtEnv(settings, time, env),
-        stdio: ["ignore", "pipe", "pipe"],
       });
       await once(child, "spawn").catch((error) => {
         throw new UsageError(
@@ -94,21 +88,4 @@ export function dbtSubprocess(settings: DbtConfig, time: RunTime, configDir: str
       }
     },
   };
-}
-
-/** Unlike readline, this keeps memory bounded: it waits for the reader, and cuts a line at the limit. */
-export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Promise<void> {
-  let pending = "";
-  for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
-    for (const [index, piece] of chunk.split("\n").entries()) {
-      if (index > 0) {
-        await onLine(pending);
-        pending = "";
-      }
-      pending += piece.slice(0, MAX_LINE_LENGTH - pending.length);
-    }
-    // Waking for each line as it is printed costs more than reading it, so a slow writer gets a moment to print more.
-    if (stream.readableLength === 0 && chunk.length < SMALL_CHUNK_LENGTH) await systemClock.sleep(GATHER_MS);
-  }
-  if (pending) await onLine(pending);
 }

@@ -1,5 +1,6 @@
 // What listens on the events topic. Returning acknowledges a message, and throwing asks for it again.
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
 import type { SubscriberSpec } from "../subscribers/registry.ts";
@@ -36,7 +37,7 @@ function eventIn(platform: Platform, delivery: unknown, step: string): EventRow 
   }
   const parsed = rowSchema.safeParse(json);
   if (parsed.success) return parsed.data;
-  const place = z.core.toDotPath(parsed.error.issues[0]?.path ?? []);
+  const place = toDotPath(parsed.error.issues[0]?.path ?? []);
   const problem = place ? `its ${place} is missing or wrong` : "it is not a JSON object";
   platform.log({
     severity: "ERROR",

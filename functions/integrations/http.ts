@@ -1,5 +1,4 @@
 // The one way to call an outside service. A call either gives a whole answer or throws a ServiceError.
-import ky from "ky";
 import pRetry from "p-retry";
 import type { z } from "zod";
 import { systemClock } from "../ports/clock.ts";
@@ -103,6 +102,7 @@ async function attempt(service: Service, call: Call): Promise<Answer> {
   const timer = setTimeout(() => timeout.abort(), timeoutMs);
   const signal = service.signal ? AbortSignal.any([service.signal, timeout.signal]) : timeout.signal;
   try {
+    const { default: ky } = await import("ky");
     const response = await ky(service.baseUrl + call.path, {
       method: call.method ?? "GET",
       headers: { "user-agent": "sunup", ...service.headers, ...call.headers },

@@ -1,5 +1,6 @@
 // Versioned JSON documents in a Store.
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { PermanentError } from "../errors.ts";
 import { type Store, StoreConflict } from "./store.ts";
 
@@ -39,7 +40,7 @@ function decode<T>(store: Store, key: string, text: string, format: Format<T>): 
     throw refuse("is damaged: it has no version. Restore it, or move it away.");
   const parsed = format.schema.safeParse(json);
   if (parsed.success) return parsed.data;
-  const place = z.core.toDotPath(parsed.error.issues[0]?.path ?? []);
+  const place = toDotPath(parsed.error.issues[0]?.path ?? []);
   throw refuse(`is damaged at ${place}. Restore it, or move it away.`);
 }
 

@@ -1,7 +1,6 @@
 // Progress while a command works: lines as they happen and, on a terminal, a live footer below them.
 import { styleText } from "node:util";
-import { createLogUpdate } from "log-update";
-import { DateTime } from "luxon";
+import type { createLogUpdate } from "log-update";
 import type { LogEntry } from "../../functions/ports/log.ts";
 import { type Cli, type CommonOptions, printable } from "./cli.ts";
 
@@ -14,14 +13,18 @@ export class Terminal {
   /** The clock that lines are stamped with. A simulation replaces it. */
   nowMs: () => number = Date.now;
   readonly #stream: NodeJS.WriteStream;
-  readonly #redraw: ReturnType<typeof createLogUpdate>;
+  #redraw?: ReturnType<typeof createLogUpdate>;
   #footer = "";
   #lastLine = "";
 
   constructor(cli: Cli, { json }: CommonOptions) {
     this.#stream = json ? cli.stderr : cli.stdout;
     this.isLive = this.#stream.isTTY === true && cli.env.TERM !== "dumb";
-    this.#redraw = createLogUpdate(this.#stream, { showCursor: true });
+    // The library is slow to load, and under cron there is no footer to draw.
+    if (!this.isLive) return;
+    void import("log-update").then(({ createLogUpdate }) => {
+      this.#redraw = createLogUpdate(this.#stream, { showCursor: true });
+    });
   }
 
   readonly log = ({ severity, message, step, event }: LogEntry): void => {
@@ -34,17 +37,17 @@ export class Terminal {
     if (text === this.#lastLine) return;
     this.#lastLine = text;
     const style = event && severity === "INFO" ? "bold" : COLOURS[severity];
-    const time = DateTime.fromMillis(this.nowMs()).toFormat("HH:mm:ss");
+    const time = new Date(this.nowMs()).toTimeString().slice(0, 8);
     if (!this.isLive) return void this.#stream.write(`${time} ${text}\n`);
     const options = { stream: this.#stream };
-    this.#redraw.persist(
-      `${styleText("dim", time, options)} ${style === "none" ? text : styleText(style, text, options)}`,
-    );
+    const line = `${styleText("dim", time, options)} ${style === "none" ? text : styleText(style, text, options)}`;
+    if (!this.#redraw) return void this.#stream.write(`${line}\n`);
+    this.#redraw.persist(line);
     if (this.#footer) this.#redraw(this.#footer);
   };
 
   footer(lines: string[]): void {
-    if (!this.isLive) return;
+    if (!this.#redraw) return;
     this.#footer = lines.length > 0 ? ["", ...lines.map(printable)].join("\n") : "";
     if (this.#footer) this.#redraw(this.#footer);
     else this.#redraw.clear();

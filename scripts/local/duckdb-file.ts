@@ -64,7 +64,7 @@ async function openFor<T>(
   access: Access,
   work: (connection: DuckDBConnection) => Promise<T>,
 ): Promise<T> {
-  const { DuckDBInstance } = await import("@duckdb/node-api");
+  const { DuckDBInstance } = await import("./duckdb-library.ts");
   // Before dbt's first build there is no file, yet a query can still read an attachment or a CSV file.
   const file = settings.path && existsSync(settings.path) ? settings.path : undefined;
   const instance = await DuckDBInstance.create(file ?? ":memory:", {

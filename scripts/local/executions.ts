@@ -1,12 +1,10 @@
 // What stands in for Workflows: the interpreter, in this process.
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Executions } from "../../functions/ports/compute.ts";
 import { ensureFolder } from "./file-store.ts";
-import { packageFile } from "./package-files.ts";
 import { identityOf, processLives } from "./processes.ts";
-import { execute, type Host } from "./workflows/execute.ts";
-import { loadWorkflow } from "./workflows/load.ts";
+import type { Host } from "./workflows/execute.ts";
 
 export interface Execution {
   result: unknown;
@@ -25,12 +23,6 @@ export const LOCAL_FUNCTIONS_URL = "https://functions.invalid/";
 const CANCEL_CHECK_MS = 200;
 
 let executionCount = 0;
-let workflow: ReturnType<typeof loadWorkflow> | undefined;
-
-export function nightWorkflow(): ReturnType<typeof loadWorkflow> {
-  workflow ??= loadWorkflow(readFileSync(packageFile("workflow.yaml"), "utf8"));
-  return workflow;
-}
 
 /** An execution runs while its marker file is there and its process lives. Any process cancels it by removing the file. */
 export function interpretedExecutions(root: string, connect: () => Connections): LocalExecutions {
@@ -46,7 +38,9 @@ export function interpretedExecutions(root: string, connect: () => Connections):
       SUNUP_FUNCTIONS_URL: LOCAL_FUNCTIONS_URL,
     };
     try {
-      return await execute(nightWorkflow(), argument, { ...connect(), env, signal: stop.signal });
+      // Loaded late, because most jobs and commands start no workflow.
+      const { runNight } = await import("./night-workflow.ts");
+      return await runNight(argument, { ...connect(), env, signal: stop.signal });
     } catch (error) {
       if (stop.signal.aborted) return undefined;
       throw error;

@@ -1,6 +1,6 @@
 // The job's entry on a laptop. It differs from functions/job.ts only in its adapters.
 import { messageOf } from "../../functions/errors.ts";
-import { jsonLinesLog } from "../../functions/ports/log.ts";
+import { jsonLinesLog, type Log } from "../../functions/ports/log.ts";
 import { runJob } from "../../functions/steps/calls.ts";
 import { localPlatform } from "./platform.ts";
 import { identityOf } from "./processes.ts";
@@ -12,7 +12,14 @@ for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => s
 process.stdin.on("close", () => stop.abort()).resume();
 for (const output of [process.stdout, process.stderr]) output.on("error", () => stop.abort());
 
-const platform = localPlatform({ ...setting, env: process.env, log: jsonLinesLog });
+// Lines that come together leave together, so that the command wakes once for them.
+const log: Log = (entry) => {
+  process.stdout.cork();
+  jsonLinesLog(entry);
+  setImmediate(() => process.stdout.uncork());
+};
+
+const platform = localPlatform({ ...setting, env: process.env, log });
 try {
   await runJob(platform, request, { handle: identityOf(process.pid), signal: stop.signal });
 } catch (error) {

@@ -12,7 +12,6 @@ import { eventFile } from "./event-file.ts";
 import { type Connections, interpretedExecutions, type LocalExecutions } from "./executions.ts";
 import { FileStore } from "./file-store.ts";
 import { childProcessJobs, inProcessJobs, type JobSetting, type LocalJobs } from "./jobs.ts";
-import { findConfigFile, loadProject, profileOf, timeAt } from "./project.ts";
 import { dbtInTurn, queryTurn } from "./turns.ts";
 
 export interface LocalPlatform extends Platform {
@@ -53,10 +52,15 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
     }),
     executions: interpretedExecutions(root, () => connect(platform)),
     jobs: options.clock ? inProcessJobs(() => platform) : childProcessJobs(root, setting, env, log),
-    currentRelease: async () => options.release ?? loadProject(findConfigFile(configDir)).release,
+    async currentRelease() {
+      if (options.release) return options.release;
+      const { findConfigFile, loadProject } = await import("./project.ts");
+      return loadProject(findConfigFile(configDir)).release;
+    },
     dbt: (settings, time) => dbtInTurn(root, dbtSubprocess(settings, time, configDir, env)),
     async warehouse(config) {
       const { openWarehouse } = await import("./warehouse.ts");
+      const { profileOf, timeAt } = await import("./project.ts");
       const profile = await profileOf(config.dbt, configDir, env, timeAt(clock.nowMs()));
       return openWarehouse(profile, {
         projectDir: resolve(configDir, config.dbt.project_dir),

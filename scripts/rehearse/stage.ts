@@ -23,7 +23,7 @@ import {
 import { startBigQuery, startPubSub, startStorage } from "../../test/support/emulators.ts";
 import type { Server } from "../../test/support/servers.ts";
 import { cloudFunctions } from "../deploy/pipeline.ts";
-import { nightWorkflow } from "../local/executions.ts";
+import { nightWorkflow } from "../local/night-workflow.ts";
 import { execute } from "../local/workflows/execute.ts";
 import { connectors } from "./connectors.ts";
 import { installFunctions, startFunctions } from "./functions.ts";

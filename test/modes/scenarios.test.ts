@@ -4,7 +4,7 @@ import { contextOf } from "../../functions/runs/context.ts";
 import { findRun, requireRun } from "../../functions/runs/job-state.ts";
 import { refOf } from "../../functions/runs/record.ts";
 import { inspectRun } from "../../functions/runs/view.ts";
-import { nightWorkflow } from "../../scripts/local/executions.ts";
+import { nightWorkflow } from "../../scripts/local/night-workflow.ts";
 import { builtInScenarios, readScenario } from "../../scripts/local/scenario-file.ts";
 import { simulation } from "../../scripts/local/simulation.ts";
 import { lateSource, TICK, virtualPipeline } from "../support/virtual-pipeline.ts";

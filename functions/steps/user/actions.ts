@@ -1,8 +1,7 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { UserStep } from "../../config/user-steps.ts";
 import { fillPlaceholders, fillVars } from "../../config/vars.ts";
-import { readLines } from "../../dbt/subprocess.ts";
+import { readLines, spawnForLines } from "../../dbt/lines.ts";
 import { UsageError } from "../../errors.ts";
 import { httpClient } from "../../integrations/http.ts";
 import { isoTime } from "../../ports/clock.ts";
@@ -140,10 +139,9 @@ async function runProgram(
   const writer = new LogWriter(services.store, invocationFolder(context.run, context.key), log);
   const env = { ...services.env, ...fillVars(context.job.dbt.env, context.run), ...factsAsEnv(facts) };
   // A group of its own, so that stopping a shell also stops what the shell started.
-  const child = spawn(program, args, {
+  const child = spawnForLines(program, args, {
     cwd: services.configDir,
     env,
-    stdio: ["ignore", "pipe", "pipe"],
     detached: true,
   });
   await once(child, "spawn");

@@ -1,0 +1,43 @@
+// A program's output, line by line. Waking for each line as it is printed would cost far more than reading it.
+import { type ChildProcessByStdio, type SpawnOptions, spawn } from "node:child_process";
+import { getDefaultHighWaterMark, type Readable, setDefaultHighWaterMark } from "node:stream";
+import { systemClock } from "../ports/clock.ts";
+import type { DbtIo } from "../ports/dbt.ts";
+
+export const MAX_LINE_LENGTH = 4 * 2 ** 20;
+/** Short enough that the pipe doesn't fill, which would hold dbt up. */
+const GATHER_MS = 50;
+const SMALL_CHUNK_LENGTH = 8192;
+
+/** Starts a program whose output is not read ahead, so that it gathers in the pipe while `readLines` rests. */
+export function spawnForLines(
+  program: string,
+  args: string[],
+  options: Omit<SpawnOptions, "stdio">,
+): ChildProcessByStdio<null, Readable, Readable> {
+  // The default is the only way to set it for a child's pipes.
+  const usual = getDefaultHighWaterMark(false);
+  setDefaultHighWaterMark(false, 1);
+  try {
+    return spawn(program, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
+  } finally {
+    setDefaultHighWaterMark(false, usual);
+  }
+}
+
+/** Unlike readline, this keeps memory bounded: it waits for the reader, and cuts a line at the limit. */
+export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Promise<void> {
+  let pending = "";
+  for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
+    for (const [index, piece] of chunk.split("\n").entries()) {
+      if (index > 0) {
+        const catchingUp = onLine(pending);
+        if (catchingUp) await catchingUp;
+        pending = "";
+      }
+      pending += piece.slice(0, MAX_LINE_LENGTH - pending.length);
+    }
+    if (stream.readableLength === 0 && chunk.length < SMALL_CHUNK_LENGTH) await systemClock.sleep(GATHER_MS);
+  }
+  if (pending) await onLine(pending);
+}
