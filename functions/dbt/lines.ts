@@ -5,9 +5,9 @@ import { systemClock } from "../ports/clock.ts";
 import type { DbtIo } from "../ports/dbt.ts";
 
 export const MAX_LINE_LENGTH = 4 * 2 ** 20;
-/** Short enough that the pipe doesn't fill, which would hold dbt up. */
 const GATHER_MS = 50;
-const SMALL_CHUNK_LENGTH = 8192;
+/** With this much the pipe is close to full, and resting would hold the program up. */
+const BUSY = { lines: 45, length: 40_000 };
 
 /** Starts a program whose output is not read ahead, so that it gathers in the pipe while `readLines` rests. */
 export function spawnForLines(
@@ -29,7 +29,8 @@ export function spawnForLines(
 export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Promise<void> {
   let pending = "";
   for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
-    for (const [index, piece] of chunk.split("\n").entries()) {
+    const pieces = chunk.split("\n");
+    for (const [index, piece] of pieces.entries()) {
       if (index > 0) {
         const catchingUp = onLine(pending);
         if (catchingUp) await catchingUp;
@@ -37,7 +38,7 @@ export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Prom
       }
       pending += piece.slice(0, MAX_LINE_LENGTH - pending.length);
     }
-    if (stream.readableLength === 0 && chunk.length < SMALL_CHUNK_LENGTH) await systemClock.sleep(GATHER_MS);
+    if (pieces.length < BUSY.lines && chunk.length < BUSY.length) await systemClock.sleep(GATHER_MS);
   }
   if (pending) await onLine(pending);
 }

@@ -62,7 +62,7 @@ export async function openPipeline(
       await expireOldFiles(platform, Date.now());
       return endingOf(ending?.result);
     },
-    close: () => platform.bus.drained(),
+    close: async () => void (await Promise.all([platform.bus.drained(), platform.jobs.release()])),
   };
 }
 

@@ -1,30 +1,51 @@
-// The job's entry on a laptop. It differs from functions/job.ts only in its adapters.
+// The job's entry on a laptop. Its first request is its argument, and any later ones are lines of its input.
+import { createInterface } from "node:readline";
 import { messageOf } from "../../functions/errors.ts";
-import { jsonLinesLog, type Log } from "../../functions/ports/log.ts";
+import type { Log } from "../../functions/ports/log.ts";
 import { runJob } from "../../functions/steps/calls.ts";
+import { handleOf, READY_FOR_NEXT } from "./job-process.ts";
 import { localPlatform } from "./platform.ts";
-import { identityOf } from "./processes.ts";
 
-const [request, setting] = process.argv.slice(2).map((argument) => JSON.parse(argument));
+/** Waking the command for each of dbt's lines would cost more than printing it. */
+const GATHER_MS = 250;
+
+const [first, setting] = process.argv.slice(2).map((argument) => JSON.parse(argument));
 const stop = new AbortController();
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => stop.abort());
 // When the command that started us is killed, our input closes and our output breaks. dbt must then stop in good order.
-process.stdin.on("close", () => stop.abort()).resume();
+const input = createInterface({ input: process.stdin, signal: stop.signal });
+const laterRequests = input[Symbol.asyncIterator]();
+process.stdin.on("close", () => stop.abort());
 for (const output of [process.stdout, process.stderr]) output.on("error", () => stop.abort());
 
-// Lines that come together leave together, so that the command wakes once for them.
+let gathered = "";
+let gathering: NodeJS.Timeout | undefined;
+
+function flush(): void {
+  process.stdout.write(gathered);
+  clearTimeout(gathering);
+  [gathered, gathering] = ["", undefined];
+}
+
 const log: Log = (entry) => {
-  process.stdout.cork();
-  jsonLinesLog(entry);
-  setImmediate(() => process.stdout.uncork());
+  gathered += `${JSON.stringify(entry)}\n`;
+  gathering ??= setTimeout(flush, GATHER_MS);
 };
 
 const platform = localPlatform({ ...setting, env: process.env, log });
-try {
-  await runJob(platform, request, { handle: identityOf(process.pid), signal: stop.signal });
-} catch (error) {
-  jsonLinesLog({ severity: "ERROR", message: messageOf(error) });
-  process.exitCode = 1;
+for (let request = first, jobNumber = 1; request; jobNumber++) {
+  try {
+    await runJob(platform, request, { handle: handleOf(process.pid, jobNumber), signal: stop.signal });
+  } catch (error) {
+    log({ severity: "ERROR", message: messageOf(error) });
+    process.exitCode = 1;
+  }
+  await platform.bus.drained();
+  // A task can leave a workflow running here, and has ended only when this process has.
+  if (process.exitCode || stop.signal.aborted || "task" in request) break;
+  gathered += `${READY_FOR_NEXT}\n`;
+  flush();
+  request = JSON.parse((await laterRequests.next()).value ?? "null");
 }
-await platform.bus.drained();
+flush();
 process.stdin.destroy();

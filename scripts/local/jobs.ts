@@ -1,80 +1,58 @@
 // What stands in for Cloud Run jobs: a child process, or for a simulation a plain call.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { setTimeout } from "node:timers/promises";
 import { messageOf } from "../../functions/errors.ts";
 import type { Jobs } from "../../functions/ports/compute.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import type { Env, Platform } from "../../functions/ports/platform.ts";
 import { runJob } from "../../functions/steps/calls.ts";
 import { ensureFolder } from "./file-store.ts";
-import { packageFile } from "./package-files.ts";
-import { groupLives, identityOf, pidOf, processLives, sendSignal } from "./processes.ts";
+import { JobProcess, type JobSetting, type StartedJob, stopGroup } from "./job-process.ts";
+import { groupLives } from "./processes.ts";
 
 export interface LocalJobs extends Jobs {
   /** Resolves, with whether it succeeded, when a job that was started here has ended. */
   finished(handle: string): Promise<boolean>;
+  /** Ends any process that is only waiting for another job. */
+  release(): Promise<void>;
 }
 
-/** What a job process needs to make its own platform. */
-export interface JobSetting {
-  configDir: string;
-  withholdsEffects: boolean;
-  commandFlags: string[];
-}
-
-const KILL_AFTER_MS = 10_000;
-
+/** A job runs while its marker file is there and anything lives in its process's group. */
 export function childProcessJobs(root: string, setting: JobSetting, env: Env, log: Log): LocalJobs {
   const started = new Map<string, Promise<boolean>>();
+  const processes = new Set<JobProcess>();
   const markers = join(root, ".jobs");
+  const markerOf = (handle: string): string => join(markers, encodeURIComponent(handle));
+  const isRunning = (handle: string): boolean => existsSync(markerOf(handle)) && groupLives(handle);
+  const idle = (): JobProcess[] => [...processes].filter(({ isIdle }) => isIdle);
 
-  async function cancel(handle: string): Promise<void> {
-    if (processLives(handle)) sendSignal(pidOf(handle), "SIGTERM");
-    // With the job gone, what is left in its group is dbt, which needs SIGINT.
-    else if (groupLives(handle)) sendSignal(-pidOf(handle), "SIGINT");
-    for (let waitedMs = 0; groupLives(handle); waitedMs += 50) {
-      if (waitedMs >= KILL_AFTER_MS) sendSignal(-pidOf(handle), "SIGKILL");
-      await setTimeout(50);
-    }
-    rmSync(join(markers, handle), { force: true });
+  async function startProcess(request: Record<string, unknown>): Promise<StartedJob> {
+    const fresh = await JobProcess.start(request, setting, env, log);
+    processes.add(fresh);
+    void fresh.ended.then(() => processes.delete(fresh));
+    return fresh.current;
   }
 
   return {
-    cancel,
     async start(_jobName, request) {
-      // A process group of its own keeps Ctrl-C from reaching dbt twice, and lets us find a dbt that outlives its job.
-      const child = spawn(
-        process.execPath,
-        [packageFile("dist/local-job.js"), JSON.stringify(request), JSON.stringify(setting)],
-        { env, detached: true },
-      );
-      await once(child, "spawn");
-      const handle = identityOf(Number(child.pid));
-      writeFileSync(join(ensureFolder(root, ".jobs"), handle), "");
-      for (const output of [child.stdout, child.stderr])
-        createInterface(output).on("line", (line) => log(entryOf(line)));
+      const { handle, succeeded } = idle()[0]?.runNext(request) ?? (await startProcess(request));
+      ensureFolder(root, ".jobs");
+      writeFileSync(markerOf(handle), "");
       started.set(
         handle,
-        once(child, "close").then(([code]) => cancel(handle).then(() => code === 0)),
+        succeeded.finally(() => rmSync(markerOf(handle), { force: true })),
       );
       return handle;
     },
+    async cancel(handle) {
+      if (isRunning(handle)) await stopGroup(handle);
+      rmSync(markerOf(handle), { force: true });
+    },
     finished: async (handle) => (await started.get(handle)) ?? false,
-    liveness: async (handle) => (groupLives(handle) ? "running" : "ended"),
+    liveness: async (handle) => (isRunning(handle) ? "running" : "ended"),
     running: async () => (existsSync(markers) ? readdirSync(markers).filter(groupLives) : []),
+    release: async () => void (await Promise.all(idle().map((waiting) => waiting.end()))),
   };
-}
-
-function entryOf(line: string): Parameters<Log>[0] {
-  try {
-    return { severity: "INFO", message: "", ...JSON.parse(line) };
-  } catch {
-    return { severity: "ERROR", message: line };
-  }
 }
 
 /** For the virtual clock, which another process couldn't share. `platformFor` may give each job its own platform. */
@@ -107,5 +85,6 @@ export function inProcessJobs(platformFor: (request: Record<string, unknown>) =>
     finished: async (handle) => (await started.get(handle)) ?? false,
     liveness: async (handle) => (running.has(handle) ? "running" : "ended"),
     running: async () => [...running.keys()],
+    release: async () => undefined,
   };
 }

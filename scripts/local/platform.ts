@@ -11,7 +11,8 @@ import { connectionsTo } from "./connections.ts";
 import { eventFile } from "./event-file.ts";
 import { type Connections, interpretedExecutions, type LocalExecutions } from "./executions.ts";
 import { FileStore } from "./file-store.ts";
-import { childProcessJobs, inProcessJobs, type JobSetting, type LocalJobs } from "./jobs.ts";
+import type { JobSetting } from "./job-process.ts";
+import { childProcessJobs, inProcessJobs, type LocalJobs } from "./jobs.ts";
 import { dbtInTurn, queryTurn } from "./turns.ts";
 
 export interface LocalPlatform extends Platform {
