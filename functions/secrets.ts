@@ -1,3 +1,4 @@
+import { createReadStream } from "node:fs";
 import type { Env } from "./ports/platform.ts";
 
 const SECRET_NAME =
@@ -18,4 +19,17 @@ export function redactor(env: Env): Redact {
   });
   const longestFirst = [...new Set(secrets)].sort((a, b) => b.length - a.length);
   return (text) => longestFirst.reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
+}
+
+/** No secret is longer: it is Secret Manager's limit. */
+const OVERLAP_LENGTH = 64 * 1024;
+
+/** Reads in pieces, since a manifest can be hundreds of megabytes. */
+export async function holdsSecret(path: string, redact: Redact): Promise<boolean> {
+  let text = "";
+  for await (const piece of createReadStream(path, { encoding: "utf8", highWaterMark: 4 * OVERLAP_LENGTH })) {
+    text = text.slice(-OVERLAP_LENGTH) + piece;
+    if (redact(text) !== text) return true;
+  }
+  return false;
 }

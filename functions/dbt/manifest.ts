@@ -66,7 +66,7 @@ export async function readManifest(path: string): Promise<Manifest> {
       `dbt's manifest.json is larger than the limit of ${MAX_MANIFEST_BYTES / 2 ** 20} MB.`,
     );
   }
-  return JSON.parse(await readFile(path, "utf8"));
+  return JSON.parse((await readFile(path)).toString());
 }
 
 function displayName(node: ManifestNode): string {

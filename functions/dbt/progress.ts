@@ -25,7 +25,7 @@ export class Progress {
   }
 
   /** Whether the record changed. */
-  take(event: DbtEvent, now: string): boolean {
+  take(event: DbtEvent, now: () => string): boolean {
     const { invocation } = this;
     if (event.invocationId && event.invocationId !== invocation.dbt_invocation_id) {
       invocation.dbt_invocation_id = event.invocationId;
@@ -33,7 +33,7 @@ export class Progress {
     }
     const id = event.node;
     if (!id) return false;
-    const time = event.time ?? now;
+    const time = event.time ?? now();
     const isMicrobatch = this.#graph[id]?.traits.includes("microbatch") ?? false;
     const report = invocation.nodes[id];
 

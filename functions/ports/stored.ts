@@ -52,10 +52,20 @@ export async function readDocument<T>(store: Store, key: string, format: Format<
   return stored && decode(store, key, stored.text, format);
 }
 
+const RECENT_DOCUMENTS = 8;
+let recent: { key: string; text: string; value: unknown }[] = [];
+
+/**
+ * The result must not be altered, since a later caller may be given the same object: every step asks for the
+ * run's plan and records, and checking a large one again costs more than the step's own work.
+ */
 export async function requireDocument<T>(store: Store, key: string, format: Format<T>): Promise<T> {
-  const value = await readDocument(store, key, format);
-  if (value === undefined) throw new UnreadableState(`${store.locate(key)} is missing. Restore it.`);
-  return value;
+  const { text } = (await store.read(key)) ?? {};
+  if (text === undefined) throw new UnreadableState(`${store.locate(key)} is missing. Restore it.`);
+  const known = recent.find((entry) => entry.key === key && entry.text === text);
+  const entry = known ?? { key, text, value: decode(store, key, text, format) };
+  recent = [entry, ...recent.filter((other) => other.key !== key)].slice(0, RECENT_DOCUMENTS);
+  return entry.value as T;
 }
 
 /** For a document with a single writer. */

@@ -1,6 +1,6 @@
 // The dbt processes of one job execution: fresh target folders, one log, one timeout, and a shared parse cache.
 import { existsSync } from "node:fs";
-import { copyFile, mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Selection } from "../config/dbt.ts";
@@ -11,7 +11,7 @@ import { type Clock, isoTime } from "../ports/clock.ts";
 import type { Dbt, DbtCommand } from "../ports/dbt.ts";
 import type { Log, Severity } from "../ports/log.ts";
 import type { Store } from "../ports/store.ts";
-import type { Redact } from "../secrets.ts";
+import { holdsSecret, type Redact } from "../secrets.ts";
 import { formatDuration, shorten } from "../text.ts";
 import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "./logs.ts";
 
@@ -84,12 +84,12 @@ export class DbtSession {
     }
   }
 
-  /** Installs the project's packages first if dbt says that they are missing. `files` are put in the target folder. */
-  async run(command: DbtCommand, onEvent?: OnEvent, files: Record<string, string> = {}): Promise<DbtOutcome> {
-    const outcome = await this.#runOnce(command, onEvent, files);
+  /** Installs the project's packages first if dbt says that they are missing. The file `manifest` is put in the target folder. */
+  async run(command: DbtCommand, onEvent?: OnEvent, manifest?: string): Promise<DbtOutcome> {
+    const outcome = await this.#runOnce(command, onEvent, manifest);
     if (!PACKAGES_MISSING.test(outcome.fault?.message ?? "")) return outcome;
     const deps = await this.#runOnce({ kind: "deps" });
-    return deps.fault ? deps : this.#runOnce(command, onEvent, files);
+    return deps.fault ? deps : this.#runOnce(command, onEvent, manifest);
   }
 
   /** The unique ids that dbt selects, and the terms that matched nothing. */
@@ -113,12 +113,10 @@ export class DbtSession {
     const path = join(targetPath, name);
     if (!existsSync(path)) return false;
     try {
-      const text = await readFile(path, "utf8");
-      const masked = redact(text);
-      if (masked === text) await store.upload(key, path);
+      if (!(await holdsSecret(path, redact))) await store.upload(key, path);
       // The parse cache is binary and can't be masked, so one that holds a secret is not kept.
       else if (name === PARSE_CACHE) return false;
-      else await store.write(key, masked);
+      else await store.write(key, redact(await readFile(path, "utf8")));
       return true;
     } catch (error) {
       log({ severity: "WARNING", message: `${name} was not kept: ${messageOf(error)}` });
@@ -130,16 +128,12 @@ export class DbtSession {
     return this.keep(outcome, PARSE_CACHE, key);
   }
 
-  async #runOnce(
-    command: DbtCommand,
-    onEvent?: OnEvent,
-    files: Record<string, string> = {},
-  ): Promise<DbtOutcome> {
+  async #runOnce(command: DbtCommand, onEvent?: OnEvent, manifest?: string): Promise<DbtOutcome> {
     const { dbt, log, redact, clock } = this.#options;
     const targetPath = join(this.workDir, `target-${++this.#processes}`);
     const cache = join(this.workDir, PARSE_CACHE);
     await mkdir(targetPath);
-    for (const [name, text] of Object.entries(files)) await writeFile(join(targetPath, name), text);
+    if (manifest) await copyFile(manifest, join(targetPath, "manifest.json"));
     if (existsSync(cache)) await copyFile(cache, join(targetPath, PARSE_CACHE));
 
     const seen = { error: "", plainText: "", interrupted: false, completed: false };

@@ -120,7 +120,7 @@ async function invoke(
   try {
     const outcome = await dbt.run(command, (event) => {
       progress.stopping = dbt.signal.aborted;
-      if (progress.take(event, now())) saver.saveSoon();
+      if (progress.take(event, now)) saver.saveSoon();
     });
     progress.reconcile((await readRunResults(outcome.targetPath))?.results ?? [], now());
     const hasFailedNode = Object.values(invocation.nodes).some(

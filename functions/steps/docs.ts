@@ -1,4 +1,5 @@
 // Generates the docs site. Each build's manifest has compiled SQL only for its own nodes, so they are merged first.
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { outcomeOf } from "../dbt/ledger.ts";
 import { type Manifest, readManifest } from "../dbt/manifest.ts";
@@ -16,11 +17,7 @@ export const step: Step = {
       const merged = await mergeManifests(context, dbt);
       // Compiling again takes as long as a small build, so it is only for SQL that a killed dbt took with it.
       const generate = (compile: boolean): Promise<DbtOutcome> =>
-        dbt.run(
-          { kind: "docs", compile, emptyCatalog: config.docs.empty_catalog },
-          undefined,
-          merged ? { "manifest.json": merged } : {},
-        );
+        dbt.run({ kind: "docs", compile, emptyCatalog: config.docs.empty_catalog }, undefined, merged);
       const quick = merged ? await generate(false) : undefined;
       // Older adapters, such as dbt-duckdb 1.8, can't read the catalog unless compiling has connected first.
       const outcome = quick && (quick.code === 0 || quick.fault) ? quick : await generate(true);
@@ -36,15 +33,19 @@ export const step: Step = {
     }),
 };
 
-/** The plan's manifest with the compiled SQL of every built model, or undefined if some of that is missing. */
+/** The path of the plan's manifest with the compiled SQL of every built model, or undefined if some of that is missing. */
 async function mergeManifests({ run, services }: StepContext, dbt: DbtSession): Promise<string | undefined> {
   const path = join(dbt.workDir, "manifest.json");
-  const load = async (key: string): Promise<Manifest | undefined> => {
-    const found = await services.store.download(`${invocationFolder(run, key)}manifest.json`, path);
-    // A kill can cut the file off.
-    return found ? readManifest(path).catch(() => undefined) : undefined;
-  };
+  const download = (key: string): Promise<boolean> =>
+    services.store.download(`${invocationFolder(run, key)}manifest.json`, path);
+  // A kill can cut the file off.
+  const load = async (key: string): Promise<Manifest | undefined> =>
+    (await download(key)) ? readManifest(path).catch(() => undefined) : undefined;
   const { plan, ledger } = await requireBooks(services.store, run);
+  const [first] = ledger.invocations;
+  const wasOneWholeBuild = run.ledger.length === 1 && first?.ended_at && !first.fault;
+  if (wasOneWholeBuild && (await download(first.key))) return path;
+
   const compiled = new Map<string, object>();
   for (const { key } of ledger.invocations) {
     for (const [id, { compiled_code, compiled_path }] of Object.entries((await load(key))?.nodes ?? {})) {
@@ -57,6 +58,8 @@ async function mergeManifests({ run, services }: StepContext, dbt: DbtSession): 
     outcomeOf(ledger, id) === "succeeded" &&
     !compiled.has(id);
   const manifest = plan.planned.some(lacksSql) ? undefined : await load(run.plan?.invocation ?? "");
-  for (const [id, node] of Object.entries(manifest?.nodes ?? {})) Object.assign(node, compiled.get(id));
-  return manifest && JSON.stringify(manifest);
+  if (!manifest) return undefined;
+  for (const [id, node] of Object.entries(manifest.nodes)) Object.assign(node, compiled.get(id));
+  await writeFile(path, JSON.stringify(manifest));
+  return path;
 }
