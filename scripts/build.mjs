@@ -12,7 +12,7 @@ async function bundle(options) {
   const { metafile } = await build({
     absWorkingDir: root,
     bundle: true,
-    splitting: true,
+
     platform: "node",
     target: "node20",
     format: "esm",
@@ -62,6 +62,7 @@ async function buildForCloud() {
     entryPoints: ["functions/index.ts", "functions/job.ts", "functions/site.ts"],
     outdir: "dist/cloud",
     packages: "external",
+    splitting: true,
   });
   const imported = Object.values(outputs)
     .flatMap(({ imports }) => imports)

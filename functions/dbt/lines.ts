@@ -7,7 +7,7 @@ import type { DbtIo } from "../ports/dbt.ts";
 export const MAX_LINE_LENGTH = 4 * 2 ** 20;
 const GATHER_MS = 50;
 /** With this much the pipe is close to full, and resting would hold the program up. */
-const BUSY = { lines: 45, length: 40_000 };
+const BUSY = { lines: 60, length: 56_000, forMs: 200 };
 
 /** Starts a program whose output is not read ahead, so that it gathers in the pipe while `readLines` rests. */
 export function spawnForLines(
@@ -28,6 +28,7 @@ export function spawnForLines(
 /** Unlike readline, this keeps memory bounded: it waits for the reader, and cuts a line at the limit. */
 export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Promise<void> {
   let pending = "";
+  let busyUntilMs = 0;
   for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
     const pieces = chunk.split("\n");
     for (const [index, piece] of pieces.entries()) {
@@ -38,7 +39,9 @@ export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Prom
       }
       pending += piece.slice(0, MAX_LINE_LENGTH - pending.length);
     }
-    if (pieces.length < BUSY.lines && chunk.length < BUSY.length) await systemClock.sleep(GATHER_MS);
+    if (pieces.length > BUSY.lines || chunk.length > BUSY.length)
+      busyUntilMs = systemClock.nowMs() + BUSY.forMs;
+    if (systemClock.nowMs() > busyUntilMs) await systemClock.sleep(GATHER_MS);
   }
   if (pending) await onLine(pending);
 }

@@ -5,6 +5,7 @@ import { Command, CommanderError } from "commander";
 import { messageOf, UsageError } from "../../functions/errors.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { redactor } from "../../functions/secrets.ts";
+import { spareTheCompiler } from "../local/compiler.ts";
 import { packageFile } from "../local/package-files.ts";
 import { registerBackfill } from "./backfill.ts";
 import { registerCancel } from "./cancel.ts";
@@ -78,6 +79,8 @@ const cli: Cli = {
 };
 // A reader such as `head` may close the pipe, and that must not end a run.
 for (const output of [process.stdout, process.stderr]) output.on("error", () => undefined);
+
+if (process.argv[2] === "run") spareTheCompiler();
 
 const { version, description } = JSON.parse(readFileSync(packageFile("package.json"), "utf8"));
 const program = new Command("sunup").description(description).version(version).exitOverride();

@@ -3,12 +3,14 @@ import { createInterface } from "node:readline";
 import { messageOf } from "../../functions/errors.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import { runJob } from "../../functions/steps/calls.ts";
+import { spareTheCompiler } from "./compiler.ts";
 import { handleOf, READY_FOR_NEXT } from "./job-process.ts";
 import { localPlatform } from "./platform.ts";
 
 /** Waking the command for each of dbt's lines would cost more than printing it. */
 const GATHER_MS = 250;
 
+spareTheCompiler();
 const [first, setting] = process.argv.slice(2).map((argument) => JSON.parse(argument));
 const stop = new AbortController();
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => stop.abort());
