@@ -36,7 +36,9 @@ export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: S
     if (request.from_scheduler)
       return nothing(`${subject} has already started, and a tick never resumes a run.`);
     if (run.status === "succeeded" && !asksForMore)
-      return nothing(`${subject} has already succeeded. Nothing to do.`);
+      return nothing(
+        `${subject} has already succeeded. Nothing to do. To build again, add --rebuild SELECTOR.`,
+      );
     // A simulated run keeps a time of its own, which says nothing about when a command was sent.
     if (!run.simulation && request.published_at <= (run.ended_at ?? run.owner.since)) {
       return nothing(`${subject} ended after this command was sent. Nothing to do.`);

@@ -1,3 +1,7 @@
+import { median } from "../../functions/runs/estimate/samples.ts";
+
+export { median };
+
 export interface Result {
   what: string;
   measured: string;
@@ -19,10 +23,6 @@ export async function medianMs(tries: number, work: () => unknown): Promise<numb
   return median(times);
 }
 
-export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
-}
-
 /** Such as "41.2 s (40.8 to 43.0)". */
 export function spread(timesMs: number[], digits = 1): string {
   const seconds = (ms: number): string => (ms / 1000).toFixed(digits);
@@ -39,3 +39,4 @@ export function atMost(
 }
 
 export const asRatio = (value: number): string => value.toFixed(2);
+export const asTimes = (value: number): string => `${value.toFixed(1)} times`;

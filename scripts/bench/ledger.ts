@@ -9,7 +9,7 @@ import { whatIsOwed } from "../../functions/dbt/owed.ts";
 import { makePlan, planFormat } from "../../functions/dbt/plan.ts";
 import { requireDocument, writeDocument } from "../../functions/ports/stored.ts";
 import { FileStore } from "../local/file-store.ts";
-import { atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
+import { asTimes, atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
 
 const ROUNDS = 15;
 const TIME = "2026-01-31T09:00:00.000Z";
@@ -103,7 +103,6 @@ export const run: Benchmark = async (print) => {
       whole.push(await medianMs(1, async () => deciding.push(await planAndFold(store))));
   }
   rmSync(folder, { recursive: true });
-  const asTimes = (value: number): string => `${value.toFixed(1)} times`;
   const growth = (part: "whole" | "deciding"): number => median(large[part]) / median(small[part]);
   for (const part of ["whole", "deciding"] as const)
     print(

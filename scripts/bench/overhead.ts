@@ -1,5 +1,5 @@
 // sunup's own CPU time and memory beside dbt's, as a project and its output grow.
-import { atMost, type Benchmark } from "./benchmark.ts";
+import { asTimes, atMost, type Benchmark, median } from "./benchmark.ts";
 import { type NightCost, type NightOptions, nightBySunup } from "./night/measure.ts";
 import { withProject } from "./night/project.ts";
 
@@ -12,28 +12,37 @@ const GIGABYTE_OF_OUTPUT = `yes '${DEBUG_LINE}' | head -n ${Math.ceil(2 ** 30 / 
 const asPercent = (value: number): string => `${(value * 100).toFixed(1)}%`;
 const asMegabytes = (value: number): string => `${Math.round(value)} MB`;
 
+const shareOf = ({ ownCpuMs, dbtCpuMs }: NightCost): number => ownCpuMs / dbtCpuMs;
+const peakOf = ({ commandMb, jobMb }: NightCost): number => commandMb + jobMb;
+
 export const run: Benchmark = async (print) => {
-  async function measure(label: string, models: number, options?: NightOptions): Promise<NightCost> {
-    const cost = await withProject(models, (project) => nightBySunup(project, "2025-01-01", options));
-    const cpu = `sunup ${(cost.ownCpuMs / 1000).toFixed(1)} CPU s, dbt ${(cost.dbtCpuMs / 1000).toFixed(1)}`;
-    print(
-      `${label}: ${cpu}; largest process ${asMegabytes(cost.largestMb)}, command and job together ${asMegabytes(cost.togetherMb)}`,
-    );
-    return cost;
-  }
-  const small = await measure("300 models", 300);
-  const loud = await measure("1 GB of output", 6, { beforeBuild: GIGABYTE_OF_OUTPUT });
-  const large = await measure("3,000 models", 3000);
+  /** One cost for each night, in a new project. */
+  const measure = (
+    label: string,
+    models: number,
+    nights: number,
+    options?: NightOptions,
+  ): Promise<NightCost[]> =>
+    withProject(models, async (project) => {
+      const costs: NightCost[] = [];
+      for (let day = 1; day <= nights; day++) {
+        const cost = await nightBySunup(project, `2025-01-0${day}`, options);
+        const cpu = `sunup ${(cost.ownCpuMs / 1000).toFixed(2)} CPU s, dbt ${(cost.dbtCpuMs / 1000).toFixed(1)}`;
+        const memory = `the command ${asMegabytes(cost.commandMb)}, its job ${asMegabytes(cost.jobMb)}`;
+        print(`${label}, night ${day}: ${cpu} (${asPercent(shareOf(cost))}); ${memory}`);
+        costs.push(cost);
+      }
+      return costs;
+    });
+  const small = await measure("300 models", 300, 5);
+  const loud = await measure("1 GB of output", 6, 1, { beforeBuild: GIGABYTE_OF_OUTPUT });
+  const large = await measure("3,000 models", 3000, 1);
+  const ownMs = (costs: NightCost[]): number => median(costs.map(({ ownCpuMs }) => ownCpuMs));
   return [
-    atMost("Own CPU time against dbt's, at 300 models", small.ownCpuMs / small.dbtCpuMs, 0.05, asPercent),
-    atMost("Own CPU time against dbt's, at 3,000 models", large.ownCpuMs / large.dbtCpuMs, 0.05, asPercent),
-    atMost(
-      "Own CPU time at 3,000 models against 300",
-      large.ownCpuMs / small.ownCpuMs,
-      10,
-      (value) => `${value.toFixed(1)} times`,
-    ),
-    atMost("The largest process at 3,000 models", large.largestMb, 300, asMegabytes),
-    atMost("The largest process with 1 GB of dbt output", loud.largestMb, 300, asMegabytes),
+    atMost("Own CPU time against dbt's, at 300 models", median(small.map(shareOf)), 0.05, asPercent),
+    atMost("Own CPU time against dbt's, at 3,000 models", median(large.map(shareOf)), 0.05, asPercent),
+    atMost("Own CPU time at 3,000 models against 300", ownMs(large) / ownMs(small), 10, asTimes),
+    atMost("Peak memory at 3,000 models", median(large.map(peakOf)), 300, asMegabytes),
+    atMost("Peak memory with 1 GB of dbt output", median(loud.map(peakOf)), 300, asMegabytes),
   ];
 };

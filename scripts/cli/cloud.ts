@@ -1,6 +1,5 @@
 // `--cloud`: the deployed pipeline. Commands read its store, and those that act go through its trigger.
 import type { Reply } from "../../functions/commands/command.ts";
-import { MAX_MESSAGE_BYTES } from "../../functions/commands/dispatch.ts";
 import { messageOf, UsageError } from "../../functions/errors.ts";
 import { readEndpoints, resourceNames } from "../../functions/gcp/environment.ts";
 import { type GooglePlatform, googlePlatforms } from "../../functions/gcp/platform.ts";
@@ -12,7 +11,7 @@ import { formatDuration } from "../../functions/text.ts";
 import type { Project } from "../local/project.ts";
 import { WorkflowError } from "../local/workflows/error.ts";
 import type { Cli } from "./cli.ts";
-import { type Ending, endingOf, type Pipeline } from "./pipeline.ts";
+import { type Ending, endingOf, type Pipeline, refuseOversized } from "./pipeline.ts";
 
 const REPLY_POLL_MS = 500;
 const REPLY_LIMIT_MS = 180_000;
@@ -25,9 +24,7 @@ async function send(
   trigger: string,
 ): Promise<Reply> {
   const { store, bus, clock } = platform;
-  if (Buffer.byteLength(JSON.stringify(message)) > MAX_MESSAGE_BYTES) {
-    throw new UsageError(`The command is larger than the limit of ${MAX_MESSAGE_BYTES / 1024} KB.`);
-  }
+  refuseOversized(message);
   // Fails, before anything is sent, for a pipeline that isn't deployed or whose answer we couldn't read.
   await platform.currentRelease();
   const messageId = await bus.sendCommand(message);

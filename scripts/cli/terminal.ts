@@ -2,9 +2,10 @@
 import { styleText } from "node:util";
 import type { createLogUpdate } from "log-update";
 import type { LogEntry } from "../../functions/ports/log.ts";
-import { type Cli, type CommonOptions, printable } from "./cli.ts";
+import { type Cli, type CommonOptions, printable, progressOutput } from "./cli.ts";
 
 const COLOURS = { DEBUG: "dim", INFO: "none", WARNING: "yellow", ERROR: "red" } as const;
+const UNDER_THE_TEXT = " ".repeat("00:00:00   ".length);
 /** The closing summary says these in full. */
 const TOLD_AT_THE_END = new Set(["alert", "summary", "finish"]);
 
@@ -17,8 +18,8 @@ export class Terminal {
   #footer = "";
   #lastLine = "";
 
-  constructor(cli: Cli, { json }: CommonOptions) {
-    this.#stream = json ? cli.stderr : cli.stdout;
+  constructor(cli: Cli, options: CommonOptions) {
+    this.#stream = progressOutput(cli, options);
     this.isLive = this.#stream.isTTY === true && cli.env.TERM !== "dumb";
     // The library is slow to load, and under cron there is no footer to draw.
     if (!this.isLive) return;
@@ -32,7 +33,7 @@ export class Terminal {
       event === "skipped" || (event !== undefined && event !== "failed" && TOLD_AT_THE_END.has(step ?? ""));
     if (severity === "DEBUG" || isNoise || (event && step === "finish")) return;
     const label = event ? `${step}${event === "running" || event === "waiting" ? "" : ` ${event}`}: ` : "  ";
-    const text = printable(label + message);
+    const text = printable(label + message).replaceAll("\n", `\n${UNDER_THE_TEXT}`);
     // A wait for a lock says the same thing at each try.
     if (text === this.#lastLine) return;
     this.#lastLine = text;

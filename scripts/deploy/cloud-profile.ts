@@ -97,5 +97,6 @@ export async function readCloudProfile(project: DeployProject): Promise<CloudPro
     config: profiles.config,
     [resolved.name]: { target: cloud.target, outputs: { [cloud.target]: output } },
   };
-  return { text: stringify(kept, { lineWidth: 0 }), warehouse, faults };
+  // dbt reads YAML 1.1, where an unquoted "no" is a boolean.
+  return { text: stringify(kept, { lineWidth: 0, compat: "yaml-1.1" }), warehouse, faults };
 }

@@ -9,7 +9,7 @@ import type { RunTime } from "../../functions/config/vars.ts";
 import { MAX_YAML_BYTES, parseYamlFile } from "../../functions/config/yaml-file.ts";
 import type { Profile } from "../../functions/dbt/profile.ts";
 import { dbtEnv, dbtExecutable, dbtFlags } from "../../functions/dbt/subprocess.ts";
-import { UsageError } from "../../functions/errors.ts";
+import { messageOf, UsageError } from "../../functions/errors.ts";
 import type { Env } from "../../functions/ports/platform.ts";
 
 export interface Project {
@@ -36,11 +36,14 @@ export function findConfigFile(startDir: string): string {
 }
 
 export function readUserFile(path: string): string {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats?.isFile()) throw new UsageError(`There is no file ${path}.`);
-  if (stats.size > MAX_YAML_BYTES)
+  if (!existsSync(path) || !statSync(path).isFile()) throw new UsageError(`There is no file ${path}.`);
+  if (statSync(path).size > MAX_YAML_BYTES)
     throw new UsageError(`${path} is larger than the limit of ${MAX_YAML_BYTES / 1024} KB.`);
-  return readFileSync(path, "utf8");
+  try {
+    return readFileSync(path, "utf8");
+  } catch (error) {
+    throw new UsageError(`Can't read ${path}: ${messageOf(error)}`);
+  }
 }
 
 export function loadProject(configFile: string): Project {

@@ -9,8 +9,8 @@ import { MAX_POLL_STEPS, STEPS_PER_POLL } from "../../functions/config/waits.ts"
 import { MAX_YAML_BYTES } from "../../functions/config/yaml-file.ts";
 import { listFailures, MAX_BUILDS } from "../../functions/dbt/failures.ts";
 import { foldLedger } from "../../functions/dbt/ledger.ts";
+import { MAX_LINE_LENGTH } from "../../functions/dbt/lines.ts";
 import { MAX_MANIFEST_BYTES, readManifest } from "../../functions/dbt/manifest.ts";
-import { MAX_LINE_LENGTH } from "../../functions/dbt/subprocess.ts";
 import { datesBetween, MAX_BACKFILL_DATES } from "../../functions/runs/backfill.ts";
 import { MAX_LOG_MESSAGE_LENGTH } from "../../functions/runs/logs.ts";
 import { formatNumber } from "../../functions/text.ts";

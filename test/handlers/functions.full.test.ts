@@ -163,7 +163,7 @@ test("--cloud exits 2 for a command that the trigger finds wrong", async () => {
 test("--cloud refuses a command past the limit", async () => {
   expect(await cli("run", "--rebuild", "x".repeat(25_000))).toEqual({
     code: 2,
-    output: { error: "The command is larger than the limit of 24 KB." },
+    output: { error: "The command, with any scenario in it, is larger than the limit of 24 KB." },
   });
 });
 

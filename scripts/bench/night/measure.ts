@@ -8,16 +8,17 @@ import { packageFile } from "../../local/package-files.ts";
 import type { BenchProject } from "./project.ts";
 
 export const DBT = packageFile(".venv/bin/dbt");
-export const QUIET_ENV = { ...process.env, DO_NOT_TRACK: "1" };
+// Extra certificates would be read at each start of Node, and no night here makes a connection.
+export const QUIET_ENV = { ...process.env, DO_NOT_TRACK: "1", NODE_EXTRA_CA_CERTS: undefined };
 
 export interface NightCost {
   /** Wall time, less the time spent waiting for the late source. */
   workingMs: number;
   ownCpuMs: number;
   dbtCpuMs: number;
-  /** Of sunup's largest process, and of the command line together with its largest job. */
-  largestMb: number;
-  togetherMb: number;
+  /** The peaks of the command line, and of its largest job process. */
+  commandMb: number;
+  jobMb: number;
   arrivalToDbtMs?: number;
 }
 
@@ -112,9 +113,9 @@ export async function nightBySunup(
       (ms, [, minutes, seconds]) => ms + (Number(minutes) * 60 + Number(seconds)) * 1000,
       0,
     ),
-    largestMb: Math.max(...megabytes),
     // The command line exits last.
-    togetherMb: (megabytes.at(-1) ?? 0) + Math.max(...megabytes.slice(0, -1)),
+    commandMb: megabytes.at(-1) ?? 0,
+    jobMb: Math.max(...megabytes.slice(0, -1)),
     arrivalToDbtMs: at.dbtStarted && at.landed && at.dbtStarted - at.landed,
   };
 }
