@@ -29,6 +29,9 @@ function flush(): void {
   [gathered, gathering] = ["", undefined];
 }
 
+// A crash must not take with it the lines that would explain it.
+process.on("exit", flush);
+
 const log: Log = (entry) => {
   gathered += `${JSON.stringify(entry)}\n`;
   gathering ??= setTimeout(flush, GATHER_MS);
@@ -49,5 +52,4 @@ for (let request = first, jobNumber = 1; request; jobNumber++) {
   flush();
   request = JSON.parse((await laterRequests.next()).value ?? "null");
 }
-flush();
 process.stdin.destroy();

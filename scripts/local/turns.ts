@@ -4,6 +4,7 @@ import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import type { Dbt } from "../../functions/ports/dbt.ts";
+import type { Log } from "../../functions/ports/log.ts";
 import { WarehouseError } from "../../functions/ports/warehouse.ts";
 import { ensureFolder } from "./file-store.ts";
 import { identityOf, processLives } from "./processes.ts";
@@ -11,7 +12,9 @@ import { identityOf, processLives } from "./processes.ts";
 export type TakeTurn = <T>(work: () => Promise<T>) => Promise<T>;
 type Side = "dbt" | "query";
 
-const NEVER_CONNECT = ["deps", "parse", "list"];
+const NEVER_CONNECT = ["deps", "parse", "list", "ls"];
+const LOOK_MS = 10;
+const SAY_AFTER_MS = 3000;
 
 /** Each side leaves its mark before it looks for the other's, so they can't both find the way clear. */
 async function marked<T>(root: string, side: Side, work: () => Promise<T>): Promise<T> {
@@ -42,13 +45,18 @@ export function queryTurn(root: string): TakeTurn {
 }
 
 /** This dbt starts only once the queries under way have ended. */
-export function dbtInTurn(root: string, dbt: Dbt): Dbt {
+export function dbtInTurn(root: string, dbt: Dbt, log: Log): Dbt {
   return {
     projectPath: dbt.projectPath,
     run(command, io) {
-      if (NEVER_CONNECT.includes(command.kind)) return dbt.run(command, io);
+      const subcommand = command.kind === "custom" ? (command.args[0] ?? "") : command.kind;
+      if (NEVER_CONNECT.includes(subcommand)) return dbt.run(command, io);
       return marked(root, "dbt", async () => {
-        while (isAtWork(root, "query") && !io.signal.aborted) await setTimeout(10);
+        for (let waitedMs = 0; isAtWork(root, "query") && !io.signal.aborted; waitedMs += LOOK_MS) {
+          if (waitedMs === SAY_AFTER_MS)
+            log({ severity: "INFO", message: "dbt waits for a query of sunup's to close the DuckDB file" });
+          await setTimeout(LOOK_MS);
+        }
         return dbt.run(command, io);
       });
     },

@@ -82,4 +82,4 @@ test("a live night is followed, a manual run overrides it, and its source is rel
   errors.splice(0, Infinity, ...errors.filter((error) => !/getIcon|favicons/.test(error)));
   server.signal("SIGINT");
   expect((await server.finished).code).toBe(0);
-}, 400_000);
+});

@@ -50,7 +50,7 @@ test("the pages before any run, on a waiting night, and with history", async ({ 
     })
     .catch((error) => expect(String(error)).toMatch(/cancel/i));
   expect((await nights.status()).status).toBe("cancelled");
-}, 300_000);
+});
 
 test("a failed run is read, reported on and resumed", async ({ skip }) => {
   skip(!!NO_BROWSER, NO_BROWSER);
@@ -89,7 +89,7 @@ test("a failed run is read, reported on and resumed", async ({ skip }) => {
   await page.getByRole("link", { name: "Artifacts" }).click();
   await sees("run_results.json");
   await inspect(page, "artifacts");
-}, 300_000);
+});
 
 test("a drift is resolved both ways", async ({ skip }) => {
   skip(!!NO_BROWSER, NO_BROWSER);
@@ -114,4 +114,4 @@ test("a drift is resolved both ways", async ({ skip }) => {
   await page.getByRole("button", { name: "Accept Hightouch" }).click();
   const link = await page.getByRole("link", { name: "See the pull request" }).getAttribute("href");
   expect(github.pulls.map(({ html_url }) => html_url)).toEqual([link]);
-}, 300_000);
+});

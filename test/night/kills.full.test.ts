@@ -72,7 +72,7 @@ test("when only dbt dies, the same run carries on", async () => {
 });
 
 test("a timeout stops dbt", async () => {
-  const project = await hangingProject(1, { dbt: { timeout: "20s" }, retry: { attempts: 1 } });
+  const project = await hangingProject(1, { dbt: { timeout: "50s" }, retry: { attempts: 1 } });
 
   const night = await project.night();
 

@@ -1,13 +1,13 @@
 import { expect, test, vi } from "vitest";
 import { dbtProject } from "../../support/dbt-project.ts";
 
-/** Each model's seconds and parents. They sleep, so that a busy machine changes little. On two threads: 14 seconds. */
+/** Each model's seconds and parents. They sleep, so that a busy machine changes little. On two threads: 24 seconds. */
 const MODELS = {
-  base: [2],
-  wide: [4, "base"],
-  left: [4, "base"],
-  right: [4, "base"],
-  report: [4, "wide", "left", "right"],
+  base: [3],
+  wide: [7, "base"],
+  left: [7, "base"],
+  right: [7, "base"],
+  report: [7, "wide", "left", "right"],
 };
 
 const sleeper = ([seconds, ...parents]) =>
