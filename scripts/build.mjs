@@ -12,7 +12,6 @@ async function bundle(options) {
   const { metafile } = await build({
     absWorkingDir: root,
     bundle: true,
-
     platform: "node",
     target: "node20",
     format: "esm",
