@@ -4,7 +4,7 @@ import { messageOf } from "../../functions/errors.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import { runJob } from "../../functions/steps/calls.ts";
 import { spareTheCompiler } from "./compiler.ts";
-import { handleOf, READY_FOR_NEXT } from "./job-process.ts";
+import { handleOf, READY_FOR_NEXT } from "./job-host.ts";
 import { localPlatform } from "./platform.ts";
 
 /** Waking the command for each of dbt's lines would cost more than printing it. */

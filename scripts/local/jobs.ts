@@ -7,7 +7,7 @@ import type { Log } from "../../functions/ports/log.ts";
 import type { Env, Platform } from "../../functions/ports/platform.ts";
 import { runJob } from "../../functions/steps/calls.ts";
 import { ensureFolder } from "./file-store.ts";
-import { JobProcess, type JobSetting, type StartedJob, stopGroup } from "./job-process.ts";
+import { JobHost, type JobSetting, type StartedJob, stopGroup } from "./job-host.ts";
 import { groupLives } from "./processes.ts";
 
 export interface LocalJobs extends Jobs {
@@ -20,14 +20,14 @@ export interface LocalJobs extends Jobs {
 /** A job runs while its marker file is there and anything lives in its process's group. */
 export function childProcessJobs(root: string, setting: JobSetting, env: Env, log: Log): LocalJobs {
   const started = new Map<string, Promise<boolean>>();
-  const processes = new Set<JobProcess>();
+  const processes = new Set<JobHost>();
   const markers = join(root, ".jobs");
   const markerOf = (handle: string): string => join(markers, encodeURIComponent(handle));
   const isRunning = (handle: string): boolean => existsSync(markerOf(handle)) && groupLives(handle);
-  const idle = (): JobProcess[] => [...processes].filter(({ isIdle }) => isIdle);
+  const idle = (): JobHost[] => [...processes].filter(({ isIdle }) => isIdle);
 
   async function startProcess(request: Record<string, unknown>): Promise<StartedJob> {
-    const fresh = await JobProcess.start(request, setting, env, log);
+    const fresh = await JobHost.start(request, setting, env, log);
     processes.add(fresh);
     void fresh.ended.then(() => processes.delete(fresh));
     return fresh.current;

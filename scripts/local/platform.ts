@@ -11,7 +11,7 @@ import { connectionsTo } from "./connections.ts";
 import { eventFile } from "./event-file.ts";
 import { type Connections, interpretedExecutions, type LocalExecutions } from "./executions.ts";
 import { FileStore } from "./file-store.ts";
-import type { JobSetting } from "./job-process.ts";
+import type { JobSetting } from "./job-host.ts";
 import { childProcessJobs, inProcessJobs, type LocalJobs } from "./jobs.ts";
 import { dbtInTurn, queryTurn } from "./turns.ts";
 

@@ -3,7 +3,7 @@ import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { READY_FOR_NEXT } from "../../scripts/local/job-process.ts";
+import { READY_FOR_NEXT } from "../../scripts/local/job-host.ts";
 import { childProcessJobs } from "../../scripts/local/jobs.ts";
 import { pidOf, processLives } from "../../scripts/local/processes.ts";
 

@@ -29,7 +29,7 @@ export const handleOf = (pid: number, jobNumber: number): string => `${identityO
 const STAY_MS = 1500;
 const KILL_AFTER_MS = 10_000;
 
-export class JobProcess {
+export class JobHost {
   /** Resolves, with whether it exited 0, once nothing is left of its group. */
   readonly ended: Promise<boolean>;
   current: StartedJob;
@@ -55,7 +55,7 @@ export class JobProcess {
     this.current = this.#nextJob();
   }
 
-  static async start(request: object, setting: JobSetting, env: Env, log: Log): Promise<JobProcess> {
+  static async start(request: object, setting: JobSetting, env: Env, log: Log): Promise<JobHost> {
     // A process group of its own keeps Ctrl-C from reaching dbt twice, and lets us find a dbt that outlives its job.
     const child = spawn(
       process.execPath,
@@ -63,7 +63,7 @@ export class JobProcess {
       { env, detached: true },
     );
     await once(child, "spawn");
-    return new JobProcess(child, log);
+    return new JobHost(child, log);
   }
 
   get isIdle(): boolean {
