@@ -63,6 +63,8 @@ function withoutTelemetry(project: BenchProject): NodeJS.ProcessEnv {
   writeFileSync(join(home, "dagster.yaml"), "telemetry: { enabled: false }\n");
   const prefect = {
     PREFECT_HOME: home,
+    // On two cores, its server needs more than the default 20 seconds to start.
+    PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS: "180",
     PREFECT_SERVER_ANALYTICS_ENABLED: "false",
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false",
   };
