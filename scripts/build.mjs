@@ -1,7 +1,7 @@
 // Compiles the programs that run on a laptop into dist/, and those that are deployed into dist/cloud/.
 import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { build } from "esbuild";
 import { cloudPackage } from "./cloud-package.mjs";
 
@@ -25,18 +25,28 @@ async function bundle(options) {
 /** @param {string} path such as `@scope/name/file.js` @returns {string} */
 const packageNameOf = (path) => path.split("/", path.startsWith("@") ? 2 : 1).join("/");
 
-/** A night starts several of these programs, and loading libraries file by file would be most of their cost. */
+/** Loading libraries file by file would be most of a program's cost. Each is CommonJS, whose bytecode V8 can keep. */
 async function buildForLaptop() {
-  const { inputs } = await bundle({
+  const { inputs, outputs } = await bundle({
     entryPoints: { cli: "scripts/cli/main.ts", "local-job": "scripts/local/job.ts" },
     outdir: "dist",
+    entryNames: "[name].[hash]",
+    outExtension: { ".js": ".cjs" },
+    format: "cjs",
+    banner: { js: '"use strict";' },
+    define: { "import.meta.dirname": "__dirname" },
+    supported: { "dynamic-import": false },
     external: ["@google-cloud/*", "google-auth-library", "@duckdb/node-bindings", "chokidar"],
     minifyWhitespace: true,
-    // A bundled CommonJS library still requires Node's own modules.
-    banner: {
-      js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
-    },
   });
+  for (const file of Object.keys(outputs).map((path) => basename(path))) {
+    const [name] = file.split(".");
+    await bundle({
+      entryPoints: ["scripts/local/launch.ts"],
+      outfile: `dist/${name}.js`,
+      define: { BUNDLE: JSON.stringify(file), IS_JOB: String(name === "local-job") },
+    });
+  }
   chmodSync(join(root, "dist/cli.js"), 0o755);
   writeFileSync(join(root, "dist/LICENSES.txt"), licencesOf(Object.keys(inputs)));
 }

@@ -1,11 +1,9 @@
-#!/usr/bin/env node
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { Command, CommanderError } from "commander";
 import { messageOf, UsageError } from "../../functions/errors.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { redactor } from "../../functions/secrets.ts";
-import { spareTheCompiler } from "../local/compiler.ts";
 import { packageFile } from "../local/package-files.ts";
 import { registerBackfill } from "./backfill.ts";
 import { registerCancel } from "./cancel.ts";
@@ -80,19 +78,15 @@ const cli: Cli = {
 // A reader such as `head` may close the pipe, and that must not end a run.
 for (const output of [process.stdout, process.stderr]) output.on("error", () => undefined);
 
-if (process.argv[2] === "run") spareTheCompiler();
-
 const { version, description } = JSON.parse(readFileSync(packageFile("package.json"), "utf8"));
 const program = new Command("sunup").description(description).version(version).exitOverride();
 for (const register of COMMANDS) register(program, cli);
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   const isHelp = error instanceof CommanderError && error.exitCode === 0;
   const message = redactor(process.env)(messageOf(error));
   if (!(error instanceof CommanderError)) process.stderr.write(`${message}\n`);
   if (!isHelp && process.argv.includes("--json"))
     process.stdout.write(`${JSON.stringify({ error: message })}\n`);
   if (!isHelp) process.exitCode = error instanceof UsageError || error instanceof CommanderError ? 2 : 1;
-}
+});

@@ -28,6 +28,8 @@ export const handleOf = (pid: number, jobNumber: number): string => `${identityO
 /** Steps follow each other at once, and a wait for a source should hold no process. */
 const STAY_MS = 1500;
 const KILL_AFTER_MS = 10_000;
+/** dbt has the cores, and nearly all that a job allocates is a log line that is soon forgotten. */
+const NODE_FLAGS = ["--single-threaded", "--max-semi-space-size=4"];
 
 export class JobHost {
   /** Resolves, with whether it exited 0, once nothing is left of its group. */
@@ -59,7 +61,7 @@ export class JobHost {
     // A process group of its own keeps Ctrl-C from reaching dbt twice, and lets us find a dbt that outlives its job.
     const child = spawn(
       process.execPath,
-      [packageFile("dist/local-job.js"), JSON.stringify(request), JSON.stringify(setting)],
+      [...NODE_FLAGS, packageFile("dist/local-job.js"), JSON.stringify(request), JSON.stringify(setting)],
       { env, detached: true },
     );
     await once(child, "spawn");

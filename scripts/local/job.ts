@@ -3,14 +3,12 @@ import { createInterface } from "node:readline";
 import { messageOf } from "../../functions/errors.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import { runJob } from "../../functions/steps/calls.ts";
-import { spareTheCompiler } from "./compiler.ts";
 import { handleOf, READY_FOR_NEXT } from "./job-host.ts";
 import { localPlatform } from "./platform.ts";
 
 /** Waking the command for each of dbt's lines would cost more than printing it. */
 const GATHER_MS = 250;
 
-spareTheCompiler();
 const [first, setting] = process.argv.slice(2).map((argument) => JSON.parse(argument));
 const stop = new AbortController();
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => stop.abort());
@@ -37,19 +35,23 @@ const log: Log = (entry) => {
   gathering ??= setTimeout(flush, GATHER_MS);
 };
 
-const platform = localPlatform({ ...setting, env: process.env, log });
-for (let request = first, jobNumber = 1; request; jobNumber++) {
-  try {
-    await runJob(platform, request, { handle: handleOf(process.pid, jobNumber), signal: stop.signal });
-  } catch (error) {
-    log({ severity: "ERROR", message: messageOf(error) });
-    process.exitCode = 1;
+async function takeJobs(): Promise<void> {
+  const platform = localPlatform({ ...setting, env: process.env, log });
+  for (let request = first, jobNumber = 1; request; jobNumber++) {
+    try {
+      await runJob(platform, request, { handle: handleOf(process.pid, jobNumber), signal: stop.signal });
+    } catch (error) {
+      log({ severity: "ERROR", message: messageOf(error) });
+      process.exitCode = 1;
+    }
+    await platform.bus.drained();
+    // A task can leave a workflow running here, and has ended only when this process has.
+    if (process.exitCode || stop.signal.aborted || "task" in request) break;
+    gathered += `${READY_FOR_NEXT}\n`;
+    flush();
+    request = JSON.parse((await laterRequests.next()).value ?? "null");
   }
-  await platform.bus.drained();
-  // A task can leave a workflow running here, and has ended only when this process has.
-  if (process.exitCode || stop.signal.aborted || "task" in request) break;
-  gathered += `${READY_FOR_NEXT}\n`;
-  flush();
-  request = JSON.parse((await laterRequests.next()).value ?? "null");
+  process.stdin.destroy();
 }
-process.stdin.destroy();
+
+void takeJobs();
