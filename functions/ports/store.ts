@@ -18,6 +18,8 @@ export class StoreConflict extends Error {
 
 /** Run state, artifacts and logs. Keys are relative paths with `/`, and never hold `..`. */
 export interface Store {
+  /** Set where a key may be written more than once a second, which Cloud Storage refuses. */
+  readonly takesRapidWrites?: true;
   read(key: string): Promise<StoredText | undefined>;
   /** Atomic: a reader sees the old text or the new. Throws StoreConflict when the condition fails. */
   write(key: string, text: string, condition?: WriteCondition): Promise<void>;

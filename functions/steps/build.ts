@@ -103,7 +103,7 @@ async function invoke(
     nodes: {},
     fault: null,
   };
-  const saver = new PacedSaver(services.clock, log, () => {
+  const saver = new PacedSaver(services, log, () => {
     invocation.saved_at = now();
     return writeDocument(services.store, invocationKey(context.run, key), invocationFormat, invocation);
   });
