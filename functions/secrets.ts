@@ -8,6 +8,8 @@ const MIN_SECRET_LENGTH = 9;
 
 export type Redact = (text: string) => string;
 
+const unchanged: Redact = (text) => text;
+
 /** Masks the value of every secret in the environment, also as it reads inside JSON. */
 export function redactor(env: Env): Redact {
   const secrets = Object.entries(env).flatMap(([name, stored = ""]) => {
@@ -17,6 +19,7 @@ export function redactor(env: Env): Redact {
       ? [value, JSON.stringify(value).slice(1, -1)]
       : [];
   });
+  if (secrets.length === 0) return unchanged;
   const longestFirst = [...new Set(secrets)].sort((a, b) => b.length - a.length);
   return (text) => longestFirst.reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
 }
@@ -26,6 +29,7 @@ const OVERLAP_LENGTH = 64 * 1024;
 
 /** Reads in pieces, since a manifest can be hundreds of megabytes. */
 export async function holdsSecret(path: string, redact: Redact): Promise<boolean> {
+  if (redact === unchanged) return false;
   let text = "";
   for await (const piece of createReadStream(path, { encoding: "utf8", highWaterMark: 4 * OVERLAP_LENGTH })) {
     text = text.slice(-OVERLAP_LENGTH) + piece;

@@ -5,9 +5,15 @@ import { systemClock } from "../ports/clock.ts";
 import type { DbtIo } from "../ports/dbt.ts";
 
 export const MAX_LINE_LENGTH = 4 * 2 ** 20;
-const GATHER_MS = 50;
-/** With this much the pipe is close to full, and resting would hold the program up. */
-const BUSY = { lines: 60, length: 56_000, forMs: 200 };
+const MAX_REST_MS = 60;
+/** A pipe holds little more than this, and a program waits while its pipe is full. */
+const FULL = { lines: 55, length: 56_000 };
+
+/** How long to let output gather: half as long after a full pipe, and else a little longer each time. */
+export function nextRestMs(restMs: number, read: { lines: number; length: number }): number {
+  const wasFull = read.lines > FULL.lines || read.length > FULL.length;
+  return wasFull ? Math.floor(restMs / 2) : Math.min(MAX_REST_MS, restMs + 2);
+}
 
 /** Starts a program whose output is not read ahead, so that it gathers in the pipe while `readLines` rests. */
 export function spawnForLines(
@@ -28,7 +34,7 @@ export function spawnForLines(
 /** Unlike readline, this keeps memory bounded: it waits for the reader, and cuts a line at the limit. */
 export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Promise<void> {
   let pending = "";
-  let busyUntilMs = 0;
+  let restMs = MAX_REST_MS;
   for await (const chunk of stream.setEncoding("utf8") as AsyncIterable<string>) {
     const pieces = chunk.split("\n");
     for (const [index, piece] of pieces.entries()) {
@@ -39,9 +45,8 @@ export async function readLines(stream: Readable, onLine: DbtIo["onLine"]): Prom
       }
       pending += piece.slice(0, MAX_LINE_LENGTH - pending.length);
     }
-    if (pieces.length > BUSY.lines || chunk.length > BUSY.length)
-      busyUntilMs = systemClock.nowMs() + BUSY.forMs;
-    if (systemClock.nowMs() > busyUntilMs) await systemClock.sleep(GATHER_MS);
+    restMs = nextRestMs(restMs, { lines: pieces.length, length: chunk.length });
+    if (restMs > 0) await systemClock.sleep(restMs);
   }
   if (pending) await onLine(pending);
 }

@@ -7,6 +7,7 @@ import type { Dbt, DbtIo } from "../ports/dbt.ts";
 import type { Env } from "../ports/platform.ts";
 import { commandLine, type DbtFlags } from "./command-line.ts";
 import { readLines, spawnForLines } from "./lines.ts";
+import { withLessCollecting } from "./short-process.ts";
 import { signalWrapped } from "./wrapped.ts";
 
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
@@ -51,7 +52,7 @@ export function dbtSubprocess(settings: DbtConfig, time: RunTime, configDir: str
       const child = spawnForLines(executable, commandLine(command, flags, targetPath), {
         // A relative DuckDB path follows the working directory, not --project-dir.
         cwd: flags.projectDir,
-        env: dbtEnv(settings, time, env),
+        env: await withLessCollecting(dbtEnv(settings, time, env), command, targetPath),
       });
       await once(child, "spawn").catch((error) => {
         throw new UsageError(

@@ -1,6 +1,6 @@
 // The dbt processes of one job execution: fresh target folders, one log, one timeout, and a shared parse cache.
-import { existsSync } from "node:fs";
-import { copyFile, mkdir, mkdtemp, readFile, rm } from "node:fs/promises";
+import { existsSync, rmSync } from "node:fs";
+import { copyFile, mkdir, mkdtemp, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Selection } from "../config/dbt.ts";
@@ -80,7 +80,8 @@ export class DbtSession {
       clearTimeout(deadline);
       clearInterval(flusher);
       await session.#logWriter.flush();
-      await rm(workDir, { recursive: true, force: true });
+      // dbt leaves two files a node, and removing each through the thread pool would cost three times as much.
+      rmSync(workDir, { recursive: true, force: true });
     }
   }
 

@@ -1,10 +1,10 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { dbtSchema } from "../../functions/config/dbt.ts";
-import { MAX_LINE_LENGTH, readLines } from "../../functions/dbt/lines.ts";
+import { MAX_LINE_LENGTH, nextRestMs, readLines } from "../../functions/dbt/lines.ts";
 import { parseLine } from "../../functions/dbt/stream.ts";
 import { dbtSubprocess } from "../../functions/dbt/subprocess.ts";
 
@@ -49,3 +49,48 @@ test("blank, cut-off, overlong and non-JSON lines break nothing", async () => {
     ["", 20],
   ]);
 });
+
+test("dbt's bookkeeping lines are dropped, but not a message that quotes one", () => {
+  const line = (name, msg) =>
+    `{"data": {}, "info": {"level": "debug", "msg": ${JSON.stringify(msg)}, "name": "${name}", "pid": 7, "thread": "Thread-1 (worker)", "ts": "2026-02-01T03:00:00.000000Z"}}`;
+  const bookkeeping = line("ConnectionUsed", "Using duckdb connection");
+  expect(parseLine(bookkeeping)).toBeUndefined();
+  expect(parseLine(line("JinjaLogDebug", bookkeeping))).toMatchObject({ message: bookkeeping });
+  expect(parseLine(line("ConnectionLeftOpen", "left open"))).toMatchObject({ message: "left open" });
+});
+
+test("the reader stops resting while a program fills its pipe, and rests again when it is quiet", () => {
+  const restAfter = (start, read, times) =>
+    Array.from({ length: times }).reduce((ms) => nextRestMs(ms, read), start);
+  expect(restAfter(60, { lines: 2, length: 65_536 }, 6)).toBe(0);
+  expect(restAfter(60, { lines: 100, length: 9000 }, 6)).toBe(0);
+  expect(restAfter(0, { lines: 3, length: 900 }, 1000)).toBe(60);
+});
+
+test.each([
+  [{ kind: "parse" }, "own", "True own 0"],
+  [{ kind: "parse" }, undefined, "True None 0"],
+  [{ kind: "retry", stateDir: "state" }, "own", "False own 0"],
+  [{ kind: "custom", args: ["run"] }, undefined, "False None 0"],
+])(
+  "only a dbt that reads collects less garbage, and the user's sitecustomize runs: %j, %s",
+  async (command, PYTHONPATH, said) => {
+    const dir = mkdtempSync(join(tmpdir(), "sunup-python-"));
+    mkdirSync(join(dir, "own"));
+    writeFileSync(join(dir, "own/sitecustomize.py"), "import sys; sys.customized = 'own'");
+    const program = `import gc, sys; print(gc.get_threshold()[0] > 10000, getattr(sys, "customized", None), sum(entry.endswith("target/python") for entry in sys.path))`;
+    writeFileSync(join(dir, "dbt"), `#!/bin/sh\nexec python3 -c '${program}'\n`, { mode: 0o755 });
+    const settings = dbtSchema.parse({ project_dir: ".", executable: "./dbt" });
+    const dbt = dbtSubprocess(settings, { run_date: "", scheduled_at: "" }, dir, {
+      PATH: process.env.PATH,
+      PYTHONPATH,
+    });
+    const lines = [];
+    await dbt.run(command, {
+      targetPath: join(dir, "target"),
+      signal: new AbortController().signal,
+      onLine: (line) => void lines.push(line),
+    });
+    expect(lines).toEqual([said]);
+  },
+);
