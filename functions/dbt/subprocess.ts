@@ -7,7 +7,7 @@ import type { Dbt, DbtIo } from "../ports/dbt.ts";
 import type { Env } from "../ports/platform.ts";
 import { commandLine, type DbtFlags } from "./command-line.ts";
 import { readLines, spawnForLines } from "./lines.ts";
-import { withLessCollecting } from "./short-process.ts";
+import { withLessCollecting } from "./python-garbage.ts";
 import { signalWrapped } from "./wrapped.ts";
 
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */

@@ -3,7 +3,7 @@ import { asRatio, atMost, type Benchmark, median, spread } from "./benchmark.ts"
 import { emptyTarget, type NightCost, nightBySunup, trioByHand } from "./night/measure.ts";
 import { withProject } from "./night/project.ts";
 
-const ROUNDS = 3;
+const ROUNDS = 5;
 
 export const run: Benchmark = (print) =>
   withProject(300, async (project) => {

@@ -67,30 +67,41 @@ test("the reader stops resting while a program fills its pipe, and rests again w
   expect(restAfter(0, { lines: 3, length: 900 }, 1000)).toBe(60);
 });
 
+/** What a Python program prints when sunup starts it as dbt. */
+async function asDbt(command, program, PYTHONPATH?) {
+  const dir = mkdtempSync(join(tmpdir(), "sunup-python-"));
+  mkdirSync(join(dir, "own"));
+  writeFileSync(join(dir, "own/sitecustomize.py"), "import sys; sys.customized = 'own'");
+  writeFileSync(join(dir, "dbt"), `#!/usr/bin/env python3\n${program}\n`, { mode: 0o755 });
+  const settings = dbtSchema.parse({ project_dir: ".", executable: "./dbt" });
+  const env = { PATH: process.env.PATH, PYTHONPATH };
+  const lines = [];
+  await dbtSubprocess(settings, { run_date: "", scheduled_at: "" }, dir, env).run(command, {
+    targetPath: join(dir, "target"),
+    signal: new AbortController().signal,
+    onLine: (line) => void lines.push(line),
+  });
+  return lines;
+}
+
 test.each([
   [{ kind: "parse" }, "own", "True own 0"],
-  [{ kind: "parse" }, undefined, "True None 0"],
-  [{ kind: "retry", stateDir: "state" }, "own", "False own 0"],
-  [{ kind: "custom", args: ["run"] }, undefined, "False None 0"],
+  [{ kind: "build", stateDir: "state" }, undefined, "True None 0"],
+  [{ kind: "custom", args: ["run"] }, "own", "False own 0"],
 ])(
-  "only a dbt that reads collects less garbage, and the user's sitecustomize runs: %j, %s",
-  async (command, PYTHONPATH, said) => {
-    const dir = mkdtempSync(join(tmpdir(), "sunup-python-"));
-    mkdirSync(join(dir, "own"));
-    writeFileSync(join(dir, "own/sitecustomize.py"), "import sys; sys.customized = 'own'");
-    const program = `import gc, sys; print(gc.get_threshold()[0] > 10000, getattr(sys, "customized", None), sum(entry.endswith("target/python") for entry in sys.path))`;
-    writeFileSync(join(dir, "dbt"), `#!/bin/sh\nexec python3 -c '${program}'\n`, { mode: 0o755 });
-    const settings = dbtSchema.parse({ project_dir: ".", executable: "./dbt" });
-    const dbt = dbtSubprocess(settings, { run_date: "", scheduled_at: "" }, dir, {
-      PATH: process.env.PATH,
-      PYTHONPATH,
-    });
-    const lines = [];
-    await dbt.run(command, {
-      targetPath: join(dir, "target"),
-      signal: new AbortController().signal,
-      onLine: (line) => void lines.push(line),
-    });
-    expect(lines).toEqual([said]);
+  "dbt collects less garbage unless the command is the user's, whose sitecustomize still runs: %j",
+  async (command, path, said) => {
+    const program = `import gc, sys
+print(gc.get_threshold()[0] > 10000, getattr(sys, "customized", None), sum(entry.endswith("target/python") for entry in sys.path))`;
+    expect(await asDbt(command, program, path)).toEqual([said]);
   },
 );
+
+test.each(["build", "retry"])("the garbage that a Python model leaves in a %s is finalized", async (kind) => {
+  const program = `class Connection:
+    def __del__(self): print("closed")
+left = Connection()
+left.cycle = left
+del left`;
+  expect(await asDbt({ kind, stateDir: "state" }, program)).toEqual(["closed"]);
+});

@@ -1,16 +1,18 @@
-// A dbt that only reads lives for seconds, and Python spends a quarter of them looking for garbage: while it
-// imports dbt, and once more on its way out. A dbt that builds runs the user's own code, and is left as it is.
+// Python spends a second or two of each dbt process looking for garbage: while it imports dbt, and again and
+// again on its way out. This has it look less often, and leave to the system what is still alive at the exit.
 import { mkdir, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import type { DbtCommand } from "../ports/dbt.ts";
 import type { Env } from "../ports/platform.ts";
 
-const ONLY_READS: DbtCommand["kind"][] = ["parse", "list", "freshness", "docs"];
+/** These can run Python models, whose garbage may have finalizers to run. */
+const RUNS_MODELS: DbtCommand["kind"][] = ["build", "retry"];
 
 /** Python imports the first sitecustomize on its path, so this one steps aside for any other. */
-const SITECUSTOMIZE = `import atexit, gc, os, sys
+const sitecustomize = (collectsAtExit: boolean): string => `import atexit, gc, os, sys
 gc.set_threshold(50000)
 atexit.register(gc.freeze)
+${collectsAtExit ? "atexit.register(gc.collect)" : ""}
 sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
 del sys.modules["sitecustomize"]
 import sitecustomize
@@ -18,9 +20,9 @@ import sitecustomize
 
 /** The environment for this command. It may refer to a file that is written under `targetPath`. */
 export async function withLessCollecting(env: Env, command: DbtCommand, targetPath: string): Promise<Env> {
-  if (!ONLY_READS.includes(command.kind)) return env;
+  if (command.kind === "custom") return env;
   const folder = join(targetPath, "python");
   await mkdir(folder, { recursive: true });
-  await writeFile(join(folder, "sitecustomize.py"), SITECUSTOMIZE);
+  await writeFile(join(folder, "sitecustomize.py"), sitecustomize(RUNS_MODELS.includes(command.kind)));
   return { ...env, PYTHONPATH: [folder, env.PYTHONPATH].filter(Boolean).join(delimiter) };
 }
