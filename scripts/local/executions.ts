@@ -20,7 +20,7 @@ export interface LocalExecutions extends Executions {
 export type Connections = Pick<Host, "clock" | "post" | "runJob" | "visit">;
 
 export const LOCAL_FUNCTIONS_URL = "https://functions.invalid/";
-const CANCEL_CHECK_MS = 200;
+const CANCEL_CHECK_MS = 500;
 
 let executionCount = 0;
 

@@ -7,7 +7,7 @@ import { handleOf, READY_FOR_NEXT } from "./job-host.ts";
 import { localPlatform } from "./platform.ts";
 
 /** Waking the command for each of dbt's lines would cost more than printing it. */
-const GATHER_MS = 250;
+const GATHER_MS = 500;
 
 const [first, setting] = process.argv.slice(2).map((argument) => JSON.parse(argument));
 const stop = new AbortController();

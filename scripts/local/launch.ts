@@ -11,6 +11,16 @@ import { Script } from "node:vm";
 declare const BUNDLE: string;
 declare const IS_JOB: boolean;
 
+const V8_FLAGS = [
+  "--no-opt",
+  "--no-flush-bytecode",
+  // Collect garbage seldom, in one go, and never just because the process is idle.
+  "--semi-space-growth-factor=16",
+  "--no-parallel-scavenge",
+  "--no-incremental-marking",
+  "--gc-memory-reducer-start-delay-ms=2000000000",
+];
+
 const bundle = join(import.meta.dirname, BUNDLE);
 const require = createRequire(bundle);
 
@@ -41,8 +51,6 @@ function ifAllowed<T>(useCache: () => T): T | undefined {
 }
 
 if (IS_JOB || process.argv[2] === "run") {
-  setFlagsFromString(
-    "--no-opt --no-parallel-scavenge --no-flush-bytecode --gc-memory-reducer-start-delay-ms=2000000000",
-  );
+  setFlagsFromString(V8_FLAGS.join(" "));
   runFromBytecode();
 } else require(bundle);

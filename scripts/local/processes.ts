@@ -7,7 +7,11 @@ interface ProcessInfo {
   startTicks: string;
 }
 
-function infoOf(pid: number): ProcessInfo | undefined {
+/** Every lock and every step asks about this process. */
+const self = readInfo(process.pid);
+const infoOf = (pid: number): ProcessInfo | undefined => (pid === process.pid ? self : readInfo(pid));
+
+function readInfo(pid: number): ProcessInfo | undefined {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
@@ -49,8 +53,11 @@ export function groupLives(identity: string): boolean {
   if (processLives(identity)) return true;
   if (!sendSignal(-leader, 0) || isAnotherProcess(identity, infoOf(leader))) return false;
   if (!existsSync("/proc/self")) return true;
-  return readdirSync("/proc").some((entry) => {
-    const info = infoOf(Number(entry));
-    return info?.group === leader && !info.isZombie;
-  });
+  return readdirSync("/proc")
+    .map(Number)
+    .filter(Boolean)
+    .some((pid) => {
+      const info = infoOf(pid);
+      return info?.group === leader && !info.isZombie;
+    });
 }
