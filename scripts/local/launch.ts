@@ -14,11 +14,10 @@ declare const IS_JOB: boolean;
 const V8_FLAGS = [
   "--no-opt",
   "--no-flush-bytecode",
-  // Collect garbage seldom, in one go, and never just because the process is idle.
-  "--semi-space-growth-factor=16",
   "--no-parallel-scavenge",
-  "--no-incremental-marking",
   "--gc-memory-reducer-start-delay-ms=2000000000",
+  // Collecting seldom and in one go would cost a job too much memory when dbt is loud.
+  ...(IS_JOB ? [] : ["--semi-space-growth-factor=16", "--no-incremental-marking"]),
 ];
 
 const bundle = join(import.meta.dirname, BUNDLE);
