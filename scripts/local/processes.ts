@@ -7,11 +7,7 @@ interface ProcessInfo {
   startTicks: string;
 }
 
-/** Every lock and every step asks about this process. */
-const self = readInfo(process.pid);
-const infoOf = (pid: number): ProcessInfo | undefined => (pid === process.pid ? self : readInfo(pid));
-
-function readInfo(pid: number): ProcessInfo | undefined {
+function infoOf(pid: number): ProcessInfo | undefined {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
