@@ -1,5 +1,5 @@
 # The night. Order, branching, waiting, retry and fan-out are decided here and nowhere else.
-# Google Cloud Workflows runs this file in production, and scripts/local/workflows runs it on a laptop.
+# Google Cloud Workflows runs this file in production, and cli/local/workflows runs it on a laptop.
 # Each step is listed in functions/steps/registry.ts, and records its own status in the run.
 
 main:

@@ -1,7 +1,7 @@
 // Registers every function with the Functions Framework. Each loads its code at its first request.
 import { type CloudEvent, cloudEvent, http } from "@google-cloud/functions-framework";
+import { STEPS } from "./control/registry.ts";
 import type { Platform } from "./ports/platform.ts";
-import { STEPS } from "./steps/registry.ts";
 import { SUBSCRIBERS } from "./subscribers/registry.ts";
 
 async function platform(): Promise<Platform> {

@@ -1,11 +1,12 @@
 // The Cloud Run job's entry. Its one argument is the request, as JSON, and it starts in the folder of sunup.yml.
-import { messageOf, UsageError } from "./errors.ts";
+
 import { readEnvironment } from "./gcp/environment.ts";
 import { ownJobHandle } from "./gcp/jobs.ts";
 import { googlePlatforms } from "./gcp/platform.ts";
+import { runJob } from "./handlers/calls.ts";
+import { messageOf, UsageError } from "./lib/errors.ts";
+import { redactor } from "./lib/secrets.ts";
 import { jsonLinesLog } from "./ports/log.ts";
-import { redactor } from "./secrets.ts";
-import { runJob } from "./steps/calls.ts";
 
 function readRequest([argument = ""]: string[]): unknown {
   try {

@@ -1,12 +1,12 @@
 // The governance site's entry on Cloud Run.
 import { serve } from "@hono/node-server";
 import { createRemoteJWKSet } from "jose";
-import { messageOf, UsageError } from "./errors.ts";
 import { readEnvironment } from "./gcp/environment.ts";
 import { googlePlatforms } from "./gcp/platform.ts";
-import { behindIap, IAP_KEYS_URL } from "./governance/access.ts";
-import { siteApp } from "./governance/app.ts";
+import { messageOf, UsageError } from "./lib/errors.ts";
 import { jsonLinesLog } from "./ports/log.ts";
+import { behindIap, IAP_KEYS_URL } from "./site/access.ts";
+import { siteApp } from "./site/app.ts";
 
 const { env } = process;
 try {

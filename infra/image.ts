@@ -1,6 +1,6 @@
 // The release's image: sunup, dbt, the project and its packages. Its context has sunup/, app/ and build-env.sh.
 import { posix } from "node:path";
-import { shellLine } from "../functions/text.ts";
+import { shellLine } from "../functions/lib/text.ts";
 
 export const NODE_MAJOR = 24;
 export const PINNED_DBT = ["dbt-core==1.11.16", "dbt-bigquery==1.12.1"];

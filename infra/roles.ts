@@ -1,5 +1,5 @@
 // Each service account, and what it may do. docs/deploying.md gives the reasons.
-import type { Account } from "../functions/steps/step.ts";
+import type { Account } from "../functions/runner/step.ts";
 
 export type AccountName = Account | "workflow" | "events" | "invoker" | "build" | "site";
 

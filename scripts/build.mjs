@@ -28,7 +28,7 @@ const packageNameOf = (path) => path.split("/", path.startsWith("@") ? 2 : 1).jo
 /** Loading libraries file by file would be most of a program's cost. Each is CommonJS, whose bytecode V8 can keep. */
 async function buildForLaptop() {
   const { inputs, outputs } = await bundle({
-    entryPoints: { cli: "scripts/cli/main.ts", "local-job": "scripts/local/job.ts" },
+    entryPoints: { cli: "cli/main.ts", "local-job": "cli/local/job.ts" },
     outdir: "dist",
     entryNames: "[name].[hash]",
     outExtension: { ".js": ".cjs" },
@@ -42,7 +42,7 @@ async function buildForLaptop() {
   for (const file of Object.keys(outputs).map((path) => basename(path))) {
     const [name] = file.split(".");
     await bundle({
-      entryPoints: ["scripts/local/launch.ts"],
+      entryPoints: ["cli/local/launch.ts"],
       outfile: `dist/${name}.js`,
       define: { BUNDLE: JSON.stringify(file), IS_JOB: String(name === "local-job") },
     });

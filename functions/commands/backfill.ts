@@ -4,10 +4,10 @@ import { jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import { calendarDate, listOf, text } from "../config/values.ts";
-import { UsageError } from "../errors.ts";
-import { modeFromEnv } from "../modes/choose.ts";
-import { type Backfill, backfillJobName, backfillTime, datesBetween } from "../runs/backfill.ts";
-import { requestFor, runSelectorKeys } from "../runs/request.ts";
+import { UsageError } from "../lib/errors.ts";
+import { backfillJobName, backfillTime, datesBetween } from "../runs/backfill.ts";
+import { modeFromEnv } from "../runs/modes/choose.ts";
+import { type Backfill, requestFor, runSelectorKeys } from "../runs/request.ts";
 import { tickAt } from "../runs/ticks.ts";
 import { defineCommand } from "./command.ts";
 

@@ -2,16 +2,22 @@
 import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import { flag, oneOf, scalarText } from "../config/values.ts";
-import { UsageError } from "../errors.ts";
-import { configFor, readArguments } from "../manual/arguments.ts";
-import { type Check, judge, stoppers } from "../manual/checks.ts";
-import { evaluateChecks, manualRunsFinding } from "../manual/findings.ts";
-import { MANUAL_DBT, type ManualTask, manualTasks, readManualRun, takePlace } from "../manual/record.ts";
-import { modeFromEnv } from "../modes/choose.ts";
+import { configFor, readArguments } from "../features/manual-dbt/arguments.ts";
+import { type Check, judge, stoppers } from "../features/manual-dbt/checks.ts";
+import { evaluateChecks, manualRunsFinding } from "../features/manual-dbt/findings.ts";
+import {
+  MANUAL_DBT,
+  type ManualTask,
+  manualTasks,
+  readManualRun,
+  takePlace,
+} from "../features/manual-dbt/record.ts";
+import { UsageError } from "../lib/errors.ts";
+import { redactor } from "../lib/secrets.ts";
 import type { Platform } from "../ports/platform.ts";
+import { modeFromEnv } from "../runs/modes/choose.ts";
 import { MODES } from "../runs/record.ts";
 import { reason } from "../runs/request.ts";
-import { redactor } from "../secrets.ts";
 import { askedBy, noteTaskEvent } from "../tasks/events.ts";
 import { newTask } from "../tasks/record.ts";
 import { defineCommand, type Reply } from "./command.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { parseInput } from "../config/problems.ts";
 import { oneOf, text } from "../config/values.ts";
-import { messageOf, UsageError } from "../errors.ts";
+import { messageOf, UsageError } from "../lib/errors.ts";
 import type { Platform } from "../ports/platform.ts";
 import type { Origin } from "../runs/request.ts";
 import type { Command, Reply } from "./command.ts";

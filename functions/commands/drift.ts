@@ -2,11 +2,11 @@
 import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import { oneOf, scalarText, text } from "../config/values.ts";
-import { messageOf } from "../errors.ts";
-import { acceptDbt, acceptHightouch } from "../hightouch/accept.ts";
-import { connectHightouch, HIGHTOUCH_NOT_CONFIGURED } from "../hightouch/connect.ts";
-import { DRIFT, driftChecks, startCheck } from "../hightouch/scheduled.ts";
-import { modeFromEnv } from "../modes/choose.ts";
+import { acceptDbt, acceptHightouch } from "../features/drift/accept.ts";
+import { DRIFT, driftChecks, startCheck } from "../features/drift/scheduled.ts";
+import { connectHightouch, HIGHTOUCH_NOT_CONFIGURED } from "../integrations/connect.ts";
+import { messageOf } from "../lib/errors.ts";
+import { modeFromEnv } from "../runs/modes/choose.ts";
 import { MODES } from "../runs/record.ts";
 import { askedBy, noteTaskEvent } from "../tasks/events.ts";
 import { newTask } from "../tasks/record.ts";

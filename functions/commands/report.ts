@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { reportFor, reportKey } from "../reports/keep.ts";
-import { totalsOf } from "../reports/report.ts";
+import { totalsOf } from "../features/reports/report.ts";
+import { reportFor, reportKey } from "../features/reports/save.ts";
 import { contextOf } from "../runs/context.ts";
 import { requireRun } from "../runs/job-state.ts";
 import { refOf } from "../runs/record.ts";

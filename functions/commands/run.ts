@@ -3,12 +3,12 @@ import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import { name } from "../config/values.ts";
-import { UsageError } from "../errors.ts";
-import { modeFromEnv } from "../modes/choose.ts";
-import { type Services, servicesFor } from "../modes/services.ts";
+import { stopRun } from "../control/stop.ts";
+import { UsageError } from "../lib/errors.ts";
 import type { Platform } from "../ports/platform.ts";
 import { requireRun } from "../runs/job-state.ts";
 import { runId } from "../runs/keys.ts";
+import { modeFromEnv } from "../runs/modes/choose.ts";
 import { refOf } from "../runs/record.ts";
 import {
   type RunRequest,
@@ -19,10 +19,10 @@ import {
   runCommandSchema,
   runSelectorKeys,
 } from "../runs/request.ts";
+import { type Services, servicesFor } from "../runs/services.ts";
 import { updateRun } from "../runs/update.ts";
 import { findWait, isClosed, releaseWait } from "../runs/waits.ts";
 import { workSpec } from "../steps/registry.ts";
-import { stopRun } from "../steps/stop.ts";
 import { defineCommand, type Reply } from "./command.ts";
 
 export function servicesOf(platform: Platform, { mode }: Pick<RunSelector, "mode">): Services {

@@ -1,5 +1,5 @@
-import { UsageError } from "../errors.ts";
-import { suggestion } from "../text.ts";
+import { UsageError } from "../lib/errors.ts";
+import { suggestion } from "../lib/text.ts";
 import type { DbtConfig, Selection } from "./dbt.ts";
 import { isBackfill, NIGHTLY } from "./jobs.ts";
 import type { Schedule } from "./schedule.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
-import { UsageError } from "../errors.ts";
-import { suggestion } from "../text.ts";
+import { UsageError } from "../lib/errors.ts";
+import { suggestion } from "../lib/text.ts";
 
 export interface Problem {
   path: PropertyKey[];

@@ -1,6 +1,6 @@
 // Late sources and gates: what a run waits for, and how it knows that the wait is over.
 import * as z from "zod";
-import { transferConfig } from "./aws-costs.ts";
+import { transferConfig } from "./steps/aws-costs.ts";
 import {
   columnName,
   flag,

@@ -1,8 +1,8 @@
 import { type Document, isMap, isNode, isSeq, LineCounter, parseDocument, stringify } from "yaml";
 import type { z } from "zod";
-import { messageOf, UsageError } from "../errors.ts";
-import { readAsMeant } from "./as-meant.ts";
+import { messageOf, UsageError } from "../lib/errors.ts";
 import { findProblems, pathText } from "./problems.ts";
+import { readAsMeant } from "./yaml-coercion.ts";
 
 export const MAX_YAML_BYTES = 256 * 1024;
 

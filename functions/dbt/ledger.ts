@@ -1,6 +1,6 @@
 // What became of each node: a fold of the records that invocations and resumes leave behind.
 import * as z from "zod";
-import { type DocumentOf, defineFormat } from "../ports/stored.ts";
+import { type DocumentOf, defineFormat } from "../store/documents.ts";
 
 const nodeReportSchema = z.object({
   /** dbt's status, or `started` for a node that hasn't reported back. */

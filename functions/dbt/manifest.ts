@@ -1,6 +1,6 @@
 // Reads dbt's manifest.json into the small graph that a run keeps.
 import { readFile, stat } from "node:fs/promises";
-import { PermanentError } from "../errors.ts";
+import { PermanentError } from "../lib/errors.ts";
 import type { GraphNode, ProjectGraph } from "./graph.ts";
 
 export const MAX_MANIFEST_BYTES = 400 * 2 ** 20;

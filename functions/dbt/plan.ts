@@ -1,8 +1,9 @@
 import * as z from "zod";
 import type { LateSource } from "../config/waits.ts";
-import { UsageError } from "../errors.ts";
-import { type DocumentOf, defineFormat } from "../ports/stored.ts";
-import { suggestion } from "../text.ts";
+import { UsageError } from "../lib/errors.ts";
+import { suggestion } from "../lib/text.ts";
+import { type DocumentOf, defineFormat } from "../store/documents.ts";
+import type { GraphNode } from "./graph.ts";
 import { Graph, graphNodeSchema, isBuildable, type ProjectGraph } from "./graph.ts";
 
 export const planFormat = defineFormat(1, {
@@ -79,4 +80,10 @@ export function unmatchedTermError(setting: string, term: string, nodes: Project
 /** The nodes that get a result of their own: an ephemeral model is only ever part of its children. */
 export function countedNodes(plan: Plan, ids: string[] = plan.planned): string[] {
   return ids.filter((id) => plan.graph[id]?.materialized !== "ephemeral");
+}
+
+export function sourcesHeldBy(plan: Plan, lateSource: string): GraphNode[] {
+  return (plan.holds[lateSource]?.named ?? []).flatMap((id) =>
+    plan.graph[id]?.type === "source" ? plan.graph[id] : [],
+  );
 }

@@ -4,8 +4,8 @@ import { readFile, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseDocument } from "yaml";
-import { messageOf, UsageError } from "../errors.ts";
-import { listSome, suggestion } from "../text.ts";
+import { messageOf, UsageError } from "../lib/errors.ts";
+import { listSome, suggestion } from "../lib/text.ts";
 import { type JinjaInputs, renderJinja } from "./profile-jinja.ts";
 
 export interface ProfileSettings extends JinjaInputs {

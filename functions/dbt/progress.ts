@@ -1,6 +1,6 @@
 // Keeps an invocation's record up to date from dbt's event stream, since a killed dbt writes no results.
 import { stripVTControlCharacters } from "node:util";
-import { shorten } from "../text.ts";
+import { shorten } from "../lib/text.ts";
 import type { ProjectGraph } from "./graph.ts";
 import { type Invocation, isGoodStatus, isHook, type NodeReport } from "./ledger.ts";
 import { batchStart } from "./microbatch.ts";

@@ -1,7 +1,7 @@
 // What deploy and the deployed code must agree on: the names of resources, and the variables that lead to them.
 import { ownDataset } from "../config/cloud.ts";
-import { UsageError } from "../errors.ts";
-import type { Env } from "../ports/platform.ts";
+import type { Env } from "../lib/env.ts";
+import { UsageError } from "../lib/errors.ts";
 
 /** The part of `cloud:` in sunup.yml that says where a pipeline lives. */
 export interface CloudLocation {

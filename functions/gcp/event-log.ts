@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import type { BigQueryOptions } from "@google-cloud/bigquery";
-import { PermanentError } from "../errors.ts";
+import { PermanentError } from "../lib/errors.ts";
+import { count, listSome } from "../lib/text.ts";
 import { distinctInOrder, type EventLog, type EventRow } from "../ports/events.ts";
-import { count, listSome } from "../text.ts";
 import { quoteText } from "../warehouse/sql.ts";
+import { BigQueryApi } from "./bigquery/api.ts";
+import { runQuery } from "./bigquery/query.ts";
 import { clientOptions } from "./client-options.ts";
 import { type CloudEnvironment, EVENTS_TABLE, EVENTS_VIEW, resourceNames } from "./environment.ts";
 import { withRetries } from "./retry.ts";
-import { BigQueryApi } from "./warehouse-api.ts";
-import { runQuery } from "./warehouse-query.ts";
 
 const ROWS_PER_INSERT = 500;
 

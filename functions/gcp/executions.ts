@@ -1,7 +1,7 @@
 import type { ExecutionsClient } from "@google-cloud/workflows";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../lib/errors.ts";
+import { formatNumber } from "../lib/text.ts";
 import type { Executions, Liveness } from "../ports/compute.ts";
-import { formatNumber } from "../text.ts";
 import { generatedClientOptions, lazily } from "./client-options.ts";
 import { type CloudEnvironment, regionPath, resourceNames } from "./environment.ts";
 import { isNotFound, withRetries } from "./retry.ts";

@@ -1,7 +1,7 @@
 import type { JobsClient, protos } from "@google-cloud/run";
-import { UsageError } from "../errors.ts";
+import type { Env } from "../lib/env.ts";
+import { UsageError } from "../lib/errors.ts";
 import type { Jobs, Liveness } from "../ports/compute.ts";
-import type { Env } from "../ports/platform.ts";
 import { generatedClientOptions, lazily } from "./client-options.ts";
 import { type CloudEnvironment, isReleaseJob, regionPath } from "./environment.ts";
 import { isNotFound, withRetries } from "./retry.ts";

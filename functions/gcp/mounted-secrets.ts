@@ -1,7 +1,7 @@
 // A function's variables are fixed when its instance starts, but a mounted secret is fetched on each read.
 // Functions get their secrets as files, so that rotating one needs no deploy.
 import { readFile } from "node:fs/promises";
-import type { Env } from "../ports/platform.ts";
+import type { Env } from "../lib/env.ts";
 
 /** Lists the variables whose values are mounted, with commas between them. */
 export const MOUNTED_SECRETS_VARIABLE = "SUNUP_MOUNTED_SECRETS";

@@ -1,9 +1,10 @@
 // The Google column of adapters. Making it loads no client: each is loaded when first used.
 import type { Config } from "../config/schema.ts";
-import { dbtSubprocess } from "../dbt/subprocess.ts";
+import { dbtSubprocess } from "../dbt/process/subprocess.ts";
+import type { Env } from "../lib/env.ts";
 import { systemClock } from "../ports/clock.ts";
 import type { Log } from "../ports/log.ts";
-import type { Env, Platform } from "../ports/platform.ts";
+import type { Platform } from "../ports/platform.ts";
 import type { Warehouse } from "../ports/warehouse.ts";
 import { type PubSubBus, pubSubBus } from "./bus.ts";
 import { clientOptions } from "./client-options.ts";
@@ -30,7 +31,7 @@ export interface Surroundings {
 
 /** Queries as whoever runs this: a function's or the job's service account, or the person at the command line. */
 async function openWarehouse(cloud: CloudEnvironment, config: Config): Promise<Warehouse> {
-  const { BigQueryWarehouse } = await import("./warehouse.ts");
+  const { BigQueryWarehouse } = await import("./bigquery/warehouse.ts");
   const {
     project = cloud.project,
     execution_project = project,

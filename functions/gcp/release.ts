@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { releaseSchema } from "../config/release.ts";
-import { PermanentError } from "../errors.ts";
+import { PermanentError } from "../lib/errors.ts";
 import type { Store } from "../ports/store.ts";
 import { CURRENT_RELEASE_KEY } from "./environment.ts";
 

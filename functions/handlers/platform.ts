@@ -1,8 +1,9 @@
 import { readEnvironment } from "../gcp/environment.ts";
 import { withMountedSecrets } from "../gcp/mounted-secrets.ts";
 import { googlePlatforms } from "../gcp/platform.ts";
+import type { Env } from "../lib/env.ts";
 import { jsonLinesLog } from "../ports/log.ts";
-import type { Env, Platform } from "../ports/platform.ts";
+import type { Platform } from "../ports/platform.ts";
 
 let platformWith: ReturnType<typeof googlePlatforms> | undefined;
 

@@ -1,6 +1,6 @@
 // The door that the workflow's calls come through.
 import type { Platform } from "../ports/platform.ts";
-import { type HttpAnswer, handleCall } from "../steps/calls.ts";
+import { type HttpAnswer, handleCall } from "./calls.ts";
 
 /** Twice what all of a workflow's variables may hold together. */
 const MAX_BODY_MEGABYTES = 1;

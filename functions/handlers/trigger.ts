@@ -1,11 +1,11 @@
 // The door that Pub/Sub commands come through. Returning acknowledges a message, and throwing asks for it again.
 import { dispatch, parseMessage } from "../commands/dispatch.ts";
-import { messageOf, PermanentError, UsageError } from "../errors.ts";
 import { SCHEDULER_ATTRIBUTES } from "../gcp/environment.ts";
 import { replyFormat, replyKey, type StoredReply } from "../gcp/replies.ts";
+import { messageOf, PermanentError, UsageError } from "../lib/errors.ts";
+import { redactor } from "../lib/secrets.ts";
 import type { Platform } from "../ports/platform.ts";
-import { writeDocument } from "../ports/stored.ts";
-import { redactor } from "../secrets.ts";
+import { writeDocument } from "../store/documents.ts";
 import { type Message, messageIn } from "./message.ts";
 
 async function carryOut(platform: Platform, message: Message, fromScheduler: boolean): Promise<StoredReply> {

@@ -1,6 +1,6 @@
 // The few GitHub calls that make a pull request. Each can be repeated.
 import * as z from "zod";
-import type { GithubConfig } from "../config/github.ts";
+import type { GithubConfig } from "../config/integrations/github.ts";
 import { type Answer, httpClient, type Patience, readJson } from "./http.ts";
 import { BadAnswer, ServiceError, statusTrouble } from "./service-error.ts";
 

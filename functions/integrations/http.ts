@@ -1,8 +1,8 @@
 // The one way to call an outside service. A call either gives a whole answer or throws a ServiceError.
 import pRetry from "p-retry";
 import type { z } from "zod";
+import { formatDuration, shorten } from "../lib/text.ts";
 import { systemClock } from "../ports/clock.ts";
-import { formatDuration, shorten } from "../text.ts";
 import { BadAnswer, networkTrouble, ServiceError, statusTrouble, type Trouble } from "./service-error.ts";
 
 const MAX_ANSWER_MEGABYTES = 32;

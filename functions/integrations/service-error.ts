@@ -1,5 +1,5 @@
 // What went wrong with a call to an outside service, in words for a person and in facts for a caller.
-import { messageOf, PermanentError } from "../errors.ts";
+import { messageOf, PermanentError } from "../lib/errors.ts";
 
 export interface Trouble {
   /** Completes a sentence that starts with the service's name: "answered 500". */

@@ -2,6 +2,7 @@ import type { DbtConfig } from "../config/dbt.ts";
 import type { Release } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import type { RunTime } from "../config/vars.ts";
+import type { Env } from "../lib/env.ts";
 import type { Clock } from "./clock.ts";
 import type { Executions, Jobs } from "./compute.ts";
 import type { Dbt } from "./dbt.ts";
@@ -9,8 +10,6 @@ import type { Bus, EventLog } from "./events.ts";
 import type { Log } from "./log.ts";
 import type { Store } from "./store.ts";
 import type { Warehouse } from "./warehouse.ts";
-
-export type Env = Readonly<Record<string, string | undefined>>;
 
 /** One column of adapters, embedded or Google's. Only entry points make one. */
 export interface Platform {

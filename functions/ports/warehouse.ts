@@ -113,3 +113,13 @@ export interface Warehouse {
   /** Fails unless the schema is empty. Does nothing to one that is already gone. */
   dropSchema(schema: SchemaRef): Promise<void>;
 }
+
+/** The answer of a readiness check. */
+export interface Probe {
+  /** `unknown` is a check that couldn't be evaluated. It is never ready. */
+  state: "ready" | "not-ready" | "unknown";
+  /** What was found, or what is missing. */
+  detail: string;
+  /** Asking again is pointless, so the wait fails now. */
+  final?: boolean;
+}

@@ -1,31 +1,22 @@
 // A backfill is a job of its own, with one run per date. So it resumes, retries and locks like any night.
+
 import { createHash } from "node:crypto";
 import { DateTime } from "luxon";
-import * as z from "zod";
 import { jobNames, jobSettings } from "../config/job-settings.ts";
 import { BACKFILL_PREFIX } from "../config/jobs.ts";
 import { configOf, type Release } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import type { RunTime } from "../config/vars.ts";
-import { UsageError } from "../errors.ts";
-import type { Services } from "../modes/services.ts";
-import { formatNumber } from "../text.ts";
+import { UsageError } from "../lib/errors.ts";
+import { formatNumber } from "../lib/text.ts";
 import { readJobState } from "./job-state.ts";
 import { runId } from "./keys.ts";
+import type { Backfill } from "./request.ts";
+import type { Services } from "./services.ts";
 import { readRun } from "./update.ts";
 
 /** All dates run in one execution, which must stay far from Workflows' step limit. */
 export const MAX_BACKFILL_DATES = 200;
-
-export const backfillSchema = z.object({
-  dates: z.array(z.string()),
-  /** The job whose vars it takes. */
-  base_job: z.string(),
-  select: z.array(z.string()),
-  exclude: z.array(z.string()),
-});
-
-export type Backfill = z.output<typeof backfillSchema>;
 
 export function datesBetween(from: string, to: string): string[] {
   const first = DateTime.fromISO(from, { zone: "utc" });

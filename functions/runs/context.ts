@@ -1,8 +1,9 @@
 import { type JobSettings, jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
-import { type RunServices, runServices, type Services } from "../modes/services.ts";
 import type { RunRecord, RunRef } from "./record.ts";
+import { runServices } from "./run-services.ts";
+import type { RunServices, Services } from "./services.ts";
 import { type Change, readRun, requireOwner, updateRun } from "./update.ts";
 
 /** A run, with the config that it keeps and the services of its mode. */

@@ -1,7 +1,7 @@
 // One dbt at a time in the warehouse. The lock has no timer: it is held for as long as its holder lives.
 import * as z from "zod";
-import type { Services } from "../modes/services.ts";
-import { defineFormat, readDocument, updateDocument } from "../ports/stored.ts";
+import { defineFormat, readDocument, updateDocument } from "../store/documents.ts";
+import type { Services } from "./services.ts";
 
 const holderSchema = z.looseObject({
   /** Unique to one piece of work, so that taking the lock twice for it is harmless. */

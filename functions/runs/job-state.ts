@@ -2,12 +2,12 @@
 import * as z from "zod";
 import { jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
-import { UsageError } from "../errors.ts";
-import type { Services } from "../modes/services.ts";
-import { type DocumentOf, defineFormat, readDocument, updateDocument } from "../ports/stored.ts";
+import { UsageError } from "../lib/errors.ts";
+import { type DocumentOf, defineFormat, readDocument, updateDocument } from "../store/documents.ts";
 import { scheduledAtOf } from "./keys.ts";
 import type { RunRecord } from "./record.ts";
 import type { RunSelector } from "./request.ts";
+import type { Services } from "./services.ts";
 import { readRun } from "./update.ts";
 
 const jobStateFormat = defineFormat(1, {

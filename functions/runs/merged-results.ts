@@ -1,7 +1,7 @@
 import { mergeRunResults, parseRunResults, type RunResults } from "../dbt/run-results.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../lib/errors.ts";
 import type { Store } from "../ports/store.ts";
-import type { Books } from "./books.ts";
+import type { Books } from "./build-state.ts";
 import type { RunContext } from "./context.ts";
 import { artifactKey, invocationFolder, type RunName } from "./keys.ts";
 

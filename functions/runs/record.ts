@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { releaseSchema } from "../config/release.ts";
 import type { EventRow } from "../ports/events.ts";
-import { type DocumentOf, defineFormat } from "../ports/stored.ts";
+import { type DocumentOf, defineFormat } from "../store/documents.ts";
 
 export const MODES = ["prod", "dry-run", "simulate"] as const;
 export type Mode = (typeof MODES)[number];
@@ -152,4 +152,13 @@ export function buildCount(run: RunRecord): number {
 /** The jobs that have claimed work and not reported on it. */
 export function openHandles(run: RunRecord): string[] {
   return Object.values(run.claims).flatMap(({ handle, answer }) => (handle && !answer ? [handle] : []));
+}
+
+export interface StepResult {
+  status: Exclude<StepStatus, "running">;
+  /** For people: what was done, or why not. */
+  detail: string;
+  /** Small JSON for programs. Anything large goes to the store, and its key here. */
+  data?: Record<string, unknown>;
+  would?: string[];
 }

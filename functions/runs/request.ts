@@ -6,11 +6,10 @@ import { jobSettings } from "../config/job-settings.ts";
 import { isBackfill, NIGHTLY } from "../config/jobs.ts";
 import type { Config } from "../config/schema.ts";
 import { calendarDate, instant, listOf, name, oneOf, text } from "../config/values.ts";
-import { UsageError } from "../errors.ts";
-import { modeFromEnv } from "../modes/choose.ts";
-import { rawScenarioSchema } from "../modes/scenario.ts";
-import type { Env } from "../ports/platform.ts";
-import { backfillSchema } from "./backfill.ts";
+import type { Env } from "../lib/env.ts";
+import { UsageError } from "../lib/errors.ts";
+import { rawScenarioSchema } from "../simulation/scenario.ts";
+import { modeFromEnv } from "./modes/choose.ts";
 import { MODES } from "./record.ts";
 import { resolveTick } from "./ticks.ts";
 
@@ -41,6 +40,16 @@ export const runCommandSchema = z.strictObject({
   rebuild: listOf(selectorTerm).prefault([]),
   scenario: rawScenarioSchema.optional(),
 });
+
+export const backfillSchema = z.object({
+  dates: z.array(z.string()),
+  /** The job whose vars it takes. */
+  base_job: z.string(),
+  select: z.array(z.string()),
+  exclude: z.array(z.string()),
+});
+
+export type Backfill = z.output<typeof backfillSchema>;
 
 /** The workflow's argument. Keys are only ever added, since a function may be newer than the execution that calls it. */
 export const runRequestSchema = z.object({

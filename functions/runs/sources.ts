@@ -2,8 +2,8 @@
 import * as z from "zod";
 import { Graph } from "../dbt/graph.ts";
 import type { Plan } from "../dbt/plan.ts";
-import { type DocumentOf, defineFormat } from "../ports/stored.ts";
-import { count, formatDuration, listSome } from "../text.ts";
+import { count, formatDuration, listSome } from "../lib/text.ts";
+import { type DocumentOf, defineFormat } from "../store/documents.ts";
 import { type RunName, stateKey } from "./keys.ts";
 import type { RunRecord } from "./record.ts";
 import { isAbsent } from "./waits.ts";

@@ -3,7 +3,7 @@ import { Cron } from "croner";
 import { DateTime } from "luxon";
 import type { Schedule } from "../config/schedule.ts";
 import type { RunTime } from "../config/vars.ts";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../lib/errors.ts";
 import { isoTime } from "../ports/clock.ts";
 
 /** 29 February can be eight years apart. */

@@ -3,14 +3,14 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
 import { isBackfill } from "../config/jobs.ts";
-import { messageOf, UsageError } from "../errors.ts";
-import { clockOf, type Services } from "../modes/services.ts";
+import { messageOf, UsageError } from "../lib/errors.ts";
+import { shorten } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { EventRow } from "../ports/events.ts";
-import { defineFormat, readDocument, UnreadableState, updateDocument } from "../ports/stored.ts";
-import { shorten } from "../text.ts";
+import { defineFormat, readDocument, UnreadableState, updateDocument } from "../store/documents.ts";
 import { type RunName, recordKey, runId, stateKey } from "./keys.ts";
 import { type RunRecord, type RunRef, runFormat } from "./record.ts";
+import { clockOf, type Services } from "./services.ts";
 
 /** The caller no longer owns the run: it has ended, was stopped, or has another owner. */
 export class Disowned extends Error {}

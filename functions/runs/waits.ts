@@ -3,10 +3,10 @@ import { DateTime } from "luxon";
 import type { JobSettings } from "../config/job-settings.ts";
 import { WEEKDAYS } from "../config/values.ts";
 import type { Gate } from "../config/waits.ts";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../lib/errors.ts";
+import { formatDuration, suggestion } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
-import { formatDuration, suggestion } from "../text.ts";
-import type { Probe } from "./readiness.ts";
+import type { Probe } from "../ports/warehouse.ts";
 import type { RunRecord, Wait } from "./record.ts";
 import type { Change } from "./update.ts";
 

@@ -1,11 +1,11 @@
-import { alertLines } from "../runs/notices.ts";
-import { digest, owedAlerts } from "../runs/slack/alerts.ts";
-import { alertMessage } from "../runs/slack/messages.ts";
-import { openAlerts, postsOf } from "../runs/slack/posts.ts";
-import { masked } from "../runs/slack/redraw.ts";
-import { viewRun } from "../runs/view.ts";
-import { announce, noticeResult } from "./announce.ts";
-import type { Step } from "./step.ts";
+import { announce, noticeResult } from "../notify/announce.ts";
+import { digest, owedAlerts } from "../notify/slack/alerts.ts";
+import { alertMessage } from "../notify/slack/messages.ts";
+import { openAlerts, postsOf } from "../notify/slack/posts.ts";
+import { masked } from "../notify/slack/redraw.ts";
+import type { Step } from "../runner/step.ts";
+import { alertLines } from "../status/notices.ts";
+import { viewRun } from "../status/view.ts";
 
 export const step: Step = {
   async run(context) {

@@ -5,22 +5,22 @@ import { isBackfill } from "../config/jobs.ts";
 import { type Invocation, invocationFormat, isGoodStatus, type Ledger, outcomeOf } from "../dbt/ledger.ts";
 import { type Hole, nextProcess } from "../dbt/microbatch.ts";
 import { countedNodes, type Plan } from "../dbt/plan.ts";
+import type { DbtSession } from "../dbt/process/session.ts";
 import { Progress } from "../dbt/progress.ts";
 import { exactSet, readRunResults, writeStateDir } from "../dbt/run-results.ts";
-import { messageOf, UsageError } from "../errors.ts";
+import { messageOf, UsageError } from "../lib/errors.ts";
+import { count, formatNumber, listSome } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { DbtCommand } from "../ports/dbt.ts";
-import { writeDocument } from "../ports/stored.ts";
+import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { windowOf } from "../runs/backfill.ts";
-import { requireBooks } from "../runs/books.ts";
-import type { DbtSession } from "../runs/dbt-session.ts";
+import { requireBooks } from "../runs/build-state.ts";
 import { noteBuilt } from "../runs/job-state.ts";
 import { invocationKey } from "../runs/keys.ts";
 import { keepMergedResults, readInvocationResults } from "../runs/merged-results.ts";
-import { PacedSaver } from "../runs/paced-saver.ts";
-import { owedOf } from "../runs/view.ts";
-import { count, formatNumber, listSome } from "../text.ts";
-import type { Step, StepContext, StepResult } from "./step.ts";
+import { owedOf } from "../status/view.ts";
+import { writeDocument } from "../store/documents.ts";
+import { PacedSaver } from "./shared/paced-saver.ts";
 
 export const step: Step = {
   async run(context) {

@@ -1,9 +1,9 @@
-import { compiledFormat, compileSources } from "../hightouch/compile.ts";
-import { HIGHTOUCH_NOT_CONFIGURED } from "../hightouch/connect.ts";
-import { writeDocument } from "../ports/stored.ts";
+import { compiledFormat, compileSources } from "../features/drift/compile.ts";
+import { HIGHTOUCH_NOT_CONFIGURED } from "../integrations/connect.ts";
+import { count } from "../lib/text.ts";
+import type { Step } from "../runner/step.ts";
 import { artifactKey } from "../runs/keys.ts";
-import { count } from "../text.ts";
-import type { Step } from "./step.ts";
+import { writeDocument } from "../store/documents.ts";
 
 export const step: Step = {
   skip: ({ config }) => (config.hightouch ? undefined : HIGHTOUCH_NOT_CONFIGURED),

@@ -1,11 +1,12 @@
 import * as z from "zod";
 import type { Invocation } from "../dbt/ledger.ts";
 import type { Plan } from "../dbt/plan.ts";
-import { UsageError } from "../errors.ts";
-import { defineFormat, updateDocument, writeDocument } from "../ports/stored.ts";
+import { UsageError } from "../lib/errors.ts";
 import { WarehouseError } from "../ports/warehouse.ts";
-import { requireBooks } from "../runs/books.ts";
+import type { Step, StepContext } from "../runner/step.ts";
+import { requireBooks } from "../runs/build-state.ts";
 import { artifactKey } from "../runs/keys.ts";
+import { defineFormat, updateDocument, writeDocument } from "../store/documents.ts";
 import {
   billedCost,
   costWarnings,
@@ -18,7 +19,6 @@ import {
   unitSchema,
   withNight,
 } from "../warehouse/costs.ts";
-import type { Step, StepContext } from "./step.ts";
 
 const DAY_MS = 86_400_000;
 /** The job's clock and BigQuery's can differ. */

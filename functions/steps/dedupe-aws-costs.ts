@@ -1,7 +1,7 @@
-import type { AwsCostsConfig } from "../config/aws-costs.ts";
-import { count, listSome } from "../text.ts";
-import { prepareDedupe } from "../warehouse/dedupe.ts";
-import type { Step } from "./step.ts";
+import type { AwsCostsConfig } from "../config/steps/aws-costs.ts";
+import { prepareDedupe } from "../features/aws-costs/dedupe.ts";
+import { count, listSome } from "../lib/text.ts";
+import type { Step } from "../runner/step.ts";
 
 export const step: Step = {
   skip: ({ config }) => (config.aws_costs ? undefined : "aws_costs is not configured"),

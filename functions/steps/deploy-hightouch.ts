@@ -1,16 +1,16 @@
 // After a good night: compares Hightouch's models with dbt's, deploys what is approved, and triggers syncs.
 import { NIGHTLY } from "../config/jobs.ts";
-import { messageOf } from "../errors.ts";
-import { checkModels, verdictOn } from "../hightouch/check.ts";
-import { compiledFormat } from "../hightouch/compile.ts";
-import { connectHightouch, HIGHTOUCH_NOT_CONFIGURED } from "../hightouch/connect.ts";
+import { checkModels, verdictOn } from "../features/drift/check.ts";
+import { compiledFormat } from "../features/drift/compile.ts";
+import { connectHightouch, HIGHTOUCH_NOT_CONFIGURED } from "../integrations/connect.ts";
 import type { Hightouch, Sync } from "../integrations/hightouch.ts";
 import { ServiceError } from "../integrations/service-error.ts";
-import { readDocument } from "../ports/stored.ts";
+import { messageOf } from "../lib/errors.ts";
+import { suggestion } from "../lib/text.ts";
+import { NotDone } from "../runner/effects.ts";
+import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { readJobState } from "../runs/job-state.ts";
-import { suggestion } from "../text.ts";
-import { NotDone } from "./effects.ts";
-import type { Step, StepContext, StepResult } from "./step.ts";
+import { readDocument } from "../store/documents.ts";
 
 /** `behind` has the ids of the Hightouch models whose deploy failed. */
 type Deployed = StepResult & { behind?: (string | null)[] };

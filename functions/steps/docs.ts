@@ -3,11 +3,11 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { outcomeOf } from "../dbt/ledger.ts";
 import { type Manifest, readManifest } from "../dbt/manifest.ts";
-import { requireBooks } from "../runs/books.ts";
-import type { DbtOutcome, DbtSession } from "../runs/dbt-session.ts";
+import { faultError } from "../dbt/process/planning.ts";
+import type { DbtOutcome, DbtSession } from "../dbt/process/session.ts";
+import type { Step, StepContext } from "../runner/step.ts";
+import { requireBooks } from "../runs/build-state.ts";
 import { artifactKey, invocationFolder } from "../runs/keys.ts";
-import { faultError } from "../runs/planning.ts";
-import type { Step, StepContext } from "./step.ts";
 
 export const step: Step = {
   skip: ({ config }) => (config.docs.enabled ? undefined : "docs.enabled is false"),

@@ -1,13 +1,14 @@
 // Says that the night has begun, also when nothing is late. Silence then always means that something is wrong.
-import { isSlackConfigured, SLACK_NOT_CONFIGURED } from "../integrations/slack/client.ts";
-import { message, plain } from "../integrations/slack/message.ts";
-import { latenessLine, lateSources, runLabel } from "../runs/notices.ts";
-import { heartbeatMessage } from "../runs/slack/messages.ts";
-import { rootOf } from "../runs/slack/posts.ts";
-import { masked, redrawHeartbeat } from "../runs/slack/redraw.ts";
-import { viewRun } from "../runs/view.ts";
-import { announce, noticeResult } from "./announce.ts";
-import type { Step } from "./step.ts";
+
+import { announce, noticeResult } from "../notify/announce.ts";
+import { message, plain } from "../notify/slack/blocks.ts";
+import { isSlackConfigured, SLACK_NOT_CONFIGURED } from "../notify/slack/client.ts";
+import { heartbeatMessage } from "../notify/slack/messages.ts";
+import { rootOf } from "../notify/slack/posts.ts";
+import { masked, redrawHeartbeat } from "../notify/slack/redraw.ts";
+import type { Step } from "../runner/step.ts";
+import { latenessLine, lateSources, runLabel } from "../status/notices.ts";
+import { viewRun } from "../status/view.ts";
 
 export const step: Step = {
   async run(context) {

@@ -1,8 +1,9 @@
 // Checks the late sources that have arrived. It follows the build, so that it never delays the data.
-import { readDocument } from "../ports/stored.ts";
-import { requireBooks } from "../runs/books.ts";
+
+import { faultError } from "../dbt/process/planning.ts";
+import type { Step } from "../runner/step.ts";
+import { requireBooks } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
-import { faultError } from "../runs/planning.ts";
 import {
   judgeSources,
   pendingSources,
@@ -10,8 +11,8 @@ import {
   sourcesFormat,
   sourcesKey,
 } from "../runs/sources.ts";
-import { freshnessResult, keepFreshness, readSourcesArtifact } from "./freshness-report.ts";
-import type { Step } from "./step.ts";
+import { readDocument } from "../store/documents.ts";
+import { freshnessResult, keepFreshness, readSourcesArtifact } from "./shared/freshness-report.ts";
 
 async function findArrived({
   run,

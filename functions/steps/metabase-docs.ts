@@ -1,14 +1,14 @@
 // A job, because dbt-metabase is a Python program.
-import { dbtExecutable } from "../dbt/subprocess.ts";
-import { PermanentError } from "../errors.ts";
+import { dbtExecutable } from "../dbt/process/subprocess.ts";
 import { findDbtMetabase } from "../integrations/metabase/dbt-metabase.ts";
 import { type DocsOutcome, previewDocs, syncDocs } from "../integrations/metabase/docs.ts";
 import type { DocsManifest } from "../integrations/metabase/docs-manifest.ts";
+import { PermanentError } from "../lib/errors.ts";
+import { count, listSome } from "../lib/text.ts";
+import type { StepContext } from "../runner/step.ts";
 import { artifactKey } from "../runs/keys.ts";
-import { count, listSome } from "../text.ts";
-import { metabaseStep } from "./metabase-step.ts";
-import type { StepContext } from "./step.ts";
-import { storedManifest } from "./stored-manifest.ts";
+import { metabaseStep } from "./shared/metabase-step.ts";
+import { storedManifest } from "./shared/stored-manifest.ts";
 
 async function loadManifest({ run, services }: StepContext): Promise<DocsManifest> {
   const key = artifactKey(run, "manifest.json");

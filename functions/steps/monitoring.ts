@@ -4,12 +4,12 @@ import { classifyFailure } from "../dbt/failure-class.ts";
 import { Graph } from "../dbt/graph.ts";
 import { isGoodStatus } from "../dbt/ledger.ts";
 import { countedNodes } from "../dbt/plan.ts";
+import { faultError } from "../dbt/process/planning.ts";
 import { exactSet, readRunResults, writeStateDir } from "../dbt/run-results.ts";
-import { requireBooks } from "../runs/books.ts";
-import { faultError } from "../runs/planning.ts";
+import { count, formatNumber, listSome, shorten } from "../lib/text.ts";
+import type { Step, StepContext, StepResult } from "../runner/step.ts";
+import { requireBooks } from "../runs/build-state.ts";
 import { closedSources } from "../runs/waits.ts";
-import { count, formatNumber, listSome, shorten } from "../text.ts";
-import type { Step, StepContext, StepResult } from "./step.ts";
 
 export const step: Step = {
   skip: ({ config }) => (config.monitoring ? undefined : "monitoring is not configured"),

@@ -1,7 +1,7 @@
-import type { OrphansConfig } from "../config/cleanup.ts";
-import { surveyOrphans } from "../warehouse/cleanup-survey.ts";
-import { cleanUp } from "./clean-up.ts";
-import type { Step } from "./step.ts";
+import type { OrphansConfig } from "../config/steps/cleanup.ts";
+import { surveyOrphans } from "../features/cleanup/survey.ts";
+import type { Step } from "../runner/step.ts";
+import { cleanUp } from "./shared/clean-up.ts";
 
 export const step: Step = {
   skip: ({ config }) => (config.cleanup?.orphans ? undefined : "cleanup.orphans is not configured"),

@@ -1,11 +1,10 @@
-// Every step that workflow.yaml calls. The deployed functions and their roles come from this list.
+// Every step of workflow.yaml that does work. Its deployed function and its roles come from this list.
 import type { Config } from "../config/schema.ts";
-import { UsageError } from "../errors.ts";
-import { suggestion } from "../text.ts";
-import type { ControlSpec, StepSpec, WorkSpec } from "./step.ts";
+import { UsageError } from "../lib/errors.ts";
+import { suggestion } from "../lib/text.ts";
+import type { WorkSpec } from "../runner/step.ts";
 import { userStepSpec } from "./user/spec.ts";
 
-const control = { kind: "control", runtime: "function", account: "control", timeoutSeconds: 300 } as const;
 const notice = {
   kind: "work",
   runtime: "function",
@@ -27,15 +26,7 @@ const downstream = { kind: "work", again: "per-build", external: true, optional:
 const downstreamJob = { ...downstream, runtime: "job", account: "dbt", timeoutSeconds: 600 } as const;
 const inMetabase = { ...downstream, runtime: "function", account: "integrations" } as const;
 
-export const STEPS: readonly StepSpec[] = [
-  { ...control, name: "start", load: () => import("./start.ts") },
-  { ...control, name: "poll", load: () => import("./poll.ts") },
-  { ...control, name: "assess", load: () => import("./assess.ts") },
-  { ...control, name: "prepare", load: () => import("./prepare.ts") },
-  { ...control, name: "collect", load: () => import("./collect.ts") },
-  { ...control, name: "halt", load: () => import("./halt.ts") },
-  { ...control, name: "finish", load: () => import("./finish.ts") },
-
+export const WORK_STEPS: readonly WorkSpec[] = [
   { ...notice, name: "heartbeat", load: () => import("./heartbeat.ts") },
   {
     ...dbtJob,
@@ -76,13 +67,9 @@ export const STEPS: readonly StepSpec[] = [
   { ...notice, name: "summary", load: () => import("./summary.ts") },
 ];
 
-export function controlSpec(name: string): ControlSpec | undefined {
-  return STEPS.find((spec): spec is ControlSpec => spec.kind === "control" && spec.name === name);
-}
-
 /** With a config, the user's own steps count too. */
 export function workSpec(name: string, config?: Config): WorkSpec {
-  const specs = [...STEPS.filter((spec) => spec.kind === "work"), ...(config?.steps ?? []).map(userStepSpec)];
+  const specs = [...WORK_STEPS, ...(config?.steps ?? []).map(userStepSpec)];
   const spec = specs.find((candidate) => candidate.name === name);
   if (spec) return spec;
   const known = specs.map((candidate) => candidate.name);

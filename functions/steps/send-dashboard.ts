@@ -1,14 +1,15 @@
 // Sends the dashboard at most once per run, and never from a cache that could have been emptied.
-import { messageOf, PermanentError } from "../errors.ts";
+
 import { invalidate } from "../integrations/metabase/cache.ts";
 import { dashboardLabel, readDashboard } from "../integrations/metabase/dashboard.ts";
 import { audience, prepareSubscription, sendSubscription } from "../integrations/metabase/subscription.ts";
 import { CANNOT_INVALIDATE } from "../integrations/metabase/warm-report.ts";
 import { ServiceError } from "../integrations/service-error.ts";
+import { messageOf, PermanentError } from "../lib/errors.ts";
+import { NotDone } from "../runner/effects.ts";
+import type { StepResult } from "../runner/step.ts";
 import { buildCount, type RunRecord } from "../runs/record.ts";
-import { NotDone } from "./effects.ts";
-import { metabaseStep } from "./metabase-step.ts";
-import type { StepResult } from "./step.ts";
+import { metabaseStep } from "./shared/metabase-step.ts";
 
 const EFFECT = "send-dashboard";
 const IN_DOUBT =

@@ -4,18 +4,18 @@ import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isBackfill } from "../config/jobs.ts";
-import { owedOnResume } from "../dbt/owed.ts";
+import { owedOnResume } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
-import { writeDocument } from "../ports/stored.ts";
-import { type Books, loadBooks, owedFormat, owedKey, planKey } from "../runs/books.ts";
+import { faultError, type Planner, planProject, select } from "../dbt/process/planning.ts";
+import { parseCacheKeys } from "../runner/perform.ts";
+import type { Step, StepContext } from "../runner/step.ts";
+import { type Books, loadBooks, owedFormat, owedKey, planKey } from "../runs/build-state.ts";
 import { artifactKey, invocationFolder } from "../runs/keys.ts";
-import { faultError, type Planner, planProject, select } from "../runs/planning.ts";
 import { hasData } from "../runs/record.ts";
 import { judgeSources, pendingSources, sourcesOf } from "../runs/sources.ts";
 import { changeWait, isAbsent } from "../runs/waits.ts";
-import { freshnessResult, keepFreshness, readSourcesArtifact } from "./freshness-report.ts";
-import { parseCacheKeys } from "./perform.ts";
-import type { Step, StepContext } from "./step.ts";
+import { writeDocument } from "../store/documents.ts";
+import { freshnessResult, keepFreshness, readSourcesArtifact } from "./shared/freshness-report.ts";
 
 export const step: Step = {
   run: (context) =>

@@ -1,7 +1,7 @@
-import type { StaleSchemasConfig } from "../config/cleanup.ts";
-import { surveyStaleSchemas } from "../warehouse/cleanup-survey.ts";
-import { cleanUp } from "./clean-up.ts";
-import type { Step } from "./step.ts";
+import type { StaleSchemasConfig } from "../config/steps/cleanup.ts";
+import { surveyStaleSchemas } from "../features/cleanup/survey.ts";
+import type { Step } from "../runner/step.ts";
+import { cleanUp } from "./shared/clean-up.ts";
 
 export const step: Step = {
   skip: ({ config }) =>

@@ -1,13 +1,13 @@
-import { reportLine, reportUrl } from "../reports/link.ts";
-import { headline, summaryLines } from "../runs/notices.ts";
+import { reportLine, reportUrl } from "../features/reports/link.ts";
+import { announce, noticeResult } from "../notify/announce.ts";
+import { owedAlerts } from "../notify/slack/alerts.ts";
+import { summaryMessage } from "../notify/slack/messages.ts";
+import { openAlerts, postsOf } from "../notify/slack/posts.ts";
+import { markRecovery, masked, redrawHeartbeat } from "../notify/slack/redraw.ts";
+import type { Step } from "../runner/step.ts";
 import { hasData } from "../runs/record.ts";
-import { owedAlerts } from "../runs/slack/alerts.ts";
-import { summaryMessage } from "../runs/slack/messages.ts";
-import { openAlerts, postsOf } from "../runs/slack/posts.ts";
-import { markRecovery, masked, redrawHeartbeat } from "../runs/slack/redraw.ts";
-import { commandFor, viewRun } from "../runs/view.ts";
-import { announce, noticeResult } from "./announce.ts";
-import type { Step } from "./step.ts";
+import { headline, summaryLines } from "../status/notices.ts";
+import { commandFor, viewRun } from "../status/view.ts";
 
 export const step: Step = {
   async run(context) {

@@ -7,11 +7,11 @@ import {
   warmAll,
 } from "../integrations/metabase/warm.ts";
 import { hasFailure, warmingReport } from "../integrations/metabase/warm-report.ts";
+import { count } from "../lib/text.ts";
+import { DOWNSTREAM } from "../runner/claims.ts";
+import type { StepResult } from "../runner/step.ts";
 import type { RunRecord } from "../runs/record.ts";
-import { count } from "../text.ts";
-import { DOWNSTREAM } from "./claims.ts";
-import { metabaseStep } from "./metabase-step.ts";
-import type { StepResult } from "./step.ts";
+import { metabaseStep } from "./shared/metabase-step.ts";
 
 function dataChangedAtMs({ request, owner, steps, created_at }: RunRecord): number {
   // A manual dbt run has built since the night did, and ended just before it asked for this.

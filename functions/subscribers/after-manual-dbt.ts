@@ -1,14 +1,14 @@
 // Runs the downstream steps for a manual run that asked for them. The dbt job itself may start no workflow.
 import { NIGHTLY } from "../config/jobs.ts";
-import { MANUAL_DBT, type ManualTask, manualTasks } from "../manual/record.ts";
-import { servicesFor } from "../modes/services.ts";
+import { MANUAL_DBT, type ManualTask, manualTasks } from "../features/manual-dbt/record.ts";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
+import { DOWNSTREAM } from "../runner/claims.ts";
 import { findRun } from "../runs/job-state.ts";
 import { runId } from "../runs/keys.ts";
 import { hasData } from "../runs/record.ts";
 import { requestFor } from "../runs/request.ts";
-import { DOWNSTREAM } from "../steps/claims.ts";
+import { servicesFor } from "../runs/services.ts";
 
 async function start(platform: Platform, task: ManualTask): Promise<ManualTask["downstream"]> {
   if (task.status !== "succeeded") return { status: "not-run", detail: "dbt did not succeed." };

@@ -1,15 +1,16 @@
 // What needs Hightouch's key: the deploy after a good night, and the second half of a drift check.
-import { compareForCheck, DRIFT, tellOfOutage } from "../hightouch/scheduled.ts";
-import { sendAlert } from "../integrations/slack/alert.ts";
-import { servicesFor } from "../modes/services.ts";
+
+import { performAfterwards } from "../control/step-after-finish.ts";
+import { compareForCheck, DRIFT, tellOfOutage } from "../features/drift/scheduled.ts";
+import { sendAlert } from "../notify/slack/send-alert.ts";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
+import { effectsOf, NotDone } from "../runner/effects.ts";
 import { contextOf } from "../runs/context.ts";
 import { hasData, refOf } from "../runs/record.ts";
+import { servicesFor } from "../runs/services.ts";
 import { readRun } from "../runs/update.ts";
-import { commandFor } from "../runs/view.ts";
-import { performAfterwards } from "../steps/afterwards.ts";
-import { effectsOf, NotDone } from "../steps/effects.ts";
+import { commandFor } from "../status/view.ts";
 
 const STEP = "deploy-hightouch";
 

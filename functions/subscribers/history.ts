@@ -1,12 +1,13 @@
 // Keeps the history and the estimate current. An event only says which run to look at: the store says how it
 // stands. That is why events may come twice, late or in any order.
-import { servicesFor } from "../modes/services.ts";
+
+import { recordNight } from "../features/history/record.ts";
+import { refreshEstimate } from "../features/history/refresh-estimate.ts";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
 import { contextOf } from "../runs/context.ts";
-import { refreshEstimate } from "../runs/estimate/refresh.ts";
-import { recordNight } from "../runs/history/record.ts";
 import { refOf } from "../runs/record.ts";
+import { servicesFor } from "../runs/services.ts";
 import { readRun } from "../runs/update.ts";
 
 export async function onEvent(platform: Platform, event: EventRow): Promise<void> {

@@ -1,7 +1,7 @@
 // What follows from events, apart from the event writer. Each is deployed as a function on the events topic.
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
-import type { Account } from "../steps/step.ts";
+import type { Account } from "../runner/step.ts";
 
 export interface SubscriberSpec {
   name: string;

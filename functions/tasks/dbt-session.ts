@@ -1,7 +1,7 @@
 import type { DbtConfig } from "../config/dbt.ts";
-import type { Services } from "../modes/services.ts";
+import type { SessionOptions } from "../dbt/process/session.ts";
 import type { LockHolder } from "../runs/dbt-lock.ts";
-import type { SessionOptions } from "../runs/dbt-session.ts";
+import type { Services } from "../runs/services.ts";
 import { type Task, taskFolder } from "./record.ts";
 
 export function lockHolderOf({ name, id, by }: Task, handle: string): LockHolder {

@@ -3,7 +3,9 @@ import { NIGHTLY } from "../config/jobs.ts";
 import type { Release } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import type { RunTime } from "../config/vars.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../lib/errors.ts";
+import { redactor } from "../lib/secrets.ts";
+import { shorten } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
@@ -11,8 +13,6 @@ import type { Mode } from "../runs/record.ts";
 import type { Origin } from "../runs/request.ts";
 import { resolveTick } from "../runs/ticks.ts";
 import { eventId } from "../runs/update.ts";
-import { redactor } from "../secrets.ts";
-import { shorten } from "../text.ts";
 
 export interface Asked extends RunTime {
   /** The same for each delivery of one request. Ids sort by time. */

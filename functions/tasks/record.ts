@@ -1,12 +1,12 @@
 // A task that goes on after its command has replied. Its record in the store is how anyone follows it.
 import * as z from "zod";
 import { type Release, releaseSchema } from "../config/release.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../lib/errors.ts";
+import { redactor } from "../lib/secrets.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { Platform } from "../ports/platform.ts";
-import { type Format, readDocument, updateDocument } from "../ports/stored.ts";
 import { MODES } from "../runs/record.ts";
-import { redactor } from "../secrets.ts";
+import { type Format, readDocument, updateDocument } from "../store/documents.ts";
 import { type Asked, noteTaskEvent, TASK_ID } from "./events.ts";
 
 /** How long a task may take to pass from one process to the next, and a function to finish it. */

@@ -1,10 +1,10 @@
 // What a night cost, in dollars where the warehouse bills for queries and in time where it doesn't.
 import * as z from "zod";
-import { type CostsConfig, MAX_COMPARED_NIGHTS, MIN_COMPARED_NIGHTS } from "../config/costs.ts";
 import { formatPercent } from "../config/percentage.ts";
+import { type CostsConfig, MAX_COMPARED_NIGHTS, MIN_COMPARED_NIGHTS } from "../config/steps/costs.ts";
 import type { Invocation } from "../dbt/ledger.ts";
+import { formatDuration } from "../lib/text.ts";
 import type { BilledJobs } from "../ports/warehouse.ts";
-import { formatDuration } from "../text.ts";
 import { asLabel } from "./sql.ts";
 
 export const unitSchema = z.enum(["usd", "seconds"]);

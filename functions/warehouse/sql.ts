@@ -1,6 +1,7 @@
 // What both warehouses need to know about a piece of SQL before they send it.
+
+import { formatNumber } from "../lib/text.ts";
 import { type Query, type Relation, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
-import { formatNumber } from "../text.ts";
 
 type Dialect = Warehouse["dialect"];
 

@@ -1,7 +1,7 @@
 // Whether a BigQuery Data Transfer has loaded the run date's data.
 import { DateTime } from "luxon";
+import { shorten } from "../lib/text.ts";
 import type { TransferRun } from "../ports/warehouse.ts";
-import { shorten } from "../text.ts";
 
 export interface TransferVerdict {
   state: "ready" | "waiting" | "failed";

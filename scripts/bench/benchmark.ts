@@ -1,4 +1,4 @@
-import { median } from "../../functions/runs/estimate/samples.ts";
+import { median } from "../../functions/estimate/samples.ts";
 
 export { median };
 

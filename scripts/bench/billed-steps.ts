@@ -2,11 +2,11 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { localPlatform } from "../../cli/local/platform.ts";
+import { virtualClock } from "../../cli/local/virtual-clock.ts";
 import { dispatch } from "../../functions/commands/dispatch.ts";
+import { formatNumber } from "../../functions/lib/text.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
-import { formatNumber } from "../../functions/text.ts";
-import { localPlatform } from "../local/platform.ts";
-import { virtualClock } from "../local/virtual-clock.ts";
 import { atMost, type Benchmark } from "./benchmark.ts";
 
 const LATE = { name: "late", holds: "source:raw.late", ready_when: "select true", poll: { every: "1m" } };

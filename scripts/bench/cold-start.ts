@@ -1,7 +1,7 @@
 // From starting Node to a listening Functions Framework server, for our bundle and for an empty function.
 import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
-import { packageFile } from "../local/package-files.ts";
+import { packageFile } from "../../cli/local/package-files.ts";
 import { asRatio, atMost, type Benchmark, median, medianMs, spread } from "./benchmark.ts";
 
 function startMs(register: string, name: string): Promise<number> {

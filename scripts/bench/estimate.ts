@@ -1,6 +1,6 @@
 // The estimate's accuracy on generated nights, and its speed on a large graph.
-import { forecast } from "../../functions/runs/estimate/forecast.ts";
-import { formatDuration } from "../../functions/text.ts";
+import { forecast } from "../../functions/estimate/forecast.ts";
+import { formatDuration } from "../../functions/lib/text.ts";
 import { type Benchmark, medianMs, type Result } from "./benchmark.ts";
 import { generateNight, nightAt } from "./estimate/nights.ts";
 import { generateProject, seededLuck } from "./estimate/project.ts";

@@ -2,13 +2,13 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { FileStore } from "../../cli/local/file-store.ts";
 import { retrySchema } from "../../functions/config/retry.ts";
 import { foldLedger, type Invocation, invocationFormat } from "../../functions/dbt/ledger.ts";
 import { graphOf, type Manifest, type ManifestNode, readManifest } from "../../functions/dbt/manifest.ts";
-import { whatIsOwed } from "../../functions/dbt/owed.ts";
+import { whatIsOwed } from "../../functions/dbt/pending-work.ts";
 import { makePlan, planFormat } from "../../functions/dbt/plan.ts";
-import { requireDocument, writeDocument } from "../../functions/ports/stored.ts";
-import { FileStore } from "../local/file-store.ts";
+import { requireDocument, writeDocument } from "../../functions/store/documents.ts";
 import { asTimes, atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
 
 const ROUNDS = 15;

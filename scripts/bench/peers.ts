@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { packageFile } from "../local/package-files.ts";
+import { packageFile } from "../../cli/local/package-files.ts";
 import { asRatio, type Benchmark, spread } from "./benchmark.ts";
 import { DBT, emptyTarget, QUIET_ENV, timed } from "./night/measure.ts";
 import { type BenchProject, withProject } from "./night/project.ts";

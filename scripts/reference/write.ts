@@ -1,6 +1,6 @@
 // `npm run reference`: rewrites all that is generated from the config's schema.
 import { readFileSync, writeFileSync } from "node:fs";
-import { packageFile } from "../local/package-files.ts";
+import { packageFile } from "../../cli/local/package-files.ts";
 import { configJsonSchema } from "./json-schema.ts";
 import { KEYS_HEADING, keyTables } from "./key-tables.ts";
 

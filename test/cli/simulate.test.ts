@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { scenarioSchema } from "../../functions/modes/scenario.ts";
-import { checkScenario } from "../../scripts/cli/simulate.ts";
-import type { Project } from "../../scripts/local/project.ts";
-import { builtInScenarios, readScenario } from "../../scripts/local/scenario-file.ts";
+import { checkScenario } from "../../cli/commands/pipeline/simulate.ts";
+import type { Project } from "../../cli/local/project.ts";
+import { builtInScenarios, readScenario } from "../../cli/local/scenario-file.ts";
+import { scenarioSchema } from "../../functions/simulation/scenario.ts";
 
 const projectWith = (config) =>
   ({ release: { config: { dbt: { project_dir: "." }, ...config } } }) as Project;

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
+import { configText } from "../../cli/commands/print/init.ts";
+import { plainCommands } from "../../cli/commands/print/plan.ts";
 import { dbtSchema } from "../../functions/config/dbt.ts";
 import { configSchema } from "../../functions/config/schema.ts";
 import { parseYamlFile } from "../../functions/config/yaml-file.ts";
-import { configText } from "../../scripts/cli/init-text.ts";
-import { plainCommands } from "../../scripts/cli/plan-text.ts";
 
 test("init's example checks the same table that it holds", () => {
   const sources = [{ name: "shop.orders", models: 2, has_loaded_at_field: false }];

@@ -8,7 +8,7 @@ import { configSchema } from "../../functions/config/schema.ts";
 import { calendarDate, instant, parseDuration, timeZone } from "../../functions/config/values.ts";
 import { fillVars } from "../../functions/config/vars.ts";
 import { parseYamlFile, yamlFileText } from "../../functions/config/yaml-file.ts";
-import { UsageError } from "../../functions/errors.ts";
+import { UsageError } from "../../functions/lib/errors.ts";
 import { configJsonSchema } from "../../scripts/reference/json-schema.ts";
 import { keyTables } from "../../scripts/reference/key-tables.ts";
 

@@ -9,11 +9,11 @@ import { MAX_POLL_STEPS, STEPS_PER_POLL } from "../../functions/config/waits.ts"
 import { MAX_YAML_BYTES } from "../../functions/config/yaml-file.ts";
 import { listFailures, MAX_BUILDS } from "../../functions/dbt/failures.ts";
 import { foldLedger } from "../../functions/dbt/ledger.ts";
-import { MAX_LINE_LENGTH } from "../../functions/dbt/lines.ts";
 import { MAX_MANIFEST_BYTES, readManifest } from "../../functions/dbt/manifest.ts";
+import { MAX_LINE_LENGTH } from "../../functions/dbt/process/lines.ts";
+import { MAX_LOG_MESSAGE_LENGTH } from "../../functions/dbt/process/logs.ts";
+import { formatNumber } from "../../functions/lib/text.ts";
 import { datesBetween, MAX_BACKFILL_DATES } from "../../functions/runs/backfill.ts";
-import { MAX_LOG_MESSAGE_LENGTH } from "../../functions/runs/logs.ts";
-import { formatNumber } from "../../functions/text.ts";
 import { virtualPipeline } from "../support/virtual-pipeline.ts";
 
 const KB = 1024;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { metabaseSchema } from "../../functions/config/metabase.ts";
+import { metabaseSchema } from "../../functions/config/integrations/metabase.ts";
 
 const url = "https://bi.example.com";
 

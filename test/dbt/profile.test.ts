@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { profileField, resolveProfile } from "../../functions/dbt/profile.ts";
 import { renderJinja } from "../../functions/dbt/profile-jinja.ts";
-import { UsageError } from "../../functions/errors.ts";
+import { UsageError } from "../../functions/lib/errors.ts";
 
 const at = (path) => `shop: {target: dev, outputs: {dev: {type: duckdb, path: ${path}}}}`;
 

@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { dbtSchema } from "../../functions/config/dbt.ts";
-import { MAX_LINE_LENGTH, nextRestMs, readLines } from "../../functions/dbt/lines.ts";
+import { MAX_LINE_LENGTH, nextRestMs, readLines } from "../../functions/dbt/process/lines.ts";
+import { dbtSubprocess } from "../../functions/dbt/process/subprocess.ts";
 import { parseLine } from "../../functions/dbt/stream.ts";
-import { dbtSubprocess } from "../../functions/dbt/subprocess.ts";
 
 test("a stop reaches dbt as SIGINT, also behind a script that doesn't exec it", async () => {
   const dir = mkdtempSync(join(tmpdir(), "sunup-wrapper-"));

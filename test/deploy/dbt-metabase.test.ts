@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describeRelease } from "../../scripts/deploy/stage-image.ts";
+import { describeRelease } from "../../cli/deploy/stage-image.ts";
 import { config, projectIn, repository } from "./support.ts";
 
 test("the image gets dbt-metabase only when the docs sync is on", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { destroy } from "../../cli/deploy/destroy.ts";
 import { CURRENT_RELEASE_KEY } from "../../functions/gcp/environment.ts";
-import { DEPLOY_RECORD_KEY, liveMarker } from "../../functions/runs/deploy-record.ts";
-import { destroy } from "../../scripts/deploy/destroy.ts";
+import { DEPLOY_RECORD_KEY, liveMarker } from "../../functions/store/deploy-record.ts";
 import { fakeCloud } from "./fake-cloud.ts";
 import { config, writeTree } from "./support.ts";
 

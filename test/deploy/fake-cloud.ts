@@ -1,8 +1,8 @@
 import { onTestFinished } from "vitest";
-import { type DeployOptions, deploy } from "../../scripts/deploy/deploy.ts";
-import { GcloudError } from "../../scripts/deploy/gcloud.ts";
-import { makePlan } from "../../scripts/deploy/plan.ts";
-import { openSession } from "../../scripts/deploy/session.ts";
+import { type DeployOptions, deploy } from "../../cli/deploy/deploy.ts";
+import { GcloudError } from "../../cli/deploy/gcloud.ts";
+import { makePlan } from "../../cli/deploy/plan.ts";
+import { openSession } from "../../cli/deploy/session.ts";
 import { startBigQueryAdmin } from "../stand-ins/bigquery-admin.ts";
 import { FakeProject } from "../stand-ins/gcloud.ts";
 import { projectIn, repository } from "./support.ts";

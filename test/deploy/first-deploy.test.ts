@@ -2,10 +2,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { gcloudFor } from "../../cli/deploy/gcloud.ts";
+import { describePipeline } from "../../cli/deploy/pipeline.ts";
+import { describeRelease } from "../../cli/deploy/stage-image.ts";
 import { computeResources } from "../../infra/compute.ts";
-import { gcloudFor } from "../../scripts/deploy/gcloud.ts";
-import { describePipeline } from "../../scripts/deploy/pipeline.ts";
-import { describeRelease } from "../../scripts/deploy/stage-image.ts";
 import { config, projectIn, repository } from "./support.ts";
 
 async function resourcesOfKind(kind) {

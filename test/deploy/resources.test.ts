@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { STEPS } from "../../functions/steps/registry.ts";
+import { makePlan, plannedCommands } from "../../cli/deploy/plan.ts";
+import { STEPS } from "../../functions/control/registry.ts";
 import { mapFlag } from "../../infra/resource.ts";
 import { ACCOUNTS } from "../../infra/roles.ts";
-import { makePlan, plannedCommands } from "../../scripts/deploy/plan.ts";
 import { config, PROD, profiles, projectIn, repository } from "./support.ts";
 
 async function planOf(cloud = {}, files = {}) {

@@ -2,8 +2,8 @@ import { chmodSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import { describeRelease } from "../../cli/deploy/stage-image.ts";
 import { buildConfig } from "../../infra/image.ts";
-import { describeRelease } from "../../scripts/deploy/stage-image.ts";
 import {
   config,
   dbtProject,

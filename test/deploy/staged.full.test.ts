@@ -3,9 +3,9 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { cloudFunctions } from "../../scripts/deploy/pipeline.ts";
-import { stageFunctions } from "../../scripts/deploy/stage-functions.ts";
-import { stageImage } from "../../scripts/deploy/stage-image.ts";
+import { cloudFunctions } from "../../cli/deploy/pipeline.ts";
+import { stageFunctions } from "../../cli/deploy/stage-functions.ts";
+import { stageImage } from "../../cli/deploy/stage-image.ts";
 import { replayDockerfile } from "../support/replay-dockerfile.ts";
 import { config, dbtProject, projectIn, scratchFolder, writeTree } from "./support.ts";
 

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { stringify } from "yaml";
-import { readDeployProject } from "../../scripts/deploy/project.ts";
+import { readDeployProject } from "../../cli/deploy/project.ts";
 
 export const PROD = {
   type: "bigquery",

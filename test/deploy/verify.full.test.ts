@@ -1,8 +1,8 @@
 // `deploy --verify` and `check --cloud` on the built command line: a stand-in gcloud in front of the rehearsal's stage.
 import { join } from "node:path";
 import { beforeAll, beforeEach, expect, test } from "vitest";
-import { deploy, query } from "../../scripts/rehearse/operator.ts";
-import { type Stage, startStage } from "../../scripts/rehearse/stage.ts";
+import { deploy, query } from "../rehearsal/operator.ts";
+import { type Stage, startStage } from "../rehearsal/stage.ts";
 import { FakeProject, installFakeGcloud } from "../stand-ins/gcloud.ts";
 import { createDataset } from "../support/emulated-cloud.ts";
 import { whyNoPubSub, whyNoStorage } from "../support/emulators.ts";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
+import { runChecks } from "../../cli/commands/doctor/check.ts";
+import { metabaseChecks } from "../../cli/commands/doctor/metabase.ts";
+import { slackCheck } from "../../cli/commands/doctor/slack.ts";
 import { configOf } from "../../functions/config/release.ts";
-import { runChecks } from "../../scripts/doctor/check.ts";
-import { metabaseChecks } from "../../scripts/doctor/metabase.ts";
-import { slackCheck } from "../../scripts/doctor/slack.ts";
 import { connectedNight } from "../steps/connected-night.ts";
 
 const metabase = { database: "analytics", warm: { dashboards: [2] }, send: { dashboard: 2 } };

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { runChecks } from "../../cli/commands/doctor/check.ts";
+import { WAREHOUSE_STEP_CHECKS } from "../../cli/commands/doctor/warehouse-steps.ts";
 import { configSchema } from "../../functions/config/schema.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
-import { runChecks } from "../../scripts/doctor/check.ts";
-import { WAREHOUSE_STEP_CHECKS } from "../../scripts/doctor/warehouse-steps.ts";
 import { startBigQueryStandIn } from "../stand-ins/bigquery.ts";
 import { bigQueryAt, startDuckDbWarehouse } from "../support/warehouses.ts";
 

@@ -1,7 +1,7 @@
 // The emulator accepts every row, so these answers come from a stand-in.
 import { expect, onTestFinished, test } from "vitest";
-import { PermanentError } from "../../functions/errors.ts";
 import { bigQueryEventLog } from "../../functions/gcp/event-log.ts";
+import { PermanentError } from "../../functions/lib/errors.ts";
 import { eventsTable } from "../../infra/tables.ts";
 import { eventRow } from "../ports/events-contract.ts";
 import { startBigQueryStandIn } from "../stand-ins/bigquery.ts";

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { openWarehouse } from "../../scripts/local/warehouse.ts";
+import { openWarehouse } from "../../cli/local/warehouse.ts";
 import { warehouseContract } from "../ports/warehouse-contract.ts";
 import { JOBS_TABLE } from "../stand-ins/bigquery.ts";
 import { bigQueryAt, startBigQueryWarehouse } from "../support/warehouses.ts";

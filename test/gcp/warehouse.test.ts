@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterEach, beforeEach, describe, expect, it, onTestFinished } from "vitest";
-import { profileCredentials } from "../../functions/gcp/warehouse-profile.ts";
+import { profileCredentials } from "../../functions/gcp/bigquery/profile.ts";
 import { CALLER, startBigQueryStandIn } from "../stand-ins/bigquery.ts";
 import { serveOnLoopback } from "../support/servers.ts";
 import { bigQueryAt } from "../support/warehouses.ts";

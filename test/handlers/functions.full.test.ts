@@ -3,12 +3,12 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { beforeAll, beforeEach, expect, test } from "vitest";
 import { stringify } from "yaml";
+import { STEPS } from "../../functions/control/registry.ts";
 import { CURRENT_RELEASE_KEY, releaseJobName } from "../../functions/gcp/environment.ts";
 import { gcsStore } from "../../functions/gcp/store.ts";
-import { STEPS } from "../../functions/steps/registry.ts";
-import { publish, query, sunup, until } from "../../scripts/rehearse/operator.ts";
-import { type Stage, startStage } from "../../scripts/rehearse/stage.ts";
 import { eventRow } from "../ports/events-contract.ts";
+import { publish, query, sunup, until } from "../rehearsal/operator.ts";
+import { type Stage, startStage } from "../rehearsal/stage.ts";
 import { whyNoPubSub, whyNoStorage } from "../support/emulators.ts";
 import { forbidMetadataRequests } from "../support/no-metadata.ts";
 

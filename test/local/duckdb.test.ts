@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { DuckDbWarehouse } from "../../scripts/local/duckdb.ts";
-import { withDuckDb } from "../../scripts/local/duckdb-file.ts";
-import { openWarehouse } from "../../scripts/local/warehouse.ts";
+import { withDuckDb } from "../../cli/local/duckdb/file.ts";
+import { DuckDbWarehouse } from "../../cli/local/duckdb/warehouse.ts";
+import { openWarehouse } from "../../cli/local/warehouse.ts";
 import { warehouseContract } from "../ports/warehouse-contract.ts";
 import { runOnDuckDb, startDuckDbWarehouse } from "../support/warehouses.ts";
 

@@ -3,9 +3,9 @@ import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { READY_FOR_NEXT } from "../../scripts/local/job-host.ts";
-import { childProcessJobs } from "../../scripts/local/jobs.ts";
-import { pidOf, processLives } from "../../scripts/local/processes.ts";
+import { READY_FOR_NEXT } from "../../cli/local/job-host.ts";
+import { childProcessJobs } from "../../cli/local/jobs.ts";
+import { pidOf, processLives } from "../../cli/local/processes.ts";
 
 const ENTRY = `
 import { createInterface } from "node:readline";

@@ -13,7 +13,7 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { packageFile } from "../../scripts/local/package-files.ts";
+import { packageFile } from "../../cli/local/package-files.ts";
 
 function install() {
   const dir = mkdtempSync(join(tmpdir(), "sunup-launch-"));

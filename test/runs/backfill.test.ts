@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { connectionsTo } from "../../scripts/local/connections.ts";
+import { connectionsTo } from "../../cli/local/connections.ts";
 import { lateSource, virtualPipeline } from "../support/virtual-pipeline.ts";
 
 const BACKFILL = { command: "backfill", from: "2026-01-01", to: "2026-01-03", select: "a" };

@@ -1,11 +1,11 @@
 // What a command does to a run that already exists, and to its neighbours.
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { connectionsTo } from "../../cli/local/connections.ts";
 import { parseMessage } from "../../functions/commands/dispatch.ts";
-import { requireBooks } from "../../functions/runs/books.ts";
+import { requireBooks } from "../../functions/runs/build-state.ts";
 import { recordKey } from "../../functions/runs/keys.ts";
 import { Disowned, updateRun } from "../../functions/runs/update.ts";
-import { connectionsTo } from "../../scripts/local/connections.ts";
 import { lateSource, TICK, virtualPipeline } from "../support/virtual-pipeline.ts";
 
 const SYNTAX_ERROR = { failures: [{ model: "orders", times: 1 }] };

@@ -3,8 +3,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { expect, test, vi } from "vitest";
-import { profileOf, timeAt } from "../../scripts/local/project.ts";
-import { openWarehouse } from "../../scripts/local/warehouse.ts";
+import { profileOf, timeAt } from "../../cli/local/project.ts";
+import { openWarehouse } from "../../cli/local/warehouse.ts";
 import { connectedNight } from "./connected-night.ts";
 
 /** What each branch's detail shows when it has done its work. */

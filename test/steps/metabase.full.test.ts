@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { DOWNSTREAM } from "../../functions/runner/claims.ts";
 import { requestFor } from "../../functions/runs/request.ts";
-import { DOWNSTREAM } from "../../functions/steps/claims.ts";
 import { ageCache } from "../integrations/metabase/support.ts";
 import { CARDS_VIEWED, viewDashboards } from "../stand-ins/metabase/viewer.ts";
 import { connectedNight } from "./connected-night.ts";

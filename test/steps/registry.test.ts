@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { CORE_STEPS, OPTIONAL_STEPS } from "../../functions/config/step-names.ts";
+import { CORE_STEPS, OPTIONAL_STEPS } from "../../functions/config/steps/names.ts";
 import { STEPS_PER_POLL } from "../../functions/config/waits.ts";
+import { STEPS } from "../../functions/control/registry.ts";
 import { WAIT_STEPS } from "../../functions/runs/waits.ts";
-import { STEPS } from "../../functions/steps/registry.ts";
 import { lateSource, virtualPipeline } from "../support/virtual-pipeline.ts";
 
 function callsIn(node): string[] {

@@ -2,10 +2,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { UsageError } from "../../functions/errors.ts";
-import { servicesFor } from "../../functions/modes/services.ts";
+import { UsageError } from "../../functions/lib/errors.ts";
 import { WarehouseError } from "../../functions/ports/warehouse.ts";
 import { requireRun } from "../../functions/runs/job-state.ts";
+import { servicesFor } from "../../functions/runs/services.ts";
 import { startBigQueryStandIn } from "../stand-ins/bigquery.ts";
 import { virtualPipeline } from "../support/virtual-pipeline.ts";
 import { bigQueryAt, startDuckDbWarehouse } from "../support/warehouses.ts";

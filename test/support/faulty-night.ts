@@ -1,11 +1,11 @@
 // One night in which a single call, store write or publish goes wrong, and what must hold all the same.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { rmSync } from "node:fs";
-import { servicesFor } from "../../functions/modes/services.ts";
+import { connectionsTo } from "../../cli/local/connections.ts";
+import { WorkflowError } from "../../cli/local/workflows/error.ts";
 import { distinctInOrder, type EventRow } from "../../functions/ports/events.ts";
+import { servicesFor } from "../../functions/runs/services.ts";
 import { readRun } from "../../functions/runs/update.ts";
-import { connectionsTo } from "../../scripts/local/connections.ts";
-import { WorkflowError } from "../../scripts/local/workflows/error.ts";
 import { memoryStore } from "./memory-store.ts";
 import { lateSource, TICK, virtualPipeline } from "./virtual-pipeline.ts";
 

@@ -1,5 +1,5 @@
 // A virtual pipeline that lives through several nights, and can be looked at in the middle of one.
-import { connectionsTo } from "../../scripts/local/connections.ts";
+import { connectionsTo } from "../../cli/local/connections.ts";
 import { lateSource, TICK, type VirtualOptions, virtualPipeline } from "./virtual-pipeline.ts";
 
 export const MINUTE = 60_000;

@@ -3,21 +3,21 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { type LocalOptions, localPlatform } from "../../cli/local/platform.ts";
+import { virtualClock } from "../../cli/local/virtual-clock.ts";
 import { dispatch } from "../../functions/commands/dispatch.ts";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { configOf } from "../../functions/config/release.ts";
-import { scenarioSchema } from "../../functions/modes/scenario.ts";
-import { servicesFor } from "../../functions/modes/services.ts";
-import { simulatedDbt } from "../../functions/modes/simulated-dbt.ts";
-import { simulatedManifest } from "../../functions/modes/simulated-project.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import type { LogEntry } from "../../functions/ports/log.ts";
 import { contextOf } from "../../functions/runs/context.ts";
 import { requireRun } from "../../functions/runs/job-state.ts";
 import { refOf } from "../../functions/runs/record.ts";
-import { inspectRun } from "../../functions/runs/view.ts";
-import { type LocalOptions, localPlatform } from "../../scripts/local/platform.ts";
-import { virtualClock } from "../../scripts/local/virtual-clock.ts";
+import { servicesFor } from "../../functions/runs/services.ts";
+import { simulatedDbt } from "../../functions/simulation/dbt.ts";
+import { simulatedManifest } from "../../functions/simulation/project.ts";
+import { scenarioSchema } from "../../functions/simulation/scenario.ts";
+import { inspectRun } from "../../functions/status/view.ts";
 
 export const TICK = "2026-01-31T09:00:00.000Z";
 

@@ -3,10 +3,10 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
+import { DuckDbWarehouse } from "../../cli/local/duckdb/warehouse.ts";
+import { BigQueryWarehouse } from "../../functions/gcp/bigquery/warehouse.ts";
 import { clientOptions } from "../../functions/gcp/client-options.ts";
-import { BigQueryWarehouse } from "../../functions/gcp/warehouse.ts";
 import type { Warehouse } from "../../functions/ports/warehouse.ts";
-import { DuckDbWarehouse } from "../../scripts/local/duckdb.ts";
 import { LOCATION, startBigQueryStandIn } from "../stand-ins/bigquery.ts";
 import { startBigQuery } from "./emulators.ts";
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { costsSchema } from "../../functions/config/costs.ts";
+import { costsSchema } from "../../functions/config/steps/costs.ts";
 import {
   billedCost,
   costWarnings,

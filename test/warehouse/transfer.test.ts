@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { transferConfig } from "../../functions/config/aws-costs.ts";
+import { transferConfig } from "../../functions/config/steps/aws-costs.ts";
 import { judgeTransfer } from "../../functions/warehouse/transfer.ts";
 
 const run = (dayAndHour, state, fields = {}) => ({

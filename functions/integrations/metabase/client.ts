@@ -1,8 +1,8 @@
 // The connection to Metabase, and the calls that several jobs share.
 import * as z from "zod";
-import type { MetabaseConfig } from "../../config/metabase.ts";
-import type { Env } from "../../ports/platform.ts";
-import { listSome } from "../../text.ts";
+import type { MetabaseConfig } from "../../config/integrations/metabase.ts";
+import type { Env } from "../../lib/env.ts";
+import { listSome } from "../../lib/text.ts";
 import { type HttpClient, httpClient, type Patience } from "../http.ts";
 import { ServiceError } from "../service-error.ts";
 

@@ -1,7 +1,7 @@
 // A dashboard, and the queries that a browser sends when someone opens it.
 import pLimit from "p-limit";
 import * as z from "zod";
-import { shorten } from "../../text.ts";
+import { shorten } from "../../lib/text.ts";
 import { ServiceError } from "../service-error.ts";
 import { type Metabase, readPages } from "./client.ts";
 

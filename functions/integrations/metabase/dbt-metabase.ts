@@ -4,10 +4,10 @@ import { access, constants, mkdtemp, readFile, realpath, rm, writeFile } from "n
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
-import type { MetabaseConfig } from "../../config/metabase.ts";
-import { PermanentError } from "../../errors.ts";
-import type { Env } from "../../ports/platform.ts";
-import { shorten } from "../../text.ts";
+import type { MetabaseConfig } from "../../config/integrations/metabase.ts";
+import type { Env } from "../../lib/env.ts";
+import { PermanentError } from "../../lib/errors.ts";
+import { shorten } from "../../lib/text.ts";
 import { metabaseKey } from "./client.ts";
 import type { DocsManifest } from "./docs-manifest.ts";
 

@@ -1,8 +1,8 @@
 // Copies dbt's descriptions to Metabase, for every table that Metabase has seen.
 import * as z from "zod";
-import type { MetabaseConfig } from "../../config/metabase.ts";
+import type { MetabaseConfig } from "../../config/integrations/metabase.ts";
+import { listSome } from "../../lib/text.ts";
 import type { Clock } from "../../ports/clock.ts";
-import { listSome } from "../../text.ts";
 import { ServiceError } from "../service-error.ts";
 import { findDatabase, type Metabase } from "./client.ts";
 import { type DocsExport, exportDocs } from "./dbt-metabase.ts";

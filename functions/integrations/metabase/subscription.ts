@@ -1,7 +1,7 @@
 // Sending a dashboard. Metabase has no idempotency key: every call mails everyone.
 import * as z from "zod";
-import type { SendConfig } from "../../config/metabase.ts";
-import { count, listSome } from "../../text.ts";
+import type { SendConfig } from "../../config/integrations/metabase.ts";
+import { count, listSome } from "../../lib/text.ts";
 import { ServiceError } from "../service-error.ts";
 import type { Metabase } from "./client.ts";
 import { cardQueries, type Dashboard, dashboardLabel } from "./dashboard.ts";

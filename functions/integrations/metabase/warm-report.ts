@@ -1,5 +1,5 @@
 // What became of each dashboard, in words.
-import { count, listSome } from "../../text.ts";
+import { count, listSome } from "../../lib/text.ts";
 import type { CardOutcome, DashboardOutcome } from "./warm.ts";
 
 const MAX_NAMED = 3;

@@ -1,6 +1,6 @@
 // Invalidates every dashboard, then fills each cache entry and proves that it was filled.
 import pLimit from "p-limit";
-import type { WarmConfig } from "../../config/metabase.ts";
+import type { WarmConfig } from "../../config/integrations/metabase.ts";
 import { ServiceError } from "../service-error.ts";
 import {
   type CacheAnswer,

@@ -1,14 +1,14 @@
 import { once } from "node:events";
-import type { UserStep } from "../../config/user-steps.ts";
+import type { UserStep } from "../../config/steps/user-steps.ts";
 import { fillPlaceholders, fillVars } from "../../config/vars.ts";
-import { readLines, spawnForLines } from "../../dbt/lines.ts";
-import { UsageError } from "../../errors.ts";
+import { readLines, spawnForLines } from "../../dbt/process/lines.ts";
+import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "../../dbt/process/logs.ts";
 import { httpClient } from "../../integrations/http.ts";
+import { UsageError } from "../../lib/errors.ts";
+import { shorten } from "../../lib/text.ts";
 import { isoTime } from "../../ports/clock.ts";
+import type { StepContext } from "../../runner/step.ts";
 import { invocationFolder } from "../../runs/keys.ts";
-import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "../../runs/logs.ts";
-import { shorten } from "../../text.ts";
-import type { StepContext } from "../step.ts";
 
 /** A command gets these as $SUNUP_RUN_DATE and so on, and an HTTP call as its JSON body. */
 export type RunFacts = Record<

@@ -1,5 +1,5 @@
-import type { UserStep } from "../../config/user-steps.ts";
-import type { WorkSpec } from "../step.ts";
+import type { UserStep } from "../../config/steps/user-steps.ts";
+import type { WorkSpec } from "../../runner/step.ts";
 
 /** A user's step runs in the job, where their scripts, packages and secrets are. */
 export function userStepSpec(step: UserStep): WorkSpec {

@@ -1,11 +1,11 @@
 // A step from sunup.yml: the user's own command, dbt operation or HTTP call.
-import type { UserStep } from "../../config/user-steps.ts";
-import { messageOf, PermanentError } from "../../errors.ts";
+import type { UserStep } from "../../config/steps/user-steps.ts";
+import { messageOf, PermanentError } from "../../lib/errors.ts";
+import { formatDuration } from "../../lib/text.ts";
+import { NotDone } from "../../runner/effects.ts";
+import type { Step, StepContext } from "../../runner/step.ts";
 import { artifactKey } from "../../runs/keys.ts";
-import { viewRun } from "../../runs/view.ts";
-import { formatDuration } from "../../text.ts";
-import { NotDone } from "../effects.ts";
-import type { Step, StepContext } from "../step.ts";
+import { viewRun } from "../../status/view.ts";
 import { actionOf, type RunFacts } from "./actions.ts";
 
 async function factsOf(context: StepContext, step: UserStep): Promise<RunFacts> {

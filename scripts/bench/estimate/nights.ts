@@ -1,7 +1,7 @@
 // Generates whole nights. It shares no code with the estimator, whose model of dbt it must not flatter.
 import { foldLedger, type Invocation, type NodeReport } from "../../../functions/dbt/ledger.ts";
+import type { Night, NightWait } from "../../../functions/estimate/run-timeline.ts";
 import { isoTime } from "../../../functions/ports/clock.ts";
-import type { Night, NightWait } from "../../../functions/runs/estimate/night.ts";
 import { LATE_SOURCE, type Luck, type Project } from "./project.ts";
 
 const [SECOND, MINUTE, DAY] = [1000, 60_000, 86_400_000];

@@ -1,17 +1,18 @@
 // Estimates each generated night from the nights before it, and scores the estimates.
-import {
-  DURATION_NIGHTS,
-  type Experience,
-  noExperience,
-} from "../../../functions/runs/estimate/experience.ts";
-import { forecast } from "../../../functions/runs/estimate/forecast.ts";
+
+import { forecast } from "../../../functions/estimate/forecast.ts";
 import {
   learnNight,
   type NodeSeconds,
   nodeSeconds,
   typicalSeconds,
-} from "../../../functions/runs/estimate/learn.ts";
-import { median, sum } from "../../../functions/runs/estimate/samples.ts";
+} from "../../../functions/estimate/learn.ts";
+import { median, sum } from "../../../functions/estimate/samples.ts";
+import {
+  DURATION_NIGHTS,
+  type Experience,
+  noExperience,
+} from "../../../functions/estimate/timing-history.ts";
 import { generateNight, nightAt, type WholeNight } from "./nights.ts";
 import { generateProject, seededLuck } from "./project.ts";
 

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { packageFile } from "../../local/package-files.ts";
+import { packageFile } from "../../../cli/local/package-files.ts";
 import type { BenchProject } from "./project.ts";
 
 export const DBT = packageFile(".venv/bin/dbt");

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { onTestFinished } from "vitest";
-import { metabaseSchema } from "../../../functions/config/metabase.ts";
+import { metabaseSchema } from "../../../functions/config/integrations/metabase.ts";
 import { connectMetabase } from "../../../functions/integrations/metabase/client.ts";
 import { PINNED_DBT_METABASE } from "../../../infra/image.ts";
 import { startMetabase } from "../../stand-ins/metabase/server.ts";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { WorkflowError } from "../../../scripts/local/workflows/error.ts";
+import { WorkflowError } from "../../../cli/local/workflows/error.ts";
 import { block, run, testHost } from "./support.ts";
 
 const caught = (body) => ({ try: body, except: { as: "e", ...block([{ return: "${e}" }], "c") } });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { loadWorkflow } from "../../../scripts/local/workflows/load.ts";
+import { loadWorkflow } from "../../../cli/local/workflows/load.ts";
 import { block, source } from "./support.ts";
 
 const set = { assign: [{ x: 1 }] };

@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
-import { execute, type Host } from "../../../scripts/local/workflows/execute.ts";
-import { loadWorkflow } from "../../../scripts/local/workflows/load.ts";
+import { execute, type Host } from "../../../cli/local/workflows/execute.ts";
+import { loadWorkflow } from "../../../cli/local/workflows/load.ts";
 
 /** A workflow whose main has these steps, named s0, s1… unless given as [name, body]. */
 export function source(steps, subworkflows = {}) {

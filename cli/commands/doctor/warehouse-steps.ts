@@ -1,0 +1,117 @@
+// The set-up of the steps that work on the warehouse. Monitoring's selector is checked along with the plan.
+
+import { findReportColumns } from "../../../functions/features/aws-costs/dedupe.ts";
+import { findSchemas } from "../../../functions/features/cleanup/survey.ts";
+import { count, listSome } from "../../../functions/lib/text.ts";
+import { WarehouseError } from "../../../functions/ports/warehouse.ts";
+import { matchesPattern } from "../../../functions/warehouse/patterns.ts";
+import type { Check, Verdict } from "./check.ts";
+import { warehouseCheck } from "./dbt.ts";
+
+const needs = [warehouseCheck.name];
+
+const dropsOrReports = (drop: boolean): string => (drop ? "drops" : "only reports");
+
+/** Before the first night, what a step works on may not exist yet. */
+function unlessNotThereYet(error: unknown): Verdict {
+  if (error instanceof WarehouseError && error.fault !== "other")
+    return { status: "warning", detail: error.message };
+  throw error;
+}
+
+const transfers: Check = {
+  name: "transfers",
+  needs,
+  fix: "Check the transfer's resource name, and that this account has bigquery.transfers.get.",
+  async run({ project: { config }, platform }) {
+    const details: string[] = [];
+    for (const { name, transfer } of [...config.gates, ...config.late_sources]) {
+      if (!transfer) continue;
+      const runs = await (await platform.warehouse(config)).transferRuns(transfer);
+      details.push(`${name} has ${count(runs.length, "run")}`);
+    }
+    return details.length > 0 ? { status: "ok", detail: details.join(", ") } : undefined;
+  },
+};
+
+const awsCosts: Check = {
+  name: "AWS costs",
+  needs,
+  fix: "Check aws_costs in sunup.yml against the table's columns.",
+  async run({ project: { config }, platform }) {
+    if (!config.aws_costs) return undefined;
+    const detail = `${config.aws_costs.table} has a payer, a period and a delivery marker`;
+    const columns = findReportColumns(await platform.warehouse(config), config.aws_costs);
+    return columns.then((): Verdict => ({ status: "ok", detail }), unlessNotThereYet);
+  },
+};
+
+const costs: Check = {
+  name: "cost checks",
+  needs,
+  fix: "Check the target's location, or set costs.enabled to false.",
+  async run({ project: { config }, platform }) {
+    if (!config.costs.enabled) return undefined;
+    const toMs = platform.clock.nowMs();
+    try {
+      const jobs = await (await platform.warehouse(config)).billedJobs({
+        fromMs: toMs - 60_000,
+        toMs,
+        dbtInvocationIds: [],
+      });
+      if (jobs) return { status: "ok", detail: "the JOBS view can be read" };
+    } catch (error) {
+      if (!(error instanceof WarehouseError)) throw error;
+      return { status: "warning", detail: error.message, fix: "Grant roles/bigquery.resourceViewer." };
+    }
+    if (config.costs.budget === undefined)
+      return { status: "ok", detail: "they report time, as queries aren't billed" };
+    return {
+      status: "warning",
+      detail: "costs.budget is in dollars, and queries aren't billed here",
+      fix: "Use costs.time_budget.",
+    };
+  },
+};
+
+const orphans: Check = {
+  name: "orphaned tables",
+  needs,
+  fix: "Check cleanup.orphans.schemas, and that this account may list them.",
+  async run({ project: { config }, platform }) {
+    const settings = config.cleanup?.orphans;
+    if (!settings) return undefined;
+    const warehouse = await platform.warehouse(config);
+    try {
+      const { found, absent } = await findSchemas(warehouse, settings.schemas);
+      for (const schema of found) await warehouse.listContents(schema);
+      if (absent.length > 0) return { status: "warning", detail: absent.join(" ") };
+      return { status: "ok", detail: `${dropsOrReports(settings.drop)} in ${listSome(settings.schemas)}` };
+    } catch (error) {
+      return unlessNotThereYet(error);
+    }
+  },
+};
+
+const staleSchemas: Check = {
+  name: "stale schemas",
+  needs,
+  fix: "Check cleanup.stale_schemas.database, and that this account may list its schemas.",
+  async run({ project: { config }, platform }) {
+    const settings = config.cleanup?.stale_schemas;
+    if (!settings) return undefined;
+    const warehouse = await platform.warehouse(config);
+    return warehouse.listSchemas(settings.database ?? warehouse.database).then((all): Verdict => {
+      const exactCase = warehouse.dialect === "bigquery";
+      const matched = all.filter((schema) =>
+        settings.match.some((pattern) => matchesPattern(pattern, schema, exactCase)),
+      );
+      return {
+        status: "ok",
+        detail: `${dropsOrReports(settings.drop)}; match covers ${listSome(matched) || "no schema now"}`,
+      };
+    }, unlessNotThereYet);
+  },
+};
+
+export const WAREHOUSE_STEP_CHECKS: readonly Check[] = [transfers, awsCosts, costs, orphans, staleSchemas];

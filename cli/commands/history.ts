@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import * as z from "zod";
+import { jobSettings } from "../../functions/config/job-settings.ts";
+import { configOf } from "../../functions/config/release.ts";
+import { wholeNumber } from "../../functions/config/values.ts";
+import { MAX_NIGHTS, readHistory } from "../../functions/features/history/read.ts";
+import { servicesFor } from "../../functions/runs/services.ts";
+import { openToRead } from "./pipeline/open.ts";
+import { historyLines } from "./print/history.ts";
+import { type Cli, command, parseOptions, print, type RunOptions, selectorOf } from "./shared/cli.ts";
+
+const flags = z.object({ nights: wholeNumber(1, MAX_NIGHTS).prefault(14) });
+
+export function registerHistory(program: Command, cli: Cli): void {
+  command(program, "history", "show recent nights, the critical path and the models that have become slower")
+    .option("--job <name>", "the job (default: nightly)")
+    .option("--cloud", "read the deployed pipeline's history")
+    .option("--nights <count>", "how many runs to show (default: 14)")
+    .action(async (options: RunOptions & { nights?: string }) => {
+      const { job } = selectorOf(options);
+      const { nights } = parseOptions(flags, options);
+      const { platform } = await openToRead(cli, options);
+      const { schedule } = jobSettings(configOf(await platform.currentRelease()), job);
+      const history = await readHistory(servicesFor(platform, "prod"), job, nights);
+      print(cli, options, history, () => historyLines(history, schedule.time_zone));
+    });
+}

@@ -1,0 +1,74 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import type { Command } from "commander";
+import { NIGHTLY } from "../../functions/config/jobs.ts";
+import { configOf } from "../../functions/config/release.ts";
+import { messageOf, UsageError } from "../../functions/lib/errors.ts";
+import { packageFile } from "../local/package-files.ts";
+import { parseAndPlan } from "../local/parse-project.ts";
+import { localPlatform } from "../local/platform.ts";
+import { CONFIG_NAMES, requireDbt, timeAt } from "../local/project.ts";
+import { configText, type Findings, sourceChoices, sourceLines } from "./print/init.ts";
+import { type Cli, type CommonOptions, command, print } from "./shared/cli.ts";
+
+async function readProject(
+  cli: Cli,
+  configFile: string,
+  projectDir: string,
+): Promise<Pick<Findings, "target" | "sources">> {
+  const configDir = dirname(configFile);
+  const release = {
+    id: "init",
+    job_name: "local",
+    commit: null,
+    config: { dbt: { project_dir: projectDir } },
+  };
+  const config = configOf(release);
+  const { target } = await requireDbt({ configFile, configDir, config, release }, cli.env, Date.now());
+  const platform = localPlatform({
+    configDir,
+    release,
+    env: cli.env,
+    log: () => undefined,
+    withholdsEffects: true,
+    commandFlags: [],
+  });
+  return {
+    target,
+    sources: sourceChoices(await parseAndPlan(platform, config, NIGHTLY, timeAt(Date.now()))),
+  };
+}
+
+export function registerInit(program: Command, cli: Cli): void {
+  command(program, "init", "write sunup.yml for the dbt project here").action(
+    async (options: CommonOptions) => {
+      const file = resolve(cli.cwd, options.config ?? "sunup.yml");
+      const configDir = dirname(file);
+      const twins = CONFIG_NAMES.map((name) => join(configDir, name));
+      const taken = (twins.includes(file) ? twins : [file]).find((path) => existsSync(path));
+      if (taken) throw new UsageError(`${taken} already exists, and init never overwrites a file.`);
+      if (!existsSync(configDir)) throw new UsageError(`There is no folder ${configDir}.`);
+      const projectPath = [cli.cwd, configDir].find((folder) => existsSync(join(folder, "dbt_project.yml")));
+      if (!projectPath)
+        throw new UsageError(
+          `There is no dbt_project.yml in ${cli.cwd}. Run sunup init in your dbt project.`,
+        );
+
+      const projectDir = relative(configDir, projectPath) || ".";
+      let warning: string | undefined;
+      // The config is where a missing dbt or profile gets mended, so it is written all the same.
+      const found = await readProject(cli, file, projectDir).catch((error) => {
+        warning = `The sources are not listed, because dbt could not read the project: ${messageOf(error)}`;
+        return { sources: [] };
+      });
+      const schemaPath = relative(configDir, packageFile("sunup.schema.json"));
+      writeFileSync(file, configText({ projectDir, schemaPath, ...found }), { flag: "wx" });
+      if (warning) cli.stderr.write(`${warning}\n`);
+      print(cli, options, { config: file, sources: found.sources, warning }, () => [
+        `Wrote ${file}.`,
+        ...sourceLines(found.sources).map((line) => `  ${line}`),
+        "Next: sunup plan, then sunup run.",
+      ]);
+    },
+  );
+}

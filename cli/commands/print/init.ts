@@ -1,0 +1,70 @@
+// The sunup.yml that `sunup init` writes.
+import { Graph } from "../../../functions/dbt/graph.ts";
+import type { Plan } from "../../../functions/dbt/plan.ts";
+import { count } from "../../../functions/lib/text.ts";
+
+export interface SourceChoice {
+  name: string;
+  /** How many models would wait for it. */
+  models: number;
+  has_loaded_at_field: boolean;
+}
+
+const MAX_LISTED = 25;
+
+/** The project's sources, those that hold the most first. */
+export function sourceChoices(plan: Plan): SourceChoice[] {
+  const graph = new Graph(plan.graph);
+  const models = new Set(plan.planned.filter((id) => graph.typeOf(id) === "model"));
+  return Object.entries(plan.graph)
+    .filter(([, { type }]) => type === "source")
+    .map(([id, { name, loaded_at }]) => ({
+      name,
+      models: [...graph.withDescendants([id])].filter((below) => models.has(below)).length,
+      has_loaded_at_field: loaded_at !== undefined,
+    }))
+    .sort((a, b) => b.models - a.models || a.name.localeCompare(b.name));
+}
+
+export function sourceLines(sources: SourceChoice[]): string[] {
+  const listed = sources
+    .slice(0, MAX_LISTED)
+    .map(({ name, models }) => `source:${name.replace(/\s/g, " ")} would hold ${count(models, "model")}`);
+  return sources.length > MAX_LISTED
+    ? [...listed, `and ${count(sources.length - MAX_LISTED, "more source")}`]
+    : listed;
+}
+
+export interface Findings {
+  projectDir: string;
+  schemaPath: string;
+  /** The profile's default target, if the profile could be read. */
+  target?: string;
+  sources: SourceChoice[];
+}
+
+export function configText({ projectDir, schemaPath, target, sources }: Findings): string {
+  // The source that holds the least is the one that a split gains most from.
+  const example = sources.findLast(({ models }) => models > 0);
+  const table = example?.name ?? "raw.events";
+  const check = example?.has_loaded_at_field
+    ? "loaded_at: true       # or sentinel, ready_when or transfer"
+    : `ready_when: ${JSON.stringify(`select count(*) > 0 from ${table} where day = @run_date`)}`;
+  return [
+    `# yaml-language-server: $schema=${schemaPath}`,
+    "dbt:",
+    `  project_dir: ${JSON.stringify(projectDir)}`,
+    `  # target: prod            # default: the profile's own${target ? `, now ${JSON.stringify(target)}` : ""}`,
+    '  # vars: { day: "{{ run_date }}" }',
+    "",
+    'schedule: { cron: "0 9 * * *", time_zone: UTC }',
+    "",
+    "# When a source arrives late, all else is built first, and its models once it is there.",
+    ...sourceLines(sources).map((line) => `#   ${line}`),
+    "# late_sources:",
+    "#   - name: late",
+    `#     holds: ${JSON.stringify(`source:${table}`)}`,
+    `#     ${check}`,
+    "",
+  ].join("\n");
+}

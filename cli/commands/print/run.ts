@@ -1,0 +1,54 @@
+// A run in words, for the terminal.
+import { DateTime } from "luxon";
+import { count, formatDuration, listSome, shorten } from "../../../functions/lib/text.ts";
+import { forecastLines } from "../../../functions/status/estimate-text.ts";
+import { headline, nodesLine, summaryLines } from "../../../functions/status/notices.ts";
+import type { StepView } from "../../../functions/status/step-view.ts";
+import type { RunView } from "../../../functions/status/view.ts";
+
+const BAR_WIDTH = 24;
+/** Their details are the very lines that stand above the steps. */
+const ANNOUNCEMENTS = new Set(["start", "heartbeat", "alert", "summary"]);
+
+/** What is happening now. */
+export function progressLines(view: RunView, nowMs: number): string[] {
+  const filled = Math.floor((BAR_WIDTH * view.percent_done) / 100);
+  const bar = "█".repeat(filled) + "░".repeat(BAR_WIDTH - filled);
+  const steps = view.steps.filter(
+    ({ status, name }) => status === "running" && name !== "gates" && name !== "late-sources",
+  );
+  const running = view.running.length > 0 ? view.running : steps.map(({ name }) => name);
+  const waits = view.waits
+    .filter(({ state }) => state === "waiting")
+    .map(({ name, since, detail, holds }) => {
+      const when = `${DateTime.fromISO(since).toFormat("HH:mm:ss")} (${formatDuration(Math.max(0, nowMs - Date.parse(since)))})`;
+      return `Waiting for ${name} since ${when}${holds > 0 ? `, holding ${count(holds, "node")}` : ""}: ${detail}`;
+    });
+  return [
+    view.nodes.planned > 0 ? `${bar} ${view.percent_done}%, ${nodesLine(view)}` : "Reading the dbt project",
+    ...(running.length > 0 ? [`Running ${listSome(running, 4)}`] : []),
+    ...waits,
+    ...forecastLines(view, nowMs),
+  ];
+}
+
+function stepLines(steps: StepView[]): string[] {
+  const shown = steps.filter(
+    ({ name, status, would }) =>
+      status !== "skipped" && (!ANNOUNCEMENTS.has(name) || status === "failed" || would.length > 0),
+  );
+  const width = Math.max(0, ...shown.map(({ name }) => name.length));
+  const skipped = steps.filter(({ status }) => status === "skipped").map(({ name }) => name);
+  return [
+    ...shown.flatMap(({ name, status, detail, would }) => [
+      `  ${name.padEnd(width)}  ${status.padEnd(9)}  ${shorten(detail.split("\n")[0] ?? "", 400)}`.trimEnd(),
+      ...would.map((effect) => `  ${"".padEnd(width)}  would ${effect}`),
+    ]),
+    ...(skipped.length > 0 ? [`  Skipped: ${skipped.join(", ")}`] : []),
+  ];
+}
+
+export function runLines(view: RunView, nowMs: number): string[] {
+  const facts = view.path === null ? progressLines(view, nowMs) : summaryLines(view, nowMs);
+  return [headline(view), ...stepLines(view.steps), ...facts];
+}

@@ -1,0 +1,22 @@
+import type { Command } from "commander";
+import { noRunMessage } from "../../functions/runs/job-state.ts";
+import { inspectRun } from "../../functions/status/view.ts";
+import { lookUpRun } from "./pipeline/look-up.ts";
+import { runLines } from "./print/run.ts";
+import { type Cli, print, type RunOptions, runCommand } from "./shared/cli.ts";
+
+export function registerStatus(program: Command, cli: Cli): void {
+  runCommand(program, "status", "show how a run stands").action(async (options: RunOptions) => {
+    const { selector, context } = await lookUpRun(cli, options);
+    if (!context) {
+      const note = noRunMessage(selector);
+      const nodes = { planned: 0, succeeded: 0, failed: 0, unbuilt: 0 };
+      const nothing = { job: selector.job, run_date: selector.run_date ?? null, status: null, path: null };
+      return print(cli, options, { ...nothing, nodes, failures: [], steps: [], estimate: null, note }, () => [
+        note,
+      ]);
+    }
+    const view = await inspectRun(context);
+    print(cli, options, view, () => runLines(view, context.clock.nowMs()));
+  });
+}

@@ -1,0 +1,85 @@
+// Puts resources in place, each as soon as what it needs is there.
+import pLimit, { type LimitFunction } from "p-limit";
+import { messageOf } from "../../functions/lib/errors.ts";
+import { grantNamed } from "../../infra/grants.ts";
+import { type Command, keyOf, type Resource } from "../../infra/resource.ts";
+
+const AT_ONCE = 8;
+
+export interface Progress {
+  started(label: string): void;
+  finished(label: string, outcome: "done" | "failed"): void;
+}
+
+export async function reporting<T>(progress: Progress, label: string, work: () => Promise<T>): Promise<T> {
+  progress.started(label);
+  try {
+    const result = await work();
+    progress.finished(label, "done");
+    return result;
+  } catch (error) {
+    progress.finished(label, "failed");
+    throw error;
+  }
+}
+
+export function stepsOf(resource: Resource, isPresent: boolean): { command: Command; saveAs?: string }[] {
+  const first = isPresent ? resource.update : resource.create;
+  return [...(first ? [{ command: first }] : []), ...(resource.configure ?? [])];
+}
+
+export async function runSteps(
+  steps: ReturnType<typeof stepsOf>,
+  known: Record<string, string>,
+  run: (command: Command) => Promise<string>,
+): Promise<void> {
+  const values = { ...known };
+  for (const { command, saveAs } of steps) {
+    const output = await run(
+      command.map((word) => word.replace(/__[A-Z_]+?__/g, (name) => values[name] ?? name)),
+    );
+    if (!saveAs) continue;
+    values[saveAs] = output.trim();
+    if (!values[saveAs]) throw new Error(`gcloud ${command.join(" ")} printed nothing.`);
+  }
+}
+
+/** A failure holds back only what needs it, so that one deploy gets as far as it can. Throws them all at the end. */
+export async function applyInOrder(
+  pending: Resource[],
+  apply: (resource: Resource) => Promise<void>,
+  signal?: AbortSignal,
+): Promise<void> {
+  const slots = pLimit(AT_ONCE);
+  const policies = new Map<string, LimitFunction>();
+  const outcomes = new Map<string, Promise<boolean>>();
+  const failures: string[] = [];
+
+  /** Two changes to one policy at the same time collide. */
+  function turnFor(resource: Resource): LimitFunction {
+    const grant = grantNamed(resource.name);
+    const policy = grant ? `${grant.on} ${grant.target}` : keyOf(resource);
+    const turn = policies.get(policy) ?? pLimit(1);
+    policies.set(policy, turn);
+    return turn;
+  }
+
+  async function settle(resource: Resource): Promise<boolean> {
+    const needed = await Promise.all((resource.needs ?? []).map((key) => outcomes.get(key) ?? true));
+    if (needed.includes(false)) return false;
+    try {
+      await turnFor(resource)(() => slots(() => (signal?.aborted ? undefined : apply(resource))));
+      return true;
+    } catch (error) {
+      failures.push(`${keyOf(resource)} failed: ${messageOf(error)}`);
+      return false;
+    }
+  }
+
+  // Each starts on the next tick, by when all are known, whatever their order.
+  for (const resource of pending) outcomes.set(keyOf(resource), Promise.resolve(resource).then(settle));
+  await Promise.all(outcomes.values());
+  if (signal?.aborted) throw new Error("The deploy was stopped. Run `sunup deploy` again to resume it.");
+  if (failures.length > 0)
+    throw new Error([...failures, "Mend that, and run `sunup deploy` again. It resumes here."].join("\n\n"));
+}

@@ -1,0 +1,102 @@
+// The image's profiles.yml: the cloud's target alone, so that no other target's password is shipped.
+import { join } from "node:path";
+import { stringify } from "yaml";
+import type { CloudConfig } from "../../functions/config/cloud.ts";
+import { describeTarget, isMapping, type Profile, resolveProfile } from "../../functions/dbt/profile.ts";
+import { UsageError } from "../../functions/lib/errors.ts";
+import { readYamlMapping } from "./dbt-project.ts";
+import type { DeployProject } from "./project.ts";
+
+export interface CloudProfile {
+  text?: string;
+  /** cloud.warehouse, completed from the target, since functions have no profile to read. */
+  warehouse: CloudConfig["warehouse"];
+  /** Why dbt could not work in the cloud with it. */
+  faults: string[];
+}
+
+/** Stands for a secret's value. A number, so that it passes as_number. */
+const SECRET_PLACEHOLDER = "5552368017";
+const WAREHOUSE_FIELDS = {
+  project: ["project", "database"],
+  execution_project: ["execution_project"],
+  dataset: ["dataset", "schema"],
+  location: ["location"],
+};
+const SECRET_FIELD =
+  /(?:^|[._])(?:password|pass|passphrase|token|secret|private_key|secret_access_key|keyfile_json)$/;
+
+function literalSecrets(value: unknown, path: string): string[] {
+  if (isMapping(value))
+    return Object.entries(value).flatMap(([key, item]) =>
+      literalSecrets(item, path ? `${path}.${key}` : key),
+    );
+  return SECRET_FIELD.test(path) && value && !String(value).includes("env_var(") ? [path] : [];
+}
+
+function cloudFaults(profile: Profile, { cloud }: DeployProject): string[] {
+  const target = describeTarget(profile);
+  const faults = Object.entries(profile.unrendered)
+    .filter(([, problem]) => problem.includes("environment variable"))
+    .map(([path, problem]) => `${target}: ${path} ${problem}. Add it to cloud.env or cloud.secrets.`);
+  if (profile.type !== "bigquery") {
+    faults.push(
+      `${target} is of type ${profile.type}, and the cloud needs bigquery. Name another with cloud.target.`,
+    );
+  }
+  const { keyfile } = profile.connection;
+  if (
+    typeof keyfile === "string" &&
+    keyfile !== SECRET_PLACEHOLDER &&
+    !Object.hasOwn(cloud.secret_files, keyfile)
+  ) {
+    faults.push(
+      `${target} reads the key file ${keyfile}, and no key enters the image. ` +
+        "Use `method: oauth`, which needs no key, or mount one at that path with cloud.secret_files.",
+    );
+  }
+  return faults;
+}
+
+export async function readCloudProfile(project: DeployProject): Promise<CloudProfile> {
+  const { cloud, dbt } = project;
+  const secrets = Object.fromEntries(Object.keys(cloud.secrets).map((name) => [name, SECRET_PLACEHOLDER]));
+  // The laptop's own variables only help to find the file: the cloud won't have them.
+  const { HOME, DBT_PROFILES_DIR } = project.env;
+  const env = { HOME, DBT_PROFILES_DIR, ...cloud.env, ...secrets, ...dbt.env };
+  let resolved: Profile;
+  try {
+    resolved = await resolveProfile({ ...dbt, target: cloud.target, env });
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return {
+      warehouse: cloud.warehouse,
+      faults: [`The cloud builds the target ${cloud.target} (cloud.target). ${error.message}`],
+    };
+  }
+  const profiles = readYamlMapping(join(resolved.profilesDir, "profiles.yml"));
+  const { outputs } = profiles[resolved.name] as { outputs: Record<string, unknown> };
+  const output = outputs[cloud.target];
+  const faults = cloudFaults(resolved, project);
+  const warehouse = { ...cloud.warehouse };
+  for (const key of Object.keys(WAREHOUSE_FIELDS) as (keyof typeof WAREHOUSE_FIELDS)[]) {
+    const value = WAREHOUSE_FIELDS[key].map((field) => resolved.connection[field]).find(Boolean);
+    if (warehouse[key] || !value || resolved.type !== "bigquery") continue;
+    if (!String(value).includes(SECRET_PLACEHOLDER)) warehouse[key] = String(value);
+    else
+      faults.push(
+        `${describeTarget(resolved)} takes its ${key} from a secret. Set cloud.warehouse.${key} too.`,
+      );
+  }
+  const literals = literalSecrets(output, "");
+  if (literals.length > 0) {
+    const fault = `${describeTarget(resolved)} holds a secret in ${literals.join(" and ")}. Read it with env_var(), and list that variable in cloud.secrets.`;
+    return { warehouse, faults: [...faults, fault] };
+  }
+  const kept = {
+    config: profiles.config,
+    [resolved.name]: { target: cloud.target, outputs: { [cloud.target]: output } },
+  };
+  // dbt reads YAML 1.1, where an unquoted "no" is a boolean.
+  return { text: stringify(kept, { lineWidth: 0, compat: "yaml-1.1" }), warehouse, faults };
+}

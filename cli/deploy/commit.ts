@@ -1,0 +1,20 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import type { Env } from "../../functions/lib/env.ts";
+
+/** The commit that is checked out, or null with no git or no repository. */
+export async function checkedOutCommit(
+  cwd: string,
+  env: Env,
+): Promise<{ commit: string | null; isDirty: boolean }> {
+  const git = async (...args: string[]): Promise<string> =>
+    (await promisify(execFile)("git", args, { cwd, env })).stdout.trim();
+  try {
+    return {
+      commit: await git("rev-parse", "HEAD"),
+      isDirty: (await git("status", "--porcelain", ".")) !== "",
+    };
+  } catch {
+    return { commit: null, isDirty: false };
+  }
+}

@@ -1,0 +1,69 @@
+import { execFile } from "node:child_process";
+import pRetry from "p-retry";
+import type { Env } from "../../functions/lib/env.ts";
+import { UsageError } from "../../functions/lib/errors.ts";
+import { shellLine } from "../../functions/lib/text.ts";
+import type { Command } from "../../infra/resource.ts";
+
+/** Runs one command in the pipeline's project, and returns what it printed. */
+export type Gcloud = (command: Command, options?: { input?: string; cwd?: string }) => Promise<string>;
+
+const KEPT_LINES = 25;
+/** A new account, role or API takes a minute or two to be known everywhere. */
+const TRANSIENT =
+  /concurrent policy changes|ABORTED|UNAVAILABLE|RESOURCE_EXHAUSTED|Quota exceeded|(?:status|code)=\[?(?:429|50[023])|HTTPError (?:429|50[023])|service (?:account|agent).* (?:does not exist|not found)|Unknown service account|(?:wait|take) a few minutes|unable to queue the operation|missing permission on the build service account|Permission denied on secret/i;
+
+export class GcloudError extends Error {
+  /** gcloud's own verdict, without any build log above it. */
+  readonly reason: string;
+
+  constructor(argv: string[], output: string) {
+    super(`${shellLine(argv)}\n${output.trim().split("\n").slice(-KEPT_LINES).join("\n")}`);
+    this.reason = output.slice(Math.max(0, output.lastIndexOf("ERROR:")));
+  }
+}
+
+export function isNotFound(error: unknown): boolean {
+  return (
+    error instanceof GcloudError &&
+    /NOT_FOUND|not (?:be )?found|\b404\b|matched no objects|does not exist/i.test(error.reason)
+  );
+}
+
+export function fullCommand(command: Command, project: string): string[] {
+  return ["gcloud", ...command, `--project=${project}`, "--quiet"];
+}
+
+/** Tries again, for about two minutes, while Google's refusal is one that passes. */
+export function patiently<Result>(request: () => Promise<Result>, firstWaitMs = 4000): Promise<Result> {
+  return pRetry(request, {
+    retries: 5,
+    minTimeout: firstWaitMs,
+    shouldRetry: ({ error }) => TRANSIENT.test(error instanceof GcloudError ? error.reason : error.message),
+  });
+}
+
+export function gcloudFor(project: string, env: Env, retryDelayMs?: number): Gcloud {
+  const once: Gcloud = (command, { input, cwd } = {}) =>
+    new Promise((resolve, reject) => {
+      const argv = fullCommand(command, project);
+      const child = execFile(
+        "gcloud",
+        argv.slice(1),
+        { env, cwd, maxBuffer: 2 ** 28 },
+        (error, stdout, stderr) => {
+          if (!error) resolve(stdout);
+          else if (error.code === "ENOENT") {
+            reject(
+              new UsageError(
+                "gcloud is not on the PATH. Install the Google Cloud CLI, then run `gcloud auth login`.",
+              ),
+            );
+          } else reject(new GcloudError(argv, `${stdout}${stderr}` || error.message));
+        },
+      );
+      // A gcloud that fails early closes its input, and its exit status says why.
+      child.stdin?.on("error", () => {}).end(input);
+    });
+  return (command, options) => patiently(() => once(command, options), retryDelayMs);
+}

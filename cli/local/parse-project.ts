@@ -1,0 +1,35 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { jobSettings } from "../../functions/config/job-settings.ts";
+import type { Config } from "../../functions/config/schema.ts";
+import type { RunTime } from "../../functions/config/vars.ts";
+import type { Plan } from "../../functions/dbt/plan.ts";
+import { faultError, planProject } from "../../functions/dbt/process/planning.ts";
+import { DbtSession } from "../../functions/dbt/process/session.ts";
+import { redactor } from "../../functions/lib/secrets.ts";
+import type { Platform } from "../../functions/ports/platform.ts";
+
+/** The plan that a run would make, from `dbt parse`. It touches neither the warehouse nor any run. */
+export async function parseAndPlan(
+  platform: Platform,
+  config: Config,
+  jobName: string,
+  time: RunTime,
+): Promise<Plan> {
+  const { store, clock, env } = platform;
+  const job = jobSettings(config, jobName);
+  const folder = `cache/plan/${randomUUID()}/`;
+  const options = {
+    ...{ store, clock, log: platform.log, redact: redactor(env), folder, parseCacheKeys: [] },
+    dbt: platform.dbt(job.dbt, time),
+    timeoutMs: job.dbt.timeout.ms,
+    signal: new AbortController().signal,
+  };
+  return DbtSession.with(options, async (dbt) => {
+    const parsed = await dbt.run({ kind: "parse" });
+    if (parsed.fault || !existsSync(join(parsed.targetPath, "manifest.json")))
+      throw faultError(parsed, config.retry);
+    return (await planProject({ dbt, job, retry: config.retry, env }, parsed)).plan;
+  }).finally(() => store.removeAll(folder));
+}

@@ -1,0 +1,68 @@
+// A run on a laptop queries whichever warehouse the dbt profile names.
+import { resolve } from "node:path";
+import { flag } from "../../functions/config/values.ts";
+import { describeTarget, isMapping, type Profile, profileText } from "../../functions/dbt/profile.ts";
+import { bigQuerySettings } from "../../functions/gcp/bigquery/profile.ts";
+import { BigQueryWarehouse } from "../../functions/gcp/bigquery/warehouse.ts";
+import { UsageError } from "../../functions/lib/errors.ts";
+import type { Warehouse } from "../../functions/ports/warehouse.ts";
+import type { TakeTurn } from "./duckdb/access.ts";
+import type { Attachment, DuckDbSettings } from "./duckdb/file.ts";
+import { DuckDbWarehouse, databaseNameOf } from "./duckdb/warehouse.ts";
+
+export interface WarehouseOptions {
+  projectDir: string;
+  maxBytesPerPoll: number;
+  takeTurn?: TakeTurn;
+}
+
+/** Connects to nothing until the first query. */
+export async function openWarehouse(profile: Profile, options: WarehouseOptions): Promise<Warehouse> {
+  if (profile.type === "duckdb") return new DuckDbWarehouse(duckDbSettings(profile, options));
+  if (profile.type === "bigquery") {
+    const settings = await bigQuerySettings(profile, options.projectDir);
+    return new BigQueryWarehouse({ ...settings, maxBytesPerPoll: options.maxBytesPerPoll });
+  }
+  throw new UsageError(
+    `${describeTarget(profile)} is of type ${profile.type}. sunup can query only BigQuery and DuckDB.`,
+  );
+}
+
+/** `md:`, `s3://`, `ducklake:`, `:memory:` and the like, but not a Windows drive. */
+const NOT_A_FILE = /^(\w{2,})?:/;
+
+function duckDbSettings(profile: Profile, { projectDir, takeTurn }: WarehouseOptions): DuckDbSettings {
+  const path = profileText(profile, "path") ?? ":memory:";
+  const inMemory = path.startsWith(":memory:");
+  if (!inMemory && NOT_A_FILE.test(path)) {
+    throw new UsageError(`${describeTarget(profile)} is a remote DuckDB. sunup can query only a local file.`);
+  }
+  const { attach, settings } = profile.connection;
+  const timeZone = Object.entries(isMapping(settings) ? settings : {}).find(([key]) =>
+    /^timezone$/i.test(key),
+  );
+  return {
+    path: inMemory ? undefined : resolve(projectDir, path),
+    projectDir,
+    takeTurn,
+    attach: (Array.isArray(attach) ? attach : [])
+      .filter(isMapping)
+      .map((entry) => attachment(entry, projectDir)),
+    database: profileText(profile, "database"),
+    schema: profile.connection.schema?.toString(),
+    timeZone: timeZone?.[1]?.toString(),
+  };
+}
+
+function attachment(entry: Record<string, unknown>, projectDir: string): Attachment {
+  const { path, alias, type, read_only } = { ...(isMapping(entry.options) ? entry.options : {}), ...entry };
+  const isDuckDb = String(type ?? "duckdb").toLowerCase() === "duckdb";
+  // Any other path can be a connection string with a password in it.
+  const file =
+    isDuckDb && typeof path === "string" && !NOT_A_FILE.test(path) ? resolve(projectDir, path) : undefined;
+  return {
+    name: alias?.toString() ?? (file ? databaseNameOf(file) : "an unnamed attachment"),
+    path: file,
+    readOnly: flag.safeParse(read_only).data,
+  };
+}

@@ -1,0 +1,75 @@
+// Tells the workflow how the run stands: what can be built, what is awaited, and whether it has failed.
+import * as z from "zod";
+import { pollIntervalMs } from "../config/waits.ts";
+import { count, formatDuration, listSome } from "../lib/text.ts";
+import type { Platform } from "../ports/platform.ts";
+import { requireBooks } from "../runs/build-state.ts";
+import type { RunContext } from "../runs/context.ts";
+import type { Wait } from "../runs/record.ts";
+import { failsTheRun, settingsOf } from "../runs/waits.ts";
+import { owedOf } from "../status/view.ts";
+import { openCall, runCallSchema } from "./open-call.ts";
+import { probeWaits } from "./probe-waits.ts";
+
+const assessCallSchema = runCallSchema.extend({ stage: z.enum(["gate", "source"]) });
+
+interface Assessment {
+  buildable: number;
+  backoff_seconds: number;
+  /** Some failure needs a person, though the run may still have work to do. */
+  has_final_failure: boolean;
+  /** Why the run can't get any further once `buildable` is 0. */
+  dead_end: string | null;
+  /** What to poll for, and how. */
+  awaited: { names: string[]; every_seconds: number } | null;
+}
+
+export async function answer(platform: Platform, body: unknown): Promise<Assessment> {
+  const { call, context } = await openCall(platform, assessCallSchema, body);
+  const isWaiting = (wait: Wait): boolean => wait.kind === call.stage && wait.state === "waiting";
+  await probeWaits(context, isWaiting);
+  const owed =
+    call.stage === "source"
+      ? owedOf(context, await requireBooks(context.services.store, context.run))
+      : undefined;
+
+  const final = owed?.failures.filter(({ state }) => state === "final") ?? [];
+  // After a failure, a source is worth waiting for only while it holds something that could still be built.
+  const isWorthWaitingFor = (wait: Wait): boolean =>
+    final.length === 0 || (owed?.held[wait.name]?.length ?? 0) > 0;
+  const awaited = context.run.waits.filter((wait) => isWaiting(wait) && isWorthWaitingFor(wait));
+  const givenUp = context.run.waits
+    .filter((wait) => wait.kind === call.stage && failsTheRun(wait))
+    .map(({ name, detail }) => `${name}: ${detail}.`);
+  const hasFailed = final.length > 0 && (owed?.halted || awaited.length === 0);
+  const deadEnd =
+    givenUp.join(" ") ||
+    (hasFailed ? `The build has ${count(final.length, "failure")} that no retry will cure.` : null);
+  const buildable = owed?.build.length ?? 0;
+  const backoffMs = Math.max(0, (owed?.notBeforeMs ?? 0) - context.clock.nowMs());
+
+  await context.update((run, { emit }) => {
+    for (const wait of run.waits)
+      wait.delayed ||= isWaiting(wait) || (wait.kind === call.stage && wait.state === "given-up");
+    const status = buildable === 0 && deadEnd === null && awaited.length > 0 ? "waiting" : "running";
+    if (status === run.status) return;
+    run.status = status;
+    const detail =
+      status === "waiting" ? `Waiting for ${listSome(awaited.map(({ name }) => name))}` : "The wait is over";
+    emit({ type: "run.changed", step: "assess", status, detail });
+  });
+  if (backoffMs > 0)
+    context.log({ severity: "INFO", step: "build", message: `Retrying in ${formatDuration(backoffMs)}` });
+  return {
+    buildable,
+    backoff_seconds: backoffMs / 1000,
+    has_final_failure: final.length > 0,
+    dead_end: deadEnd,
+    awaited: awaited.length > 0 ? pollingFor(context, awaited) : null,
+  };
+}
+
+function pollingFor({ job }: RunContext, waits: Wait[]): Assessment["awaited"] {
+  const everyMs = pollIntervalMs(waits.flatMap((wait) => settingsOf(job, wait) ?? []));
+  return { names: waits.map(({ name }) => name), every_seconds: everyMs / 1000 };
+}

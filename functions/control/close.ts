@@ -1,0 +1,58 @@
+import { isBackfill } from "../config/jobs.ts";
+import { messageOf } from "../lib/errors.ts";
+import { finishStep } from "../runner/step-state.ts";
+import { loadBooks } from "../runs/build-state.ts";
+import type { RunContext } from "../runs/context.ts";
+import { artifactKey, lastGoodManifestKey } from "../runs/keys.ts";
+import { keepMergedResults } from "../runs/merged-results.ts";
+import { hasData } from "../runs/record.ts";
+import { headline } from "../status/notices.ts";
+import { verdictOf } from "../status/verdict.ts";
+import { owedOf, viewWithBooks } from "../status/view.ts";
+
+/** A backfill is a new job each time, so its copies would pile up where nobody looks. */
+async function keepLastGoodManifest({ run, services, log }: RunContext): Promise<void> {
+  if (run.halt || run.request.step !== undefined || isBackfill(run.job)) return;
+  await services.store
+    .copy(artifactKey(run, "manifest.json"), lastGoodManifestKey(run.job))
+    .catch((error) => {
+      log({ severity: "WARNING", message: `The last good manifest was not updated: ${messageOf(error)}` });
+    });
+}
+
+/** Gives the run its final status, and publishes `run.finished`. Does nothing to an attempt that has ended. */
+export async function closeRun(context: RunContext): Promise<void> {
+  const { services } = context;
+  const { attempt } = context.run;
+  // Whatever still held a claim has ended by now, so no build is live.
+  const settled = { ...context, run: { ...context.run, claims: {} } };
+  const books = await loadBooks(services.store, settled.run);
+  const owed = books && owedOf(settled, books);
+  const view = await viewWithBooks(settled, books, owed, { asIfEnded: true });
+  if (books?.ledger.invocations.at(-1)?.ended_at === null) await keepMergedResults(context, books);
+  if (hasData(view.status)) await keepLastGoodManifest(context);
+
+  await context.update((run, tools) => {
+    if (run.ended_at !== null || run.attempt !== attempt) return;
+    for (const [name, step] of Object.entries(run.steps)) {
+      if (step.status === "running")
+        finishStep(
+          run,
+          name,
+          { status: "failed", detail: run.halt?.reason ?? "It never reported back." },
+          tools,
+        );
+    }
+    run.status = verdictOf(run, owed);
+    run.ended_at = tools.now;
+    const { path, nodes, reason } = view;
+    tools.emit({
+      type: "run.finished",
+      step: "finish",
+      status: run.status,
+      detail: headline({ ...view, status: run.status }),
+      durationMs: Date.parse(tools.now) - Date.parse(run.owner.since),
+      metadata: { path, nodes, reason, artifacts: view.artifacts, rerun: run.request.step ?? null },
+    });
+  });
+}

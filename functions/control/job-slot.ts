@@ -1,0 +1,82 @@
+// A job has one run under way at a time. This settles what a newcomer does about the one that is there.
+import { NIGHTLY } from "../config/jobs.ts";
+import { isoTime } from "../ports/clock.ts";
+import type { EventRow } from "../ports/events.ts";
+import type { JobState } from "../runs/job-state.ts";
+import { runId } from "../runs/keys.ts";
+import type { RunRequest } from "../runs/request.ts";
+import type { Services } from "../runs/services.ts";
+import { eventId, readRun } from "../runs/update.ts";
+import { DIED } from "../status/view.ts";
+import type { Declined } from "./admission.ts";
+import { stopRun } from "./stop.ts";
+
+export const WAIT_FOR_TURN = { outcome: "wait" } as const;
+
+/** Returns nothing once the turn is free to take. */
+export async function makeWay(
+  services: Services,
+  request: RunRequest,
+  execution: string,
+  turn: JobState["turn"],
+): Promise<Declined | typeof WAIT_FOR_TURN | undefined> {
+  if (!turn || turn.execution === execution) return undefined;
+  const other = await readRun(services, { job: request.job, scheduled_at: turn.scheduled_at });
+  const hasTakenItsRun = other?.owner.execution === turn.execution;
+  if (hasTakenItsRun && other.ended_at !== null) return undefined;
+
+  const isSameRun = turn.scheduled_at === request.scheduled_at;
+  if ((await services.executions.liveness(turn.execution)) === "ended") {
+    if (hasTakenItsRun && !isSameRun) await stopRun(services, other, { status: "failed", reason: DIED });
+    return undefined;
+  }
+  // It is between its two writes, so in a moment there will be a record to judge by.
+  if (isSameRun || !hasTakenItsRun) return WAIT_FOR_TURN;
+  if (turn.scheduled_at > request.scheduled_at) {
+    return {
+      outcome: "blocked",
+      message: `The newer run ${runId(other)} is under way. Ask again when it has ended.`,
+    };
+  }
+  if (other.status === "waiting") {
+    await stopRun(services, other, {
+      status: "cancelled",
+      reason: `It was still waiting, and was superseded by the newer run ${runId(request)}.`,
+    });
+    return undefined;
+  }
+  if (request.job === NIGHTLY) {
+    services.log({
+      severity: "INFO",
+      message: `Waiting for ${runId(other)}, which is still building.`,
+      step: "start",
+    });
+    return WAIT_FOR_TURN;
+  }
+  const message = `Skipped ${runId(request)}, because ${runId(other)} is still running.`;
+  await services.bus.publishEvents([skippedTickEvent(request, message, isoTime(services.clock.nowMs()))]);
+  return { outcome: "nothing", message };
+}
+
+/** A skipped tick has no run record, so this event is all that tells of it. */
+function skippedTickEvent(
+  { job, run_date, scheduled_at }: RunRequest,
+  detail: string,
+  now: string,
+): EventRow {
+  return {
+    version: 1,
+    event_id: eventId("skipped", job, scheduled_at),
+    type: "tick.skipped",
+    job,
+    run_date,
+    scheduled_at,
+    step: "start",
+    attempt: 0,
+    status: "skipped",
+    occurred_at: now,
+    sequence: 0,
+    duration_ms: null,
+    metadata: { detail },
+  };
+}

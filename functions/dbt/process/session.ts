@@ -1,0 +1,174 @@
+// The dbt processes of one job execution: fresh target folders, one log, one timeout, and a shared parse cache.
+import { existsSync, rmSync } from "node:fs";
+import { copyFile, mkdir, mkdtemp, readFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Selection } from "../../config/dbt.ts";
+import { messageOf } from "../../lib/errors.ts";
+import { holdsSecret, type Redact } from "../../lib/secrets.ts";
+import { formatDuration, shorten } from "../../lib/text.ts";
+import { type Clock, isoTime } from "../../ports/clock.ts";
+import type { Dbt, DbtCommand } from "../../ports/dbt.ts";
+import type { Log, Severity } from "../../ports/log.ts";
+import type { Store } from "../../ports/store.ts";
+import type { Fault } from "../ledger.ts";
+import { type DbtEvent, listedId, parseLine } from "../stream.ts";
+import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "./logs.ts";
+
+export interface SessionOptions {
+  dbt: Dbt;
+  store: Store;
+  clock: Clock;
+  log: Log;
+  redact: Redact;
+  /** The store folder for its log and artifacts. */
+  folder: string;
+  /** Where to look for dbt's parse cache, best first. */
+  parseCacheKeys: string[];
+  timeoutMs: number;
+  signal: AbortSignal;
+}
+
+export interface DbtOutcome {
+  code: number | null;
+  targetPath: string;
+  /** Why dbt stopped short. Undefined when it ran to its end, whatever became of its nodes. */
+  fault?: Fault;
+}
+
+type OnEvent = (event: DbtEvent) => void;
+
+const PARSE_CACHE = "partial_parse.msgpack";
+const PACKAGES_MISSING = /Run "?dbt deps"?/i;
+/** Freshness is run on every project, and it is no fault of one that it has no source to check. */
+const NOTHING_SELECTED = /^(NoNodesForSelectionCriteria|NothingToDo)$/;
+const SEVERITIES: Record<DbtEvent["level"], Severity> = {
+  debug: "DEBUG",
+  info: "INFO",
+  warn: "WARNING",
+  error: "ERROR",
+};
+
+export class DbtSession {
+  /** A scratch folder that is removed at the end. */
+  readonly workDir: string;
+  /** Aborts when the job is told to stop, or at the timeout. */
+  readonly signal: AbortSignal;
+  readonly #options: SessionOptions;
+  readonly #logWriter: LogWriter;
+  #processes = 0;
+
+  private constructor(options: SessionOptions, workDir: string, signal: AbortSignal) {
+    this.#options = options;
+    this.workDir = workDir;
+    this.signal = signal;
+    this.#logWriter = new LogWriter(options.store, options.folder, options.log);
+  }
+
+  static async with<T>(options: SessionOptions, work: (session: DbtSession) => Promise<T>): Promise<T> {
+    const workDir = await mkdtemp(join(tmpdir(), "sunup-"));
+    const timeout = new AbortController();
+    const session = new DbtSession(options, workDir, AbortSignal.any([options.signal, timeout.signal]));
+    const deadline = setTimeout(() => timeout.abort(), options.timeoutMs);
+    const flusher = setInterval(() => session.#logWriter.flush(), 1000);
+    try {
+      for (const key of options.parseCacheKeys) {
+        if (await options.store.download(key, join(workDir, PARSE_CACHE)).catch(() => false)) break;
+      }
+      return await work(session);
+    } finally {
+      clearTimeout(deadline);
+      clearInterval(flusher);
+      await session.#logWriter.flush();
+      // dbt leaves two files a node, and removing each through the thread pool would cost three times as much.
+      rmSync(workDir, { recursive: true, force: true });
+    }
+  }
+
+  /** Installs the project's packages first if dbt says that they are missing. The file `manifest` is put in the target folder. */
+  async run(command: DbtCommand, onEvent?: OnEvent, manifest?: string): Promise<DbtOutcome> {
+    const outcome = await this.#runOnce(command, onEvent, manifest);
+    if (!PACKAGES_MISSING.test(outcome.fault?.message ?? "")) return outcome;
+    const deps = await this.#runOnce({ kind: "deps" });
+    return deps.fault ? deps : this.#runOnce(command, onEvent, manifest);
+  }
+
+  /** The unique ids that dbt selects, and the terms that matched nothing. */
+  async list(
+    selection: Selection,
+    stateDir?: string,
+  ): Promise<DbtOutcome & { ids: Set<string>; unmatched: string[] }> {
+    const ids = new Set<string>();
+    const unmatched: string[] = [];
+    const outcome = await this.run({ kind: "list", selection, stateDir }, (event) => {
+      const id = listedId(event);
+      if (id) ids.add(id);
+      if (event.name === "NoNodesForSelectionCriteria") unmatched.push(event.data.spec_raw ?? "");
+    });
+    return { ...outcome, ids, unmatched };
+  }
+
+  /** Stores a file that dbt wrote, if it did. A failure is logged and never thrown: it must not hide dbt's result. */
+  async keep({ targetPath }: DbtOutcome, name: string, key = this.#options.folder + name): Promise<boolean> {
+    const { store, log, redact } = this.#options;
+    const path = join(targetPath, name);
+    if (!existsSync(path)) return false;
+    try {
+      if (!(await holdsSecret(path, redact))) await store.upload(key, path);
+      // The parse cache is binary and can't be masked, so one that holds a secret is not kept.
+      else if (name === PARSE_CACHE) return false;
+      else await store.write(key, redact(await readFile(path, "utf8")));
+      return true;
+    } catch (error) {
+      log({ severity: "WARNING", message: `${name} was not kept: ${messageOf(error)}` });
+      return false;
+    }
+  }
+
+  keepParseCache(outcome: DbtOutcome, key: string): Promise<boolean> {
+    return this.keep(outcome, PARSE_CACHE, key);
+  }
+
+  async #runOnce(command: DbtCommand, onEvent?: OnEvent, manifest?: string): Promise<DbtOutcome> {
+    const { dbt, log, redact, clock } = this.#options;
+    const targetPath = join(this.workDir, `target-${++this.#processes}`);
+    const cache = join(this.workDir, PARSE_CACHE);
+    await mkdir(targetPath);
+    if (manifest) await copyFile(manifest, join(targetPath, "manifest.json"));
+    if (existsSync(cache)) await copyFile(cache, join(targetPath, PARSE_CACHE));
+
+    const seen = { error: "", plainText: "", interrupted: false, completed: false };
+    const onLine = (line: string): Promise<void> | undefined => {
+      const event = parseLine(redact(line));
+      if (!event) return undefined;
+      onEvent?.(event);
+      if (event.name === "MainEncounteredError") seen.error = event.data.exc || event.message;
+      if (event.name === "MainKeyboardInterrupt" || event.data.keyboard_interrupt) seen.interrupted = true;
+      if (event.name === "CommandCompleted") seen.completed = true;
+      if (event.name === "") seen.plainText = `${seen.plainText}\n${event.message}`.slice(-2000);
+      if (event.message.trim() === "" || (command.kind === "list" && listedId(event))) return undefined;
+      const { node } = event;
+      const level = command.kind === "freshness" && NOTHING_SELECTED.test(event.name) ? "debug" : event.level;
+      const message = shorten(event.message, MAX_LOG_MESSAGE_LENGTH);
+      if (level !== "debug") log({ severity: SEVERITIES[level], message, node });
+      return this.#logWriter.add({ time: event.time ?? isoTime(clock.nowMs()), level, message, node });
+    };
+    const { code, signal } = await dbt.run(command, { targetPath, onLine, signal: this.signal });
+    if (existsSync(join(targetPath, PARSE_CACHE))) await copyFile(join(targetPath, PARSE_CACHE), cache);
+
+    const outcome = (message: string, killed: boolean): DbtOutcome => ({
+      code,
+      targetPath,
+      fault: { message, killed },
+    });
+    if (code === 0) return { code, targetPath };
+    if (this.#options.signal.aborted) return outcome("dbt was told to stop.", true);
+    if (this.signal.aborted)
+      return outcome(`dbt was stopped at its timeout of ${formatDuration(this.#options.timeoutMs)}.`, true);
+    if (seen.interrupted) return outcome("dbt was interrupted.", true);
+    // A wrapper script reports its child's death by signal N as 128 + N.
+    if (code === null || code > 128) return outcome(`dbt was killed (${signal ?? `exit ${code}`}).`, true);
+    if (code === 1 && seen.completed && !seen.error) return { code, targetPath };
+    return outcome(seen.error || `dbt exited with ${code}.${seen.plainText}`, false);
+  }
+}

@@ -1,0 +1,139 @@
+// What one good night adds to the experience.
+import { Graph } from "../dbt/graph.ts";
+import { type Invocation, isHook, type Ledger, type NodeReport } from "../dbt/ledger.ts";
+import { isoTime } from "../ports/clock.ts";
+import { lastBuiltAtMs, type Night, startedOnSchedule } from "./run-timeline.ts";
+import { typical } from "./samples.ts";
+import { linkTasks, schedule } from "./schedule.ts";
+import {
+  ARRIVAL_NIGHTS,
+  durations,
+  type Experience,
+  TIMING_NIGHTS,
+  type Timing,
+  usualThreads,
+} from "./timing-history.ts";
+
+export type NodeSeconds = Record<string, number>;
+
+/** One dbt process, with the retries that followed it. */
+interface Stretch {
+  ids: string[];
+  launchedAtMs: number;
+  fromMs: number;
+  toMs: number;
+}
+
+const rounded = (value: number): number => Math.round(value * 1000) / 1000;
+const secondsBetween = (fromMs: number, toMs: number): number =>
+  Math.max(0, Math.round(toMs - fromMs) / 1000);
+
+export function secondsOf({ started_at = "", finished_at = "", seconds = 0 }: NodeReport): number {
+  return secondsBetween(Date.parse(started_at), Date.parse(finished_at)) || rounded(seconds);
+}
+
+/** How long each node's successful try took. */
+export function nodeSeconds(ledger: Ledger): NodeSeconds {
+  const seconds: NodeSeconds = {};
+  for (const [id, { outcome, report }] of ledger.nodes) {
+    if (outcome === "succeeded" && report && !isHook(id)) seconds[id] = secondsOf(report);
+  }
+  return seconds;
+}
+
+function stretchesOf(invocations: Invocation[]): Stretch[] {
+  const stretches: Stretch[] = [];
+  const seen = new Set<string>();
+  for (const { intended, nodes, started_at } of invocations) {
+    const times = intended
+      .flatMap((id) => [nodes[id]?.started_at, nodes[id]?.finished_at])
+      .flatMap((time) => (time ? Date.parse(time) : []))
+      .sort((a, b) => a - b);
+    const [fromMs, toMs, last] = [times[0], times.at(-1), stretches.at(-1)];
+    if (fromMs === undefined || toMs === undefined) continue;
+    if (last && intended.every((id) => seen.has(id))) last.toMs = toMs;
+    else stretches.push({ ids: intended, launchedAtMs: Date.parse(started_at), fromMs, toMs });
+    for (const id of intended) seen.add(id);
+  }
+  return stretches;
+}
+
+function timingOf(experience: Experience, night: Night, endedAtMs: number): Timing {
+  const { startedAtMs, plannedAtMs = startedAtMs, plan } = night;
+  const invocations = night.ledger.invocations.filter(
+    ({ started_at }) => Date.parse(started_at) >= startedAtMs,
+  );
+  const stretches = stretchesOf(invocations);
+  const threads = Math.max(
+    1,
+    ...night.ledger.invocations.map(
+      ({ nodes, intended }) => new Set(intended.flatMap((id) => nodes[id]?.thread ?? [])).size,
+    ),
+  );
+  const [graph, expectedSeconds] = [new Graph(plan.graph), durations(experience)];
+  const paceOf = ({ ids, fromMs, toMs }: Stretch): number[] => {
+    const work = ids
+      .filter((id) => !graph.isEphemeral(id))
+      .map((id) => ({ id, seconds: expectedSeconds(id), running: false }));
+    const tasks = [...linkTasks(work, graph).values()];
+    const expected = schedule(tasks, night.threads ?? Math.max(threads, usualThreads(experience)));
+    return expected > 0 ? [rounded(secondsBetween(fromMs, toMs) / expected)] : [];
+  };
+  const leadOf = ({ launchedAtMs, fromMs }: Stretch, index: number): number => {
+    const openings = night.waits.map(({ openedAtMs = 0 }) => openedAtMs).filter((ms) => ms <= launchedAtMs);
+    return secondsBetween(Math.max(plannedAtMs, stretches[index - 1]?.toMs ?? 0, ...openings), fromMs);
+  };
+  // A source that holds nothing, or is given up, is still waited for after the last node.
+  const builtAtMs = Math.max(
+    lastBuiltAtMs(night) ?? plannedAtMs,
+    ...night.waits.map((w) => w.openedAtMs ?? 0),
+  );
+  return {
+    scheduled_at: isoTime(night.scheduledAtMs),
+    threads,
+    planning_seconds: secondsBetween(startedAtMs, plannedAtMs),
+    lead_seconds: stretches.map(leadOf),
+    paces: stretches.flatMap(paceOf),
+    closing_seconds: secondsBetween(builtAtMs, endedAtMs),
+    from_step_seconds: Object.fromEntries(
+      Object.entries(night.stepStartsMs)
+        .filter(([, atMs]) => atMs >= builtAtMs)
+        .map(([step, atMs]) => [step, secondsBetween(atMs, endedAtMs)]),
+    ),
+  };
+}
+
+function arrivalsOf(night: Night): Experience["arrivals"][number] {
+  const on_schedule = startedOnSchedule(night);
+  const originMs = on_schedule ? night.scheduledAtMs : night.startedAtMs;
+  const seconds = night.waits.flatMap(({ name, state, openedAtMs }): [string, number | null][] => {
+    if (state === "at-start") return [[name, null]];
+    return state === "arrived" && openedAtMs ? [[name, secondsBetween(originMs, openedAtMs)]] : [];
+  });
+  const scheduled_at = isoTime(night.scheduledAtMs);
+  return { scheduled_at, run_date: night.runDate, on_schedule, seconds: Object.fromEntries(seconds) };
+}
+
+function keepLatest<T extends { scheduled_at: string }>(kept: T[], added: T, most: number): T[] {
+  if (kept.some(({ scheduled_at }) => scheduled_at === added.scheduled_at)) return kept;
+  return [...kept, added].sort((a, b) => a.scheduled_at.localeCompare(b.scheduled_at)).slice(-most);
+}
+
+/** Adds a night that built its data. Learning one a second time changes nothing. */
+export function learnNight(experience: Experience, night: Night, endedAtMs: number): Experience {
+  // Nobody was watching the sources between a failure and its resume.
+  const sawArrivals = !night.resumed && night.waits.length > 0;
+  return {
+    ...experience,
+    arrivals: sawArrivals
+      ? keepLatest(experience.arrivals, arrivalsOf(night), ARRIVAL_NIGHTS)
+      : experience.arrivals,
+    timings: keepLatest(experience.timings, timingOf(experience, night, endedAtMs), TIMING_NIGHTS),
+  };
+}
+
+/** `Experience.node_seconds`, from the durations of the latest nights. */
+export function typicalSeconds(nights: NodeSeconds[]): NodeSeconds {
+  const ids = new Set(nights.flatMap((night) => Object.keys(night)));
+  return Object.fromEntries([...ids].map((id) => [id, rounded(typical(nights.flatMap((n) => n[id] ?? [])))]));
+}

@@ -1,0 +1,54 @@
+import type { Ledger } from "../dbt/ledger.ts";
+import type { Plan } from "../dbt/plan.ts";
+
+export interface NightWait {
+  name: string;
+  kind: "gate" | "source";
+  /** `at-start` was never waited for. `waived` was released or given up, so its arrival is unknown. */
+  state: "waiting" | "at-start" | "arrived" | "waived";
+  /** When it was last seen to be missing. Nobody looks while dbt runs. */
+  checkedAtMs?: number;
+  /** When it stopped holding anything back. */
+  openedAtMs?: number;
+  /** When the run goes on without it, if it ever does. */
+  waivedAtMs?: number;
+}
+
+/** What is known of one run, under way or ended. Times are those of its latest attempt. */
+export interface Night {
+  scheduledAtMs: number;
+  runDate: string;
+  startedAtMs: number;
+  resumed: boolean;
+  /** Until `plannedAtMs`, an earlier night's plan stands in. */
+  plan: Plan;
+  plannedAtMs?: number;
+  ledger: Ledger;
+  /** The last invocation of the ledger is still running. */
+  building: boolean;
+  waits: NightWait[];
+  /** When each step began. */
+  stepStartsMs: Record<string, number>;
+  /** Nodes that this run will not build, after a final failure or a source that was given up. */
+  abandoned: ReadonlySet<string>;
+  /** The end of a retry's backoff. */
+  notBeforeMs: number;
+  /** When sunup.yml sets them. */
+  threads?: number;
+}
+
+const ON_SCHEDULE_MS = 30 * 60_000;
+
+export function startedOnSchedule(night: Night): boolean {
+  return Math.abs(night.startedAtMs - night.scheduledAtMs) <= ON_SCHEDULE_MS;
+}
+
+/** When the latest attempt's last node ended; undefined when it has built nothing. */
+export function lastBuiltAtMs({ ledger, startedAtMs }: Night): number | undefined {
+  let latest = "";
+  for (const { report } of ledger.nodes.values()) {
+    if (report?.finished_at && report.finished_at > latest) latest = report.finished_at;
+  }
+  const latestMs = Date.parse(latest);
+  return latestMs >= startedAtMs ? latestMs : undefined;
+}

@@ -1,0 +1,117 @@
+// One clean-up from start to finish: remember the project, survey the warehouse, drop what is due, and report.
+import pLimit from "p-limit";
+import type { Manifest } from "../../dbt/manifest.ts";
+import { messageOf, PermanentError } from "../../lib/errors.ts";
+import { count, listSome } from "../../lib/text.ts";
+import type { Relation, Warehouse } from "../../ports/warehouse.ts";
+import { ProjectRelations } from "./project-relations.ts";
+import { type Observation, rememberProject } from "./state.ts";
+import type { Candidate, Scene, Survey } from "./survey.ts";
+
+export interface CleanupInputs extends Observation {
+  warehouse: Warehouse;
+  run: string;
+  /** This run's own. */
+  manifest: Manifest;
+  confirmedProjectName?: string;
+  configured: Relation[];
+}
+
+export interface Dropping {
+  /** False only reports. */
+  drop: boolean;
+  /** Does it and returns true, or returns false where effects are withheld. */
+  effect(what: string, act: () => Promise<void>): Promise<boolean>;
+  signal: AbortSignal;
+}
+
+export interface Finding {
+  name: string;
+  fate: "dropped" | "would be dropped" | "due" | "kept" | "not dropped";
+  reason?: string;
+}
+
+export interface CleanupReport {
+  findings: Finding[];
+  /** Each of these makes the step fail. */
+  problems: string[];
+  warnings: string[];
+}
+
+const CONCURRENT_DROPS = 8;
+/** With their reasons, about what fits in a step's detail. */
+const MAX_NAMED = 200;
+
+export async function setScene(inputs: CleanupInputs): Promise<Scene> {
+  const { manifest, warehouse } = inputs;
+  const adapter = manifest.metadata.adapter_type ?? warehouse.dialect;
+  if (adapter !== warehouse.dialect) {
+    throw new PermanentError(
+      `dbt's manifest is for ${adapter}, not ${warehouse.dialect}, so nothing was dropped.`,
+    );
+  }
+  const project = new ProjectRelations(manifest);
+  return {
+    ...inputs,
+    project,
+    history: await rememberProject(inputs, manifest, project, inputs.confirmedProjectName),
+  };
+}
+
+export async function carryOut(
+  warehouse: Warehouse,
+  { candidates, overCap, warnings }: Survey,
+  { drop, effect, signal }: Dropping,
+): Promise<CleanupReport> {
+  const capMessages = overCap.map(
+    (reason) => `${reason}. Check the list, then raise max_share to drop them.`,
+  );
+  const problems = drop ? [...capMessages] : [];
+  const limit = pLimit(CONCURRENT_DROPS);
+  const inTurn = (act: () => Promise<void>): Promise<void> =>
+    limit(() => (signal.aborted ? Promise.reject(new Error("The step was stopped.")) : act()));
+
+  // Table by table and never with CASCADE, so that a table created since the survey saves its schema.
+  const remove = async ({ tables, schema }: Candidate): Promise<void> => {
+    const drops = await Promise.allSettled(tables.map((table) => inTurn(() => warehouse.dropTable(table))));
+    for (const outcome of drops) if (outcome.status === "rejected") throw outcome.reason;
+    if (schema) await inTurn(() => warehouse.dropSchema(schema));
+  };
+
+  const settle = async (candidate: Candidate): Promise<Finding> => {
+    const { name, keptBecause } = candidate;
+    if (keptBecause) return { name, fate: "kept", reason: keptBecause };
+    if (!drop) return { name, fate: "due" };
+    if (overCap.length > 0) return { name, fate: "not dropped", reason: "over max_share" };
+    try {
+      return {
+        name,
+        fate: (await effect(`drop ${name}`, () => remove(candidate))) ? "dropped" : "would be dropped",
+      };
+    } catch (error) {
+      problems.push(`Could not drop ${name}. ${messageOf(error)}`);
+      return { name, fate: "not dropped", reason: "the drop failed" };
+    }
+  };
+  const findings = await Promise.all(candidates.map(settle));
+  return { findings, problems, warnings: drop ? [...warnings] : [...warnings, ...capMessages] };
+}
+
+const HEADINGS: Record<Finding["fate"], string> = {
+  dropped: "Dropped",
+  "would be dropped": "Would drop",
+  "not dropped": "Not dropped",
+  due: "Due, once drop is true",
+  kept: "Kept",
+};
+
+export function describeFindings(findings: Finding[], noun: string, fullList: string): string {
+  if (findings.length === 0) return `No ${noun}s.`;
+  const groups = Object.entries(HEADINGS).flatMap(([fate, heading]) => {
+    const names = findings
+      .filter((finding) => finding.fate === fate)
+      .map(({ name, reason }) => (reason ? `${name} (${reason})` : name));
+    return names.length > 0 ? `${heading}: ${listSome(names, MAX_NAMED)}.` : [];
+  });
+  return `${count(findings.length, noun)}. ${groups.join(" ")}${findings.length > MAX_NAMED ? ` All are in ${fullList}` : ""}`;
+}

@@ -1,0 +1,90 @@
+// What the clean-ups remember between nights: the manifest forgets a removed node, and DuckDB keeps no ages.
+import * as z from "zod";
+import type { Manifest } from "../../dbt/manifest.ts";
+import { PermanentError } from "../../lib/errors.ts";
+import type { Store } from "../../ports/store.ts";
+import { type DocumentOf, defineFormat, updateDocument } from "../../store/documents.ts";
+import { isRebuildable, type ProjectRelations, relationKey } from "./project-relations.ts";
+
+const historyFormat = defineFormat(1, {
+  project: z.string(),
+  snapshot_columns: z.array(z.string()),
+  /** All that a manifest ever claimed, by `relationKey`. */
+  relations: z.record(
+    z.string(),
+    z.object({
+      database: z.string(),
+      schema: z.string(),
+      name: z.string(),
+      role: z.string(),
+      last_seen_ms: z.number(),
+    }),
+  ),
+});
+
+export type ProjectHistory = DocumentOf<typeof historyFormat>;
+
+export interface Observation {
+  store: Store;
+  /** Tells one step's documents from the other's, so that each has a single writer. */
+  step: string;
+  nowMs: number;
+}
+
+/** Adds tonight's manifest to the history, after checking that it is a manifest of the same project. */
+export async function rememberProject(
+  { store, step, nowMs }: Observation,
+  manifest: Manifest,
+  project: ProjectRelations,
+  confirmedName: string | undefined,
+): Promise<ProjectHistory> {
+  const name = manifest.metadata.project_name;
+  if (!name || !Object.values(manifest.nodes).some((node) => node.resource_type === "model")) {
+    throw new PermanentError("dbt's manifest has no project name or no models, so nothing was dropped.");
+  }
+  const history = await updateDocument(store, `cleanup/${step}/project.json`, historyFormat, (known) => {
+    const expected = confirmedName ?? known?.project ?? name;
+    if (name !== expected) {
+      throw new PermanentError(
+        `The dbt project is now ${name}, not ${expected}, so nothing was dropped. If it was renamed, set cleanup.dbt_project to ${name}.`,
+      );
+    }
+    const relations = known?.relations ?? {};
+    for (const { enabled: _, ...claim } of project.claims) {
+      // A rerun of an earlier night brings an earlier manifest, which must not lift a protection.
+      const earlier = relations[relationKey(claim)]?.role ?? claim.role;
+      const role = isRebuildable(claim.role) && !isRebuildable(earlier) ? earlier : claim.role;
+      relations[relationKey(claim)] = { ...claim, role, last_seen_ms: nowMs };
+    }
+    const snapshot_columns = [...new Set([...(known?.snapshot_columns ?? []), ...project.snapshotColumns])];
+    return { ...known, project: name, snapshot_columns, relations };
+  });
+  return history as ProjectHistory;
+}
+
+const sightingsFormat = defineFormat(1, {
+  sightings: z.record(
+    z.string(),
+    z.object({ fingerprint: z.string(), since_ms: z.number(), run: z.string() }),
+  ),
+});
+
+/**
+ * Records what each candidate looks like tonight, and returns since when it has looked the same.
+ * What was first seen by this same run has no age yet. What is no longer a candidate is forgotten.
+ */
+export async function unchangedSince(
+  { store, step, nowMs }: Observation,
+  run: string,
+  fingerprints: Map<string, string>,
+): Promise<Map<string, number>> {
+  const saved = await updateDocument(store, `cleanup/${step}/sightings.json`, sightingsFormat, (known) => {
+    const sightings = [...fingerprints].map(([key, fingerprint]) => {
+      const earlier = known?.sightings[key];
+      return [key, earlier?.fingerprint === fingerprint ? earlier : { fingerprint, since_ms: nowMs, run }];
+    });
+    return { ...known, sightings: Object.fromEntries(sightings) };
+  });
+  const aged = Object.entries(saved?.sightings ?? {}).filter(([, sighting]) => sighting.run !== run);
+  return new Map(aged.map(([key, { since_ms }]) => [key, since_ms]));
+}

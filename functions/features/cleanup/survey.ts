@@ -1,0 +1,176 @@
+// Looks at the warehouse and decides what is due. It drops nothing, and any failed listing ends it.
+import pLimit from "p-limit";
+import type { OrphansConfig, StaleSchemasConfig } from "../../config/steps/cleanup.ts";
+import { suggestion } from "../../lib/text.ts";
+import type { CatalogEntry, SchemaRef, Warehouse } from "../../ports/warehouse.ts";
+import { matchesPattern } from "../../warehouse/patterns.ts";
+import { relationKey } from "./project-relations.ts";
+import {
+  isSchemaInUse,
+  type Knowledge,
+  type Table,
+  whyKeepSchema,
+  whyKeepTable,
+  whyOverCap,
+  whyTooYoung,
+} from "./rules.ts";
+import { type Observation, unchangedSince } from "./state.ts";
+
+export interface Scene extends Observation, Knowledge {
+  warehouse: Warehouse;
+  /** Tells this run from the others. */
+  run: string;
+}
+
+export interface Candidate {
+  name: string;
+  /** Why it stays. Undefined means that it is due. */
+  keptBecause: string | undefined;
+  tables: CatalogEntry[];
+  /** Goes after its tables. */
+  schema?: SchemaRef;
+}
+
+export interface Survey {
+  candidates: Candidate[];
+  /** Any of these stops every drop. */
+  overCap: string[];
+  warnings: string[];
+}
+
+const CONCURRENT_REQUESTS = 8;
+const isDue = ({ keptBecause }: Candidate): boolean => keptBecause === undefined;
+const exactKey = ({ database, schema, name }: CatalogEntry): string =>
+  JSON.stringify([database, schema, name]);
+
+function describeAll(warehouse: Warehouse, entries: CatalogEntry[]): Promise<Table[]> {
+  return pLimit(CONCURRENT_REQUESTS).map(entries, async (entry) => ({
+    ...entry,
+    ...(entry.kind === "other" ? { columns: [] } : await warehouse.describeTable(entry)),
+  }));
+}
+
+/** The listed schemas as the warehouse spells them, each once, and a message for each that doesn't exist. */
+export async function findSchemas(
+  warehouse: Warehouse,
+  names: string[],
+): Promise<{ found: SchemaRef[]; absent: string[] }> {
+  const found = new Map<string, SchemaRef>();
+  const absent: string[] = [];
+  const existing = new Map<string, string[]>();
+  for (const name of names) {
+    const [wanted = "", database = warehouse.database] = name.split(".").reverse();
+    const schemas = existing.get(database) ?? (await warehouse.listSchemas(database));
+    existing.set(database, schemas);
+    const schema = schemas.find((candidate) =>
+      matchesPattern(wanted, candidate, warehouse.dialect === "bigquery"),
+    );
+    if (schema) found.set(`${database.toLowerCase()}.${schema}`, { database, schema });
+    else
+      absent.push(
+        `cleanup.orphans.schemas: ${database} has no schema ${wanted}.${suggestion(wanted, schemas, 3)}`,
+      );
+  }
+  return { found: [...found.values()], absent };
+}
+
+export async function surveyOrphans(scene: Scene, config: OrphansConfig): Promise<Survey> {
+  const { warehouse, project, history, nowMs } = scene;
+  const { found, absent } = await findSchemas(warehouse, config.schemas);
+  const listings: { schema: SchemaRef; total: number; orphans: Table[] }[] = [];
+  for (const schema of found) {
+    const contents = (await warehouse.listContents(schema)).filter(({ kind }) => kind !== "other");
+    const orphans = await describeAll(
+      warehouse,
+      contents.filter((table) => !project.has(table)),
+    );
+    listings.push({ schema, total: contents.length, orphans });
+  }
+  const fingerprints = listings
+    .flatMap(({ orphans }) => orphans)
+    .flatMap((table): [string, string][] =>
+      table.fingerprint ? [[exactKey(table), table.fingerprint]] : [],
+    );
+  const sightings = await unchangedSince(scene, scene.run, new Map(fingerprints));
+
+  const survey: Survey = { candidates: [], overCap: [], warnings: absent };
+  for (const { schema, total, orphans } of listings) {
+    const place =
+      schema.database === warehouse.database ? schema.schema : `${schema.database}.${schema.schema}`;
+    const candidates = orphans.map((table): Candidate => {
+      const changedMs = table.changedAtMs ?? sightings.get(exactKey(table));
+      const inProjectMs = history.relations[relationKey(table)]?.last_seen_ms ?? 0;
+      const keptBecause =
+        whyKeepTable(table, scene, config) ?? whyTooYoung([changedMs, inProjectMs], nowMs, config.older_than);
+      return { name: `${place}.${table.name}`, keptBecause, tables: [table] };
+    });
+    survey.candidates.push(...candidates);
+    const overCap = whyOverCap(
+      candidates.filter(isDue).length,
+      total,
+      config.max_share,
+      `tables in ${place}`,
+    );
+    if (overCap) survey.overCap.push(overCap);
+  }
+  return survey;
+}
+
+export async function surveyStaleSchemas(scene: Scene, config: StaleSchemasConfig): Promise<Survey> {
+  const { warehouse, history, nowMs } = scene;
+  const database = config.database ?? warehouse.database;
+  const all = await warehouse.listSchemas(database);
+  const unused = all.filter((schema) => !isSchemaInUse(schema, scene));
+  const matches = (schema: string): boolean =>
+    config.match.some((pattern) => matchesPattern(pattern, schema, warehouse.dialect === "bigquery"));
+
+  const listings: { ref: SchemaRef; tables: Table[]; changedMs: (number | undefined)[] }[] = [];
+  for (const schema of unused.filter(matches)) {
+    const ref = { database, schema };
+    const tables = await describeAll(warehouse, await warehouse.listContents(ref));
+    const changedMs = [await warehouse.schemaChangedAtMs(ref), ...tables.map((table) => table.changedAtMs)];
+    listings.push({ ref, tables, changedMs });
+  }
+  const watched = listings.filter(
+    ({ tables, changedMs }) => changedMs[0] === undefined && tables.every((table) => table.fingerprint),
+  );
+  const sightings = await unchangedSince(
+    scene,
+    scene.run,
+    new Map(
+      watched.map(({ ref, tables }) => [
+        JSON.stringify(ref),
+        JSON.stringify(tables.map((table) => [table.name, table.fingerprint])),
+      ]),
+    ),
+  );
+
+  const builtInMs = new Map<string, number>();
+  for (const claim of Object.values(history.relations)) {
+    if (claim.role === "source" || claim.database.toLowerCase() !== database.toLowerCase()) continue;
+    const schema = claim.schema.toLowerCase();
+    builtInMs.set(schema, Math.max(claim.last_seen_ms, builtInMs.get(schema) ?? 0));
+  }
+
+  const candidates = listings.map(({ ref, tables, changedMs }): Candidate => {
+    const sinceMs = sightings.get(JSON.stringify(ref));
+    const lastUsedMs = [
+      ...(sinceMs === undefined ? changedMs : [sinceMs]),
+      builtInMs.get(ref.schema.toLowerCase()) ?? 0,
+    ];
+    const keptBecause =
+      whyKeepSchema(ref, tables, scene, config) ?? whyTooYoung(lastUsedMs, nowMs, config.older_than);
+    return { name: ref.schema, keptBecause, tables, schema: ref };
+  });
+  const overCap = whyOverCap(
+    candidates.filter(isDue).length,
+    all.length,
+    config.max_share,
+    `schemas in ${database}`,
+  );
+  // A schema vanishes from the manifest with its last model, so only the history can point it out.
+  const abandoned = unused
+    .filter((schema) => !matches(schema) && builtInMs.has(schema.toLowerCase()))
+    .map((name) => ({ name, keptBecause: "dbt no longer builds in it, but it is not in match", tables: [] }));
+  return { candidates: [...candidates, ...abandoned], overCap: overCap ? [overCap] : [], warnings: [] };
+}

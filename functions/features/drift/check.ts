@@ -1,0 +1,154 @@
+// Compares every model, remembers the result, and says once what is new.
+import type { Config } from "../../config/schema.ts";
+import type { Hightouch } from "../../integrations/hightouch.ts";
+import { messageOf } from "../../lib/errors.ts";
+import { count, listSome } from "../../lib/text.ts";
+import { type Alert, sendAlert } from "../../notify/slack/send-alert.ts";
+import { isoTime } from "../../ports/clock.ts";
+import type { Services } from "../../runs/services.ts";
+import { writeDocument } from "../../store/documents.ts";
+import { diffText } from "./compare.ts";
+import { COMPILED_KEY, type Compiled, compiledFormat } from "./compile.ts";
+import { judgeModel } from "./judge.ts";
+import { pushSql } from "./push.ts";
+import { type ModelState, readModel, updateModel, writeIndex } from "./state.ts";
+
+/** A claim that is older than a function can live was left by a crash. */
+const ALERT_CLAIM_MS = 10 * 60_000;
+
+export interface CheckOptions {
+  services: Services;
+  config: Config;
+  hightouch: Hightouch;
+  compiled: Compiled;
+  /** After a good night: deploys what is approved, and leaves it to the caller to tell of problems. */
+  deploys: boolean;
+}
+
+export interface Checked {
+  models: ModelState[];
+  deployed: string[];
+  /** Alerts and deploys that failed. */
+  failures: string[];
+  would: string[];
+}
+
+function alertFor(model: ModelState, flags: string[], siteUrl?: string): Alert {
+  if (model.status === "problem")
+    return { title: `Hightouch: ${model.name} can't be compared`, lines: [model.detail] };
+  const command = (verb: string): string =>
+    ["sunup drift", verb, model.name, "--diff", model.diff_id, ...flags].join(" ");
+  return {
+    title: `Hightouch drift: ${model.name}`,
+    lines: [
+      `${model.detail} The model ${model.slug} was left as it is.`,
+      `To put dbt's SQL in Hightouch: ${command("accept-dbt")}`,
+      `To open a pull request with Hightouch's: ${command("accept-hightouch")}`,
+    ],
+    code: diffText(model.dbt_sql, model.live_sql),
+    links: siteUrl ? [{ label: "Or choose on the site", url: `${siteUrl}/drift` }] : [],
+  };
+}
+
+async function alertOnce(
+  { services, config }: CheckOptions,
+  model: ModelState,
+  checked: Checked,
+): Promise<void> {
+  const nowMs = services.clock.nowMs();
+  const setAlert = async (
+    alert: ModelState["alert"],
+    when: (current: ModelState) => boolean,
+  ): Promise<boolean> => {
+    let isSet = false;
+    await updateModel(services.store, model.id, (current) => {
+      isSet = current?.since === model.since && when(current);
+      return current && isSet ? { ...current, alert } : undefined;
+    });
+    return isSet;
+  };
+  const claim = { claimed_at: isoTime(nowMs), sent: false };
+  const isDue = ({ alert }: ModelState): boolean =>
+    !alert || (!alert.sent && Date.parse(alert.claimed_at) < nowMs - ALERT_CLAIM_MS);
+  if (!(await setAlert(claim, isDue))) return;
+  const { status, detail } = await sendAlert(
+    services,
+    config.slack,
+    alertFor(model, services.commandFlags, config.site?.url),
+  );
+  await setAlert(status === "posted" || status === "in-doubt" ? { ...claim, sent: true } : null, () => true);
+  if (status === "would") checked.would.push(detail.replace(/^would /, ""));
+  if (status === "failed" || status === "in-doubt")
+    checked.failures.push(`The alert for ${model.name}: ${detail}`);
+}
+
+export async function checkModels(options: CheckOptions): Promise<Checked> {
+  const { services, config, hightouch, compiled, deploys } = options;
+  const { store, clock, redact } = services;
+  const { dialect, sources } = compiled;
+  const checked: Checked = { models: [], deployed: [], failures: [], would: [] };
+  const now = isoTime(clock.nowMs());
+  const seen = {
+    liveModels: await hightouch.models(),
+    now,
+    dialect,
+    redact,
+    autoDeploy: config.hightouch?.auto_deploy ?? false,
+  };
+  await writeDocument(store, COMPILED_KEY, compiledFormat, compiled);
+
+  for (const source of sources) {
+    // A dry run has a store of its own, and starts from what the real one remembers.
+    const real = store === services.lockStore ? undefined : await readModel(services.lockStore, source.id);
+    const judge = async (sighting: typeof seen): Promise<ModelState> =>
+      (await updateModel(store, source.id, (stored) =>
+        judgeModel({ ...sighting, source }, real ?? stored),
+      )) as ModelState;
+    let model = await judge(seen);
+    if (deploys && model.status === "pending") {
+      try {
+        const { outcome } = await pushSql(services, hightouch, { model, dialect, by: "auto_deploy" });
+        if (outcome === "would")
+          checked.would.push(`deploy ${model.name} to the Hightouch model ${model.slug}`);
+        if (outcome === "pushed") checked.deployed.push(model.name);
+        if (outcome === "edited") await judge({ ...seen, liveModels: await hightouch.models() });
+        model = (await readModel(store, source.id)) ?? model;
+      } catch (error) {
+        checked.failures.push(`${model.name} was not deployed: ${messageOf(error)}`);
+      }
+    }
+    checked.models.push(model);
+  }
+  await writeIndex(
+    store,
+    now,
+    sources.map(({ id }) => id),
+  );
+
+  for (const model of checked.models) {
+    if (model.status === "drift" || (model.status === "problem" && !deploys))
+      await alertOnce(options, model, checked);
+  }
+  return checked;
+}
+
+/** Drift is a warning, since it waits for a person. What couldn't be compared, deployed or told is a failure. */
+export function verdictOn({ models, deployed, failures }: Checked): {
+  status: "succeeded" | "warning" | "failed";
+  detail: string;
+} {
+  const having = (status: ModelState["status"]): ModelState[] =>
+    models.filter((model) => model.status === status);
+  const names = (status: ModelState["status"]): string[] => having(status).map(({ name }) => name);
+  const faults = [...having("problem").map(({ name, detail }) => `${name}: ${detail}`), ...failures];
+  const parts = [
+    `${having("in-sync").length} of ${count(models.length, "model")} in sync`,
+    deployed.length > 0 && `deployed: ${listSome(deployed)}`,
+    names("pending").length > 0 && `to deploy: ${listSome(names("pending"))}`,
+    names("drift").length > 0 && `drift: ${listSome(names("drift"))}`,
+  ];
+  const summary =
+    models.length > 0 ? parts.filter(Boolean).join("; ") : "No dbt node has meta.hightouch.slug";
+  const status = names("drift").length > 0 ? "warning" : "succeeded";
+  return { status: faults.length > 0 ? "failed" : status, detail: [...faults, summary].join("\n") };
+}

@@ -1,0 +1,85 @@
+// A model's state after a comparison, from what was remembered and what both sides say now.
+import type { LiveModel } from "../../integrations/hightouch.ts";
+import type { Redact } from "../../lib/secrets.ts";
+import { suggestion } from "../../lib/text.ts";
+import type { Dialect } from "../../warehouse/sql-tokens.ts";
+import { changedSide, diffId, SIDE_TEXT } from "./drift.ts";
+import type { Source } from "./sources.ts";
+import { type ModelState, unfitSql } from "./state.ts";
+
+export interface Sighting {
+  source: Source;
+  liveModels: LiveModel[];
+  dialect: Dialect;
+  autoDeploy: boolean;
+  redact: Redact;
+  /** Just before Hightouch was read. */
+  now: string;
+}
+
+function problemOf(
+  { source, liveModels, redact }: Sighting,
+  live: LiveModel | undefined,
+): string | undefined {
+  if (source.problem) return source.problem;
+  if (!live) {
+    const slugs = liveModels.map(({ slug }) => slug);
+    return `Hightouch has no model with the slug ${source.slug}.${suggestion(source.slug, slugs, 3)}`;
+  }
+  if (live.queryType !== "raw_sql" || !live.raw)
+    return `Its Hightouch model is of the type ${live.queryType}. Only a raw_sql model has SQL to compare.`;
+  const unfit = unfitSql(live.raw.sql, redact);
+  return unfit && `Its SQL in Hightouch ${unfit}`;
+}
+
+export function agreeing(model: ModelState, liveSql: string, now: string): ModelState {
+  const settled = { changed: null, diff_id: null, alert: null, pull_request: null };
+  const agreed = { sql: model.dbt_sql, at: now };
+  return {
+    ...model,
+    ...settled,
+    status: "in-sync",
+    detail: "They agree.",
+    live_sql: liveSql,
+    since: now,
+    agreed,
+  };
+}
+
+export function judgeModel(sighting: Sighting, stored: ModelState | undefined): ModelState {
+  const { source, dialect, now } = sighting;
+  // An accept that came after Hightouch was read knows better.
+  if (stored && stored.since > now) return stored;
+  const live = sighting.liveModels.find(({ slug }) => slug === source.slug);
+  // What was agreed with one Hightouch model approves no write to another.
+  const agreed =
+    stored?.slug === source.slug && (!live || stored.hightouch_id === live.id) ? stored.agreed : null;
+  const problem = problemOf(sighting, live);
+  const fresh: ModelState = {
+    id: source.id,
+    name: source.name,
+    slug: source.slug,
+    hightouch_id: live?.id ?? stored?.hightouch_id ?? null,
+    ...{ status: "problem", detail: problem ?? "", changed: null, diff_id: null, since: now },
+    ...{ dbt_sql: source.sql, live_sql: "", agreed, alert: null, pull_request: null },
+  };
+
+  let next = fresh;
+  if (!problem) {
+    const comparison = { dbtSql: source.sql, liveSql: live?.raw?.sql ?? "", agreedSql: agreed?.sql, dialect };
+    const changed = changedSide(comparison);
+    if (!changed) {
+      const isAsBefore = stored?.status === "in-sync" && agreed?.sql === source.sql;
+      return agreeing(fresh, comparison.liveSql, isAsBefore ? stored.since : now);
+    }
+    const isApproved = sighting.autoDeploy && changed === "dbt";
+    const detail = `${SIDE_TEXT[changed]}${isApproved ? ", and is deployed after the next good night" : ""}.`;
+    const status = isApproved ? "pending" : "drift";
+    next = { ...fresh, status, detail, changed, diff_id: diffId(comparison), live_sql: comparison.liveSql };
+  }
+  const isOldNews =
+    stored?.status === next.status && (stored.diff_id ?? stored.detail) === (next.diff_id ?? next.detail);
+  return isOldNews
+    ? { ...next, since: stored.since, alert: stored.alert, pull_request: stored.pull_request }
+    : next;
+}

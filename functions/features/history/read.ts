@@ -1,0 +1,62 @@
+// Reads a job's history. Each night has two documents of its own, so that the cost follows the nights asked for.
+import pLimit from "p-limit";
+import * as z from "zod";
+import type { NodeSeconds } from "../../estimate/learn.ts";
+import { experienceKey } from "../../estimate/of-run.ts";
+import { type Experience, experienceFormat } from "../../estimate/timing-history.ts";
+import type { Store } from "../../ports/store.ts";
+import { listTicks } from "../../runs/job-state.ts";
+import { type RunName, stateKey } from "../../runs/keys.ts";
+import type { Services } from "../../runs/services.ts";
+import { defineFormat, readDocument } from "../../store/documents.ts";
+import { EARLIER_NIGHTS, RECENT_NIGHTS, type SlowerModel, slowerModels } from "./slower.ts";
+import { type NightSummary, summaryFormat } from "./summary.ts";
+
+export const MAX_NIGHTS = 1000;
+const READS_AT_ONCE = 16;
+
+export const summaryKey = (run: RunName): string => stateKey(run, "night.json");
+export const durationsKey = (run: RunName): string => stateKey(run, "durations.json");
+export const durationsFormat = defineFormat(1, { seconds: z.record(z.string(), z.number()) });
+
+export interface History {
+  job: string;
+  /** The runs that have ended, newest first. */
+  nights: NightSummary[];
+  slower_models: SlowerModel[];
+}
+
+export function readSummary(store: Store, run: RunName): Promise<NightSummary | undefined> {
+  return readDocument(store, summaryKey(run), summaryFormat);
+}
+
+/** The node durations of the latest nights that the estimator has learned from, oldest first. */
+export async function readDurations(
+  store: Store,
+  job: string,
+  { timings }: Experience,
+  nights: number,
+): Promise<NodeSeconds[]> {
+  const found = await pLimit(READS_AT_ONCE).map(timings.slice(-nights), ({ scheduled_at }) =>
+    readDocument(store, durationsKey({ job, scheduled_at }), durationsFormat),
+  );
+  return found.flatMap((document) => (document ? [document.seconds] : []));
+}
+
+export async function readHistory(services: Services, job: string, nights: number): Promise<History> {
+  const { store } = services;
+  // One more, since the newest may still be under way.
+  const ticks = (await listTicks(services, job)).slice(-nights - 1).reverse();
+  const summaries = await pLimit(READS_AT_ONCE).map(ticks, (scheduled_at) =>
+    readSummary(store, { job, scheduled_at }),
+  );
+  const experience = await readDocument(store, experienceKey(job), experienceFormat);
+  const durations = experience
+    ? await readDurations(store, job, experience, RECENT_NIGHTS + EARLIER_NIGHTS)
+    : [];
+  return {
+    job,
+    nights: summaries.flatMap((summary) => summary ?? []).slice(0, nights),
+    slower_models: slowerModels(durations),
+  };
+}

@@ -1,0 +1,116 @@
+// One ended run as the history keeps it.
+import * as z from "zod";
+import type { CostsConfig } from "../../config/steps/costs.ts";
+import type { NodeReport } from "../../dbt/ledger.ts";
+import type { Night } from "../../estimate/run-timeline.ts";
+import { sum } from "../../estimate/samples.ts";
+import { isoTime } from "../../ports/clock.ts";
+import { hasData } from "../../runs/record.ts";
+import type { RunView } from "../../status/view.ts";
+import { type DocumentOf, defineFormat } from "../../store/documents.ts";
+import { priceOf } from "../../warehouse/costs.ts";
+import { criticalPath, criticalPathSchema } from "./critical-path.ts";
+import type { GivenEstimate } from "./publish-estimate.ts";
+
+const scoreSchema = z
+  .object({
+    /** The estimate minus the truth: positive when the data came sooner than was said. */
+    error_seconds: z.number(),
+    in_range: z.boolean(),
+  })
+  .nullable();
+
+export const summaryFormat = defineFormat(1, {
+  job: z.string(),
+  run_date: z.string(),
+  scheduled_at: z.string(),
+  attempt: z.number(),
+  status: z.string(),
+  path: z.string().nullable(),
+  started_at: z.string(),
+  /** When the run ended with its data built. Running a step again later doesn't move it. */
+  ready_at: z.string().nullable(),
+  ready_by: z.string().nullable(),
+  /** Each source and gate that the run had to wait for; `arrived_at` is null for one that never came. */
+  arrivals: z.array(z.object({ name: z.string(), arrived_at: z.string().nullable() })),
+  /** Time with nothing to build, for want of a source or gate. */
+  wait_seconds: z.number(),
+  /** Time in dbt's builds, retries included. */
+  build_seconds: z.number(),
+  /** Of dbt's nodes. Null on DuckDB, which bills nothing. */
+  bytes_billed: z.number().nullable(),
+  slot_ms: z.number().nullable(),
+  dollars: z.number().nullable(),
+  estimate_at_start: scoreSchema,
+  /** The first estimate after the last wait. Null on a night without one. */
+  estimate_after_arrival: scoreSchema,
+  critical_path: criticalPathSchema,
+});
+
+export type NightSummary = DocumentOf<typeof summaryFormat>;
+
+function scoreOf(given: GivenEstimate | undefined, readyAt: string | null): z.output<typeof scoreSchema> {
+  if (!given?.estimate || !readyAt) return null;
+  const { ready_at, earliest, latest } = given.estimate;
+  return {
+    error_seconds: Math.round((Date.parse(ready_at) - Date.parse(readyAt)) / 1000),
+    in_range: earliest <= readyAt && readyAt <= latest,
+  };
+}
+
+/** From the plan until the last wait was over, less the time spent building meanwhile. */
+function waitMs(night: Night, view: RunView, builds: [number, number][]): number {
+  const fromMs = night.plannedAtMs ?? night.startedAtMs;
+  const ends = view.waits
+    .filter(({ delayed }) => delayed)
+    .map(({ settled_at }) => settled_at ?? view.ended_at);
+  const toMs = Math.max(fromMs, ...ends.map((end) => Date.parse(end ?? "") || 0));
+  return (
+    toMs - fromMs - sum(builds.map(([from, to]) => Math.max(0, Math.min(to, toMs) - Math.max(from, fromMs))))
+  );
+}
+
+export function summarise(
+  view: RunView,
+  night: Night,
+  estimates: GivenEstimate[],
+  prices: CostsConfig,
+): NightSummary {
+  const { job, run_date, scheduled_at, attempt, status, path, started_at, ready_by } = view;
+  const { invocations } = night.ledger;
+  const builds = invocations.map(({ started_at, ended_at, saved_at }): [number, number] => [
+    Date.parse(started_at),
+    Date.parse(ended_at ?? saved_at),
+  ]);
+  const total = (field: (report: NodeReport) => number | undefined): number | null => {
+    const values = invocations.flatMap(({ nodes }) => Object.values(nodes).flatMap((r) => field(r) ?? []));
+    return values.length > 0 ? sum(values) : null;
+  };
+  const [bytes_billed, slot_ms] = [total((report) => report.bytes_billed), total((report) => report.slot_ms)];
+  const ready_at = hasData(status) ? view.ended_at : null;
+  const own = estimates.filter((given) => given.attempt === attempt);
+  const waited = night.waits.filter(({ state }) => state !== "at-start");
+  const lastArrivalMs = Math.max(...waited.map(({ openedAtMs = Infinity }) => openedAtMs));
+  const afterArrival = own.find(({ given_at }) => waited.length > 0 && Date.parse(given_at) >= lastArrivalMs);
+  return {
+    ...{ job, run_date, scheduled_at, attempt, status, path, started_at, ready_at, ready_by },
+    arrivals: waited.map(({ name, state, openedAtMs }) => ({
+      name,
+      arrived_at: state === "arrived" && openedAtMs ? isoTime(openedAtMs) : null,
+    })),
+    wait_seconds: Math.round(waitMs(night, view, builds) / 1000),
+    build_seconds: Math.round(sum(builds.map(([from, to]) => to - from)) / 1000),
+    bytes_billed,
+    slot_ms,
+    dollars:
+      bytes_billed === null && slot_ms === null
+        ? null
+        : priceOf({ bytesBilled: bytes_billed ?? 0, slotMs: slot_ms ?? 0 }, prices),
+    estimate_at_start: scoreOf(
+      own.find(({ estimate }) => estimate),
+      ready_at,
+    ),
+    estimate_after_arrival: scoreOf(afterArrival, ready_at),
+    critical_path: criticalPath(night),
+  };
+}

@@ -1,0 +1,57 @@
+// A manual run's job: dbt under the lock, between two counts of the rows.
+import { configOf } from "../../config/release.ts";
+import { DbtSession } from "../../dbt/process/session.ts";
+import { messageOf } from "../../lib/errors.ts";
+import type { JobProcess } from "../../ports/compute.ts";
+import type { Platform } from "../../ports/platform.ts";
+import { releaseDbtLock, takeDbtLock } from "../../runs/dbt-lock.ts";
+import { type Services, servicesFor } from "../../runs/services.ts";
+import { lockHolderOf, sessionOf } from "../../tasks/dbt-session.ts";
+import type { Ending } from "../../tasks/record.ts";
+import { configFor, readArguments } from "./arguments.ts";
+import { type ManualTask, manualTasks } from "./record.ts";
+import { RowCounter } from "./row-counts.ts";
+
+async function runDbt(
+  services: Services,
+  task: ManualTask,
+  signal: AbortSignal,
+): Promise<Ending<ManualTask>> {
+  const given = readArguments(task.args, { restricted: false });
+  const config = configFor(configOf(task.release), given);
+  const counter = new RowCounter(given.args, () => services.warehouse(config));
+  return DbtSession.with(sessionOf(services, task, config.dbt, signal), async (dbt) => {
+    await counter.countBefore(dbt);
+    const outcome = await dbt.run({ kind: "custom", args: given.args });
+    const ending = { exit_code: outcome.code, warnings: counter.warnings };
+    // A job that is told to stop has seconds left.
+    if (signal.aborted && outcome.code !== 0)
+      return { ...ending, status: "cancelled", detail: "dbt was told to stop." };
+    for (const name of ["run_results.json", "manifest.json", "sources.json"]) await dbt.keep(outcome, name);
+    const row_counts = await counter.countAfter(outcome);
+    if (outcome.code === 0) return { ...ending, row_counts, status: "succeeded", detail: "dbt succeeded." };
+    const detail = outcome.fault?.message ?? `dbt exited with ${outcome.code}. See its log.`;
+    return { ...ending, row_counts, status: "failed", detail };
+  });
+}
+
+export async function runManualDbt(platform: Platform, id: string, job: JobProcess): Promise<void> {
+  const services = servicesFor(platform, "prod");
+  const tasks = manualTasks(services);
+  const task = await tasks.claim(id, job.handle);
+  if (!task) return;
+
+  const holder = lockHolderOf(task, job.handle);
+  const attempt = async (): Promise<Ending<ManualTask>> => {
+    const other = await takeDbtLock(services, holder);
+    if (other && task.override === null)
+      return { status: "blocked", detail: `Another dbt has started since the checks: ${other.purpose}.` };
+    const ending = await runDbt(services, task, job.signal);
+    const beside = other ? [`By override, it ran beside another dbt: ${other.purpose}.`] : [];
+    return { ...ending, warnings: [...beside, ...(ending.warnings ?? [])].map(services.redact) };
+  };
+  const ending = await attempt().catch((error) => ({ status: "failed" as const, detail: messageOf(error) }));
+  // The lock also falls free when this job ends.
+  await releaseDbtLock(services, holder.id).catch(() => undefined);
+  await tasks.end(id, ending);
+}

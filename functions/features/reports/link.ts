@@ -1,0 +1,37 @@
+// Whether a report would say anything, found without making it.
+
+import { hasWarnings } from "../../dbt/process/logs.ts";
+import { loadBooks } from "../../runs/build-state.ts";
+import type { RunContext } from "../../runs/context.ts";
+import { invocationFolder, runId } from "../../runs/keys.ts";
+import { commandFor } from "../../status/view.ts";
+import { buildOccurrences } from "./occurrences.ts";
+
+async function hasSomethingToReport({ run, services: { store } }: RunContext): Promise<boolean> {
+  const statuses = [
+    ...Object.values(run.steps),
+    ...Object.values(run.claims).map(({ answer }) => answer),
+  ].map((state) => state?.status);
+  if (run.halt || statuses.includes("failed") || statuses.includes("warning")) return true;
+  if (run.request.was === "failed" || run.request.was === "cancelled" || run.request.was === "degraded")
+    return true;
+  if (run.waits.some(({ state }) => state === "given-up" || state === "released")) return true;
+  const books = await loadBooks(store, run);
+  if (buildOccurrences(run, books?.ledger.invocations ?? [], books?.liveKey).length > 0) return true;
+  for (const { key } of run.invocations)
+    if (await hasWarnings(store, invocationFolder(run, key))) return true;
+  return false;
+}
+
+/** The report's page, where the site has an address and shows this run. */
+export function reportUrl({ run, config }: RunContext): string | undefined {
+  const site = run.mode === "prod" ? config.site?.url : undefined;
+  return site && `${site}/runs/${runId(run)}/report`;
+}
+
+/** The summary's line. In doubt it links, rather than fail the summary. */
+export async function reportLine(context: RunContext): Promise<string | undefined> {
+  const isWorthReading = await hasSomethingToReport(context).catch(() => true);
+  const where = reportUrl(context) ?? commandFor(context, "report");
+  return isWorthReading ? `Warnings and errors: ${where}` : undefined;
+}

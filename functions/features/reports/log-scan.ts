@@ -1,0 +1,80 @@
+// One pass over an invocation's log, which can be far larger than memory.
+import { errorDetail } from "../../dbt/error-detail.ts";
+import type { LogLine } from "../../dbt/process/logs.ts";
+import { shorten } from "../../lib/text.ts";
+import type { Occurrence } from "./report.ts";
+
+const LINES_AROUND = 3;
+const MAX_LINE_LENGTH = 1000;
+const MAX_MESSAGE_LENGTH = 8000;
+export const MAX_LOG_OCCURRENCES = 1000;
+
+/** dbt's closing count repeats what it has said, and so does each line that only heads a node's message. */
+const REPEATS = /^\s*(Completed with \d|(Failure|Warning) in \w+ |Traceback \(most recent)/;
+
+const isNotable = ({ level }: LogLine): boolean => level === "warn" || level === "error";
+
+/** Gives the known occurrences their log lines, and finds the warnings and errors that only the log has. */
+export class LogScan {
+  readonly found: Occurrence[] = [];
+  leftOut = 0;
+  readonly #place: Pick<Occurrence, "step" | "invocation" | "attempt" | "recovered">;
+  readonly #known: Occurrence[];
+  readonly #knownByNode: Map<string | null, Occurrence>;
+  readonly #seen = new Set<string>();
+  #recent: Occurrence["log"] = [];
+  #open: { occurrence: Occurrence; wanted: number }[] = [];
+
+  /** `place.recovered` is for an error that is found here. */
+  constructor(place: Pick<Occurrence, "step" | "invocation" | "attempt" | "recovered">, known: Occurrence[]) {
+    this.#place = place;
+    this.#known = known;
+    this.#knownByNode = new Map(known.map((occurrence) => [occurrence.node, occurrence]));
+  }
+
+  take(line: LogLine): void {
+    if (line.level === "debug") return;
+    const shown = { time: line.time, level: line.level, message: shorten(line.message, MAX_LINE_LENGTH) };
+    for (const open of this.#open) open.occurrence.log.push(shown);
+    this.#open = this.#open.filter((open) => --open.wanted > 0);
+    const occurrence = isNotable(line) ? (this.#knownFor(line) ?? this.#add(line)) : undefined;
+    if (occurrence?.log.length === 0) {
+      occurrence.log = [...this.#recent, shown];
+      this.#open.push({ occurrence, wanted: LINES_AROUND });
+    }
+    this.#recent = [...this.#recent, shown].slice(-LINES_AROUND);
+  }
+
+  /** What no line spoke of, such as a kill, gets the last lines. */
+  end(): void {
+    for (const occurrence of this.#known) if (occurrence.log.length === 0) occurrence.log = this.#recent;
+  }
+
+  #knownFor({ node, level, message }: LogLine): Occurrence | undefined {
+    const ofNode = node ? this.#knownByNode.get(node) : undefined;
+    if (ofNode && (level === "error" || /^\d+ of \d+ WARN/.test(message))) return ofNode;
+    const detail = errorDetail(message).slice(0, 200);
+    return (ofNode ? [ofNode] : this.#known).find(
+      (known) =>
+        (!node || !known.node || known === ofNode) &&
+        detail !== "" &&
+        errorDetail(known.message).includes(detail),
+    );
+  }
+
+  #add({ time, level, node, message }: LogLine): Occurrence | undefined {
+    // Each dbt process of an invocation parses the project, and gives the same warnings.
+    const key = `${node} ${message.slice(0, MAX_LINE_LENGTH)}`;
+    if (REPEATS.test(message) || this.#seen.has(key)) return undefined;
+    if (this.found.length >= MAX_LOG_OCCURRENCES) return void this.leftOut++;
+    this.#seen.add(key);
+    const severity = level === "error" ? "error" : "warning";
+    const recovered = severity === "error" ? this.#place.recovered : null;
+    this.found.push({
+      ...{ ...this.#place, time, recovered, node: node ?? null, log: [] },
+      severity,
+      message: shorten(message.trim(), MAX_MESSAGE_LENGTH),
+    });
+    return this.found.at(-1);
+  }
+}

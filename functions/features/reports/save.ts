@@ -1,0 +1,127 @@
+// A report is made when it is first asked for, and kept until its run changes.
+
+import { readLog } from "../../dbt/process/logs.ts";
+import { messageOf } from "../../lib/errors.ts";
+import { isoTime } from "../../ports/clock.ts";
+import { distinctInOrder, type EventRow } from "../../ports/events.ts";
+import { loadBooks } from "../../runs/build-state.ts";
+import type { RunContext } from "../../runs/context.ts";
+import { artifactKey, invocationFolder, type RunName } from "../../runs/keys.ts";
+import type { RunRecord } from "../../runs/record.ts";
+import { EXPIRED } from "../../status/expired.ts";
+import { inspectRun } from "../../status/view.ts";
+import { readDocument, writeDocument } from "../../store/documents.ts";
+import { reportHtml } from "./html.ts";
+import { LogScan } from "./log-scan.ts";
+import { buildOccurrences, eventOccurrences } from "./occurrences.ts";
+import { groupByCause, type Occurrence, type Report, reportFormat } from "./report.ts";
+
+export const reportKey = (run: RunName, extension: "json" | "html"): string =>
+  artifactKey(run, `report.${extension}`);
+
+const revisionOf = (run: RunRecord): string => `${run.created_at} ${run.sequence}`;
+
+/** What the report itself could not read. */
+function caveat(message: string, nowMs: number): Occurrence {
+  const place = { step: "report", attempt: 1, node: null, invocation: null };
+  return { ...place, severity: "warning", recovered: null, time: isoTime(nowMs), message, log: [] };
+}
+
+/** A run's record has only each step's latest try, so the earlier ones come from its events. */
+async function eventsOf({
+  run,
+  services,
+  clock,
+}: RunContext): Promise<{ events: EventRow[]; gap?: Occurrence }> {
+  let why = "Some of the run's events have not reached the event log yet.";
+  const logged = await services.eventLog.read({ job: run.job, runDate: run.run_date }).catch((error) => {
+    why = `The event log could not be read: ${services.redact(messageOf(error))}`;
+    return [];
+  });
+  const events = distinctInOrder([...logged, ...run.outbox]).filter(
+    (row) =>
+      row.scheduled_at === run.scheduled_at &&
+      row.occurred_at >= run.created_at &&
+      /^(run|step|wait)\./.test(row.type),
+  );
+  const told = new Set(
+    [...logged, ...run.outbox]
+      .filter((row) => row.scheduled_at === run.scheduled_at)
+      .map((row) => row.sequence),
+  );
+  if (Array.from({ length: run.sequence }, (_, index) => index + 1).every((sequence) => told.has(sequence)))
+    return { events };
+
+  const last = run.outbox.at(-1) as EventRow;
+  const latestTries = Object.entries(run.steps).flatMap(
+    ([step, { status, detail, tries, finished_at, data }]) => {
+      const isTold = events.some(
+        (row) => row.type === "step.finished" && row.step === step && row.occurred_at === finished_at,
+      );
+      const row = {
+        ...last,
+        type: "step.finished",
+        event_id: step,
+        step,
+        status,
+        attempt: tries,
+        metadata: { ...data, detail },
+      };
+      return finished_at && !isTold ? [{ ...row, occurred_at: finished_at }] : [];
+    },
+  );
+  const message = `Earlier tries of a step may be missing from this report. ${why}`;
+  return { events: distinctInOrder([...events, ...latestTries]), gap: caveat(message, clock.nowMs()) };
+}
+
+async function generate(context: RunContext): Promise<Report> {
+  const { status, reason, artifacts_expired } = await inspectRun(context);
+  const { run, services, clock } = context;
+  const isLive = status === "running" || status === "waiting";
+  const books = await loadBooks(services.store, isLive ? run : { ...run, claims: {} });
+  const { events, gap } = await eventsOf(context);
+  const died = run.ended_at === null &&
+    !isLive && { ...(events.at(-1) as EventRow), type: "run.finished", status, metadata: { reason } };
+  const known = [
+    ...buildOccurrences(run, books?.ledger.invocations ?? [], books?.liveKey),
+    ...eventOccurrences(run, died ? [...events, died] : events),
+  ];
+
+  const scans: LogScan[] = [];
+  for (const [index, { key, step }] of run.invocations.entries()) {
+    const attempt = run.invocations.slice(0, index + 1).filter((earlier) => earlier.step === step).length;
+    const recovered = run.steps[step]?.status === "succeeded";
+    const scan = new LogScan(
+      { step, invocation: key, attempt, recovered },
+      known.filter(({ invocation }) => invocation === key),
+    );
+    for await (const { lines } of readLog(services.store, invocationFolder(run, key)))
+      for (const line of lines) scan.take(line);
+    scan.end();
+    scans.push(scan);
+  }
+
+  const all = [...known, ...scans.flatMap(({ found }) => found), ...(gap ? [gap] : [])];
+  if (artifacts_expired) all.push(caveat(EXPIRED, clock.nowMs()));
+  const errors = all.filter(({ severity }) => severity === "error").length;
+  const { job, run_date, scheduled_at, mode } = run;
+  return {
+    ...{ job, run_date, scheduled_at, mode, status, errors, warnings: all.length - errors },
+    generated_at: isoTime(clock.nowMs()),
+    // An open run's logs grow without any change to its record.
+    revision: run.ended_at === null || gap ? "" : revisionOf(run),
+    left_out: scans.reduce((sum, { leftOut }) => sum + leftOut, 0),
+    causes: groupByCause(all),
+  };
+}
+
+export async function reportFor(context: RunContext): Promise<Report> {
+  const { store } = context.services;
+  // One that is damaged is only made again.
+  const kept = await readDocument(store, reportKey(context.run, "json"), reportFormat).catch(() => undefined);
+  if (kept?.revision === revisionOf(context.run)) return kept;
+  const report = await generate(context);
+  await store.write(reportKey(context.run, "html"), await reportHtml(report));
+  await writeDocument(store, reportKey(context.run, "json"), reportFormat, report);
+  return report;
+}

@@ -1,0 +1,119 @@
+// What the watch has to say about one job: pure decisions, with the time passed in.
+import type { JobSettings } from "../../config/job-settings.ts";
+import { NIGHTLY } from "../../config/jobs.ts";
+import { formatDuration, listSome } from "../../lib/text.ts";
+import { hasData, type RunRecord } from "../../runs/record.ts";
+import { isOnlyTickOfDate, latestTickMs, tickAt } from "../../runs/ticks.ts";
+import { commandLine } from "../../status/command-line.ts";
+import { clockTime, estimateText, lateText, zonedTime } from "../../status/estimate-text.ts";
+import type { RunView } from "../../status/view.ts";
+
+/** Room for Scheduler, Pub/Sub and a cold start. */
+const START_GRACE_MS = 10 * 60_000;
+
+export interface Concern {
+  kind: "never-started" | "late";
+  job: string;
+  run_date: string;
+  scheduled_at: string;
+  /** `raised` is said once. `cleared` is said once, and only if it had been raised. */
+  state: "raised" | "cleared";
+  title: string;
+  lines: string[];
+  command?: string;
+}
+
+type Newest = Pick<RunRecord, "scheduled_at" | "run_date" | "ended_at" | "owner">;
+
+/** `newest` is the job's latest run, and `flags` what a command needs to reach this pipeline. */
+export function startConcern(
+  job: JobSettings,
+  newest: Newest | undefined,
+  flags: string[],
+  nowMs: number,
+): Concern | undefined {
+  const { name, schedule } = job;
+  const tick = tickAt(schedule, latestTickMs(schedule, nowMs - START_GRACE_MS));
+  const isDaily = isOnlyTickOfDate(schedule, tick);
+  const about = { kind: "never-started", job: name } as const;
+  // By date too, since the schedule's hour may have been changed after the day's run.
+  if (
+    newest &&
+    (newest.scheduled_at >= tick.scheduled_at || (isDaily && newest.run_date === tick.run_date))
+  ) {
+    const { run_date, scheduled_at } = newest;
+    const title = `The ${name} run for ${run_date} has now started.`;
+    return { ...about, run_date, scheduled_at, state: "cleared", title, lines: [] };
+  }
+  const wasBusy =
+    newest && newest.owner.since <= tick.scheduled_at && (newest.ended_at ?? "9") > tick.scheduled_at;
+  // Any other job skips a tick that finds it busy.
+  if (wasBusy && name !== NIGHTLY) return undefined;
+  const cause =
+    newest?.ended_at === null
+      ? `The run for ${newest.run_date} is still under way, and it may be waiting behind that.`
+      : "Check that its schedule isn't paused, and the log of whatever starts it.";
+  return {
+    ...about,
+    ...tick,
+    state: "raised",
+    title: `The ${name} run for ${tick.run_date} never started.`,
+    lines: [`It was due at ${zonedTime(tick.scheduled_at, schedule.time_zone, nowMs)}. ${cause}`],
+    command: commandLine("run", { job: name, mode: "prod", ...tick }, schedule, flags),
+  };
+}
+
+export type Timeliness = Pick<
+  RunView,
+  | "job"
+  | "run_date"
+  | "scheduled_at"
+  | "status"
+  | "ended_at"
+  | "ready_by"
+  | "time_zone"
+  | "estimate"
+  | "waits_for"
+  | "later_than_ever"
+>;
+
+export function lateConcern(view: Timeliness, nowMs: number): Concern | undefined {
+  const { job, run_date, scheduled_at, ready_by, estimate, ended_at, time_zone: zone } = view;
+  if (!ready_by) return undefined;
+  const subject = `The ${job === NIGHTLY ? "" : `${job} `}data for ${run_date}`;
+  const deadline = zonedTime(ready_by, zone, nowMs);
+  const say = (state: Concern["state"], title: string, ...lines: string[]): Concern => ({
+    kind: "late",
+    job,
+    run_date,
+    scheduled_at,
+    state,
+    title,
+    lines,
+  });
+  if (ended_at !== null) {
+    // A run that failed has raised its own alert.
+    if (!hasData(view.status)) return undefined;
+    const lateMs = Date.parse(ended_at) - Date.parse(ready_by);
+    const margin = `${formatDuration(Math.abs(lateMs))} ${lateMs > 0 ? "after" : "before"} ${deadline}`;
+    return say(
+      "cleared",
+      `${subject} is ready.`,
+      `It was ready at ${clockTime(ended_at, zone, nowMs)}, ${margin}.`,
+    );
+  }
+  const facts = [
+    ...(estimate ? [`It is expected at ${estimateText(estimate, zone, nowMs)}.`] : []),
+    ...(view.waits_for.length > 0 ? [`It is waiting for ${listSome(view.waits_for)}.`] : []),
+    ...lateText(view),
+  ];
+  if (nowMs > Date.parse(ready_by))
+    return say("raised", `${subject} is late: it was due by ${deadline}.`, ...facts);
+  if (!estimate) return undefined;
+  if (estimate.ready_at > ready_by)
+    return say("raised", `${subject} will probably be late: it is due by ${deadline}.`, ...facts);
+  // It clears on the whole range, so that an estimate that hovers at the deadline doesn't alert again and again.
+  return estimate.latest <= ready_by
+    ? say("cleared", `${subject} is back on time for ${deadline}.`, ...facts)
+    : undefined;
+}

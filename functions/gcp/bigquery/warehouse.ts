@@ -1,0 +1,211 @@
+import pLimit from "p-limit";
+import { messageOf } from "../../lib/errors.ts";
+import {
+  type BilledJobs,
+  type BillingQuery,
+  type CatalogEntry,
+  type Query,
+  type Relation,
+  type Row,
+  type RunningQuery,
+  type SchemaRef,
+  type TableDetails,
+  type TransferRun,
+  type Warehouse,
+  WarehouseError,
+} from "../../ports/warehouse.ts";
+import { parseTableName, requireOneRead } from "../../warehouse/sql.ts";
+import { type ApiRequest, type ApiSettings, BigQueryApi, unlessMissing } from "./api.ts";
+import { billedJobsSql, cancelDbtQueries, runningDbtQueries } from "./jobs.ts";
+import { type JobResource, type QuerySettings, runQuery } from "./query.ts";
+import { transferRuns } from "./transfers.ts";
+
+export interface BigQuerySettings extends ApiSettings, QuerySettings {
+  /** The project of a table that names none. */
+  project: string;
+  /** The dataset of a table that names none. It also stands for the location, when that isn't given. */
+  dataset?: string;
+}
+
+interface Resource {
+  type?: string;
+  location?: string;
+  creationTime?: string;
+  lastModifiedTime?: string;
+  numRows?: string;
+  streamingBuffer?: { estimatedRows?: string };
+  schema?: { fields?: TableDetails["columns"] };
+}
+
+const KINDS: Record<string, CatalogEntry["kind"]> = {
+  TABLE: "table",
+  VIEW: "view",
+  MATERIALIZED_VIEW: "materialized view",
+};
+
+const quote = (name: string): string => `\`${name.replace(/[\\`]/g, "\\$&")}\``;
+const quoteRelation = ({ database, schema, name }: Relation): string =>
+  quote(`${database}.${schema}.${name}`);
+
+export class BigQueryWarehouse implements Warehouse {
+  readonly dialect = "bigquery";
+  readonly database: string;
+  private readonly api: BigQueryApi;
+
+  constructor(private readonly settings: BigQuerySettings) {
+    this.database = settings.project;
+    this.api = new BigQueryApi(settings);
+  }
+
+  table(name: string): string {
+    return quoteRelation(this.parse(name));
+  }
+
+  column(name: string): string {
+    return quote(name);
+  }
+
+  async query(query: Query): Promise<Row[]> {
+    requireOneRead(query.sql, this.dialect);
+    try {
+      return (await runQuery(this.api, this.settings, query)).rows;
+    } catch (error) {
+      // A table in a dataset that doesn't exist yet can be reported as denied.
+      const [, database, schema] = /Access Denied: Table (\S+):(\w+)\./.exec(messageOf(error)) ?? [];
+      if (!database || !schema) throw error;
+      const cause = await this.api.request(inDataset({ database, schema })).catch((fault: unknown) => fault);
+      throw cause instanceof WarehouseError && cause.fault === "missing" ? cause : error;
+    }
+  }
+
+  async change(statement: Query): Promise<number> {
+    const { job } = await runQuery(this.api, this.settings, statement);
+    const request = { uri: `/jobs/${job.id}`, qs: job.location ? { location: job.location } : {} };
+    const { statistics } = await this.api.request<JobResource>(request);
+    return Number(statistics?.query?.numDmlAffectedRows ?? 0);
+  }
+
+  cancelDbtQueries(dbtInvocationId: string): Promise<number> {
+    return cancelDbtQueries(this.api, dbtInvocationId);
+  }
+
+  runningDbtQueries(): Promise<RunningQuery[]> {
+    return runningDbtQueries(this.api);
+  }
+
+  /** From the tables' metadata, which costs nothing and needs no partition filter. */
+  async rowCounts(tables: string[]): Promise<Map<string, number>> {
+    const counts = await pLimit(8).map(tables, async (name): Promise<[string, number][]> => {
+      const table = await this.getTable(this.parse(name)).catch(unlessMissing);
+      if (table?.type !== "TABLE" || table.numRows === undefined) return [];
+      return [[name, Number(table.numRows) + Number(table.streamingBuffer?.estimatedRows ?? 0)]];
+    });
+    return new Map(counts.flat());
+  }
+
+  async listSchemas(database: string): Promise<string[]> {
+    const request = { projectId: database, uri: "/datasets", qs: { maxResults: 1000 } };
+    const datasets = await this.api.list<{ datasetReference: { datasetId: string } }>(request, "datasets");
+    return datasets.map(({ datasetReference }) => datasetReference.datasetId).sort();
+  }
+
+  async listContents({ database, schema }: SchemaRef): Promise<CatalogEntry[]> {
+    const list = async (noun: "table" | "routine" | "model"): Promise<CatalogEntry[]> => {
+      const request = { ...inDataset({ database, schema }, `/${noun}s`), qs: { maxResults: 1000 } };
+      const items = await this.api.list<Resource & Record<string, Record<string, string>>>(
+        request,
+        `${noun}s`,
+      );
+      return items.map((item) => ({
+        database,
+        schema,
+        name: String(item[`${noun}Reference`]?.[`${noun}Id`]),
+        kind: (noun === "table" && KINDS[item.type ?? ""]) || "other",
+      }));
+    };
+    // A dataset that cannot be read must not pass for an empty one.
+    await this.api.request(inDataset({ database, schema }));
+    const entries = await Promise.all([list("table"), list("routine"), list("model")]);
+    return entries.flat().sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+
+  async describeTable(relation: Relation): Promise<TableDetails> {
+    const table = await this.getTable(relation);
+    return {
+      columns: (table.schema?.fields ?? []).map(({ name, type }) => ({ name, type })),
+      // Rows that are still being streamed in don't move the modification time.
+      changedAtMs: table.streamingBuffer ? Date.now() : changedAtMs(table),
+    };
+  }
+
+  async schemaChangedAtMs(schema: SchemaRef): Promise<number | undefined> {
+    return changedAtMs(await this.api.request<Resource>(inDataset(schema)));
+  }
+
+  async billedJobs(query: BillingQuery): Promise<BilledJobs[]> {
+    const location = await this.location();
+    const { projectId } = await this.api.client();
+    const view = `${quote(projectId)}.${quote(`region-${location.toLowerCase()}`)}.INFORMATION_SCHEMA.JOBS`;
+    const sql = billedJobsSql(view, query);
+    const { rows } = await runQuery(
+      this.api,
+      { ...this.settings, location },
+      { sql, purpose: "cost-checks" },
+    );
+    return rows.map((row) => ({
+      user: String(row.user_email),
+      ofInvocations: row.of_invocations === true,
+      node: row.node === null ? null : String(row.node),
+      jobs: Number(row.jobs),
+      bytesBilled: Number(row.bytes_billed),
+      slotMs: Number(row.slot_ms),
+    }));
+  }
+
+  transferRuns(transferConfig: string): Promise<TransferRun[]> {
+    return transferRuns(this.api, transferConfig);
+  }
+
+  /** As SQL, which names the kind, so that a view replaced by a table since it was listed is refused. */
+  async dropTable(table: CatalogEntry): Promise<void> {
+    const sql = `DROP ${table.kind.toUpperCase()} IF EXISTS ${quoteRelation(table)}`;
+    // The dataset may be in another location than the profile's.
+    const anywhere = { ...this.settings, location: undefined };
+    await runQuery(this.api, anywhere, { sql, purpose: "cleanup" }).catch(unlessMissing);
+  }
+
+  async dropSchema(schema: SchemaRef): Promise<void> {
+    const contents = await this.listContents(schema).catch(unlessMissing);
+    if (contents?.length)
+      throw new WarehouseError("other", `BigQuery: the dataset ${schema.schema} is not empty.`);
+    const request = { ...inDataset(schema), qs: { deleteContents: false } };
+    await this.api.request({ ...request, method: "DELETE" }).catch(unlessMissing);
+  }
+
+  private parse(name: string): Relation {
+    const table = parseTableName(name, { database: this.database, schema: this.settings.dataset ?? "" });
+    if (!table.schema) throw new WarehouseError("other", `BigQuery: write ${name} as dataset.table.`);
+    return table;
+  }
+
+  private getTable(table: Relation): Promise<Resource> {
+    return this.api.request(inDataset(table, `/tables/${encodeURIComponent(table.name)}`));
+  }
+
+  private async location(): Promise<string> {
+    const { location, dataset } = this.settings;
+    if (location || !dataset) return location ?? "US";
+    const request = inDataset({ database: this.database, schema: dataset });
+    return (await this.api.request<Resource>(request).catch(unlessMissing))?.location ?? "US";
+  }
+}
+
+function inDataset({ database, schema }: SchemaRef, below = ""): ApiRequest {
+  return { projectId: database, uri: `/datasets/${encodeURIComponent(schema)}${below}` };
+}
+
+/** Zero and nonsense are unknown, not 1970. */
+function changedAtMs({ creationTime, lastModifiedTime }: Resource): number | undefined {
+  const modifiedMs = Number(lastModifiedTime);
+  return modifiedMs > 0 ? Math.max(modifiedMs, Number(creationTime) || 0) : undefined;
+}

@@ -1,0 +1,165 @@
+// Slack by bot token or by incoming webhook. A post is never repeated once it may have arrived.
+import * as z from "zod";
+import type { SlackConfig } from "../../config/integrations/slack.ts";
+import { type Answer, httpClient, type Patience, readJson } from "../../integrations/http.ts";
+import { BadAnswer, ServiceError } from "../../integrations/service-error.ts";
+import type { Env } from "../../lib/env.ts";
+import type { Message } from "./blocks.ts";
+
+const TIMEOUT_MS = 10_000;
+
+export const SLACK_NOT_CONFIGURED = "Slack is not configured";
+
+/** Names a posted message. `ts` looks like a number, and is not one. */
+export interface MessageRef {
+  channel: string;
+  ts: string;
+}
+
+export interface Placement {
+  /** The message to reply to. */
+  thread?: MessageRef;
+  /** Shows a reply in the channel too. */
+  broadcast?: boolean;
+  /** Instead of the configured channel. */
+  channel?: string;
+}
+
+export interface Slack {
+  /** "#data", or "the webhook's channel". */
+  destination: string;
+  /** A webhook has no threads, edits or other channels: it ignores `placement`, and gives no reference. */
+  isBot: boolean;
+  post(message: Message, placement?: Placement): Promise<MessageRef | undefined>;
+  update(ref: MessageRef, message: Message): Promise<void>;
+  /** Proves the credential without posting, and says what it found. */
+  check(): Promise<string>;
+}
+
+const ADVICE: Record<string, string> = {
+  invalid_auth: "Check $SLACK_BOT_TOKEN.",
+  not_authed: "Check $SLACK_BOT_TOKEN.",
+  token_revoked: "Reinstall the app, and set its new token as $SLACK_BOT_TOKEN.",
+  account_inactive: "Reinstall the app, and set its new token as $SLACK_BOT_TOKEN.",
+  missing_scope: "Give the app the scope chat:write, and reinstall it.",
+  channel_not_found: "Check the channel's name. If it is private, invite the bot to it.",
+  not_in_channel: "Invite the bot to the channel.",
+  is_archived: "The channel is archived.",
+};
+
+const outcome = z.object({ ok: z.boolean(), error: z.string().default("no reason given") });
+
+/** Slack reports most failures with status 200. */
+function readResult<T>(answer: Answer, schema: z.ZodType<T>): T {
+  const { ok, error } = readJson(answer, outcome);
+  if (ok) return readJson(answer, schema);
+  const isInDoubt = /^(internal_error|fatal_error|request_timeout)$/.test(error);
+  const isTransient = isInDoubt || /^(rate_?limited|service_unavailable)$/.test(error);
+  throw new BadAnswer({
+    what: "refused the call",
+    said: error,
+    advice: ADVICE[error],
+    isTransient,
+    isInDoubt,
+  });
+}
+
+function bot(token: string, channel: string, apiUrl: string, patience: Patience): Slack {
+  const http = httpClient({
+    name: "Slack",
+    baseUrl: apiUrl.replace(/\/+$/, ""),
+    headers: { authorization: `Bearer ${token}`, "content-type": "application/json; charset=utf-8" },
+    secrets: [token],
+    keyName: "$SLACK_BOT_TOKEN",
+    ...patience,
+  });
+  const call = <T>(name: string, json: object, schema: z.ZodType<T>, repeatable: boolean): Promise<T> =>
+    http.call({ method: "POST", path: `/${name}`, json, repeatable }, (answer) => readResult(answer, schema));
+  return {
+    destination: channel,
+    isBot: true,
+    post(message, { thread, broadcast, ...placement } = {}) {
+      const json = {
+        ...message,
+        channel: thread?.channel ?? placement.channel ?? channel,
+        ...(thread && { thread_ts: thread.ts, reply_broadcast: broadcast ?? false }),
+        unfurl_links: false,
+      };
+      return call("chat.postMessage", json, z.object({ channel: z.string(), ts: z.string() }), false);
+    },
+    async update({ channel, ts }, message) {
+      await call("chat.update", { ...message, channel, ts }, z.unknown(), true);
+    },
+    async check() {
+      const { user, team } = await call(
+        "auth.test",
+        {},
+        z.object({ user: z.string(), team: z.string() }),
+        true,
+      );
+      return `the token is that of ${user} in ${team}`;
+    },
+  };
+}
+
+function webhook(url: string, patience: Patience): Slack {
+  const path = /^https?:\/\//.test(url) ? URL.parse(url)?.pathname : undefined;
+  if (!path) throw new ServiceError("Slack was not called: $SLACK_WEBHOOK_URL is not a web address.");
+  const http = httpClient({
+    name: "Slack's webhook",
+    baseUrl: url,
+    secrets: path.length > 1 ? [url, path] : [url],
+    keyName: "$SLACK_WEBHOOK_URL",
+    ...patience,
+  });
+  const refusal = ({ status, text }: Answer): BadAnswer => {
+    const advice = "Check $SLACK_WEBHOOK_URL.";
+    return new BadAnswer({
+      what: `answered ${status}`,
+      said: text,
+      advice,
+      status,
+      isTransient: false,
+      isInDoubt: false,
+    });
+  };
+  return {
+    destination: "the webhook's channel",
+    isBot: false,
+    post: (message) =>
+      http.call({ method: "POST", path: "", json: message, accept: [404, 410] }, (answer) => {
+        if (answer.status < 300 && /^(ok|\{\s*"ok":\s*true.*\})?$/s.test(answer.text.trim()))
+          return undefined;
+        throw refusal(answer);
+      }),
+    update: () => Promise.reject(new ServiceError("Slack's webhook can't edit a message.")),
+    // A live webhook refuses an empty message with 400, and a revoked one answers 403, 404 or 410.
+    check: () =>
+      http.call(
+        { method: "POST", path: "", json: {}, accept: [400, 404, 410], repeatable: true },
+        (answer) => {
+          if (answer.status > 400) throw refusal(answer);
+          return "the webhook is live";
+        },
+      ),
+  };
+}
+
+export function isSlackConfigured(env: Env, config: Partial<SlackConfig> | undefined): boolean {
+  return Boolean(config?.channel || env.SLACK_WEBHOOK_URL?.trim());
+}
+
+/** The bot where there is a token and a channel, or else the webhook. Ask `isSlackConfigured` first. */
+export function connectSlack(
+  env: Env,
+  config: Partial<SlackConfig> | undefined,
+  patience: Patience = {},
+): Slack {
+  const token = env.SLACK_BOT_TOKEN?.trim();
+  const url = env.SLACK_WEBHOOK_URL?.trim();
+  const limits = { timeoutMs: TIMEOUT_MS, ...patience };
+  if (token && config?.channel)
+    return bot(token, config.channel, env.SLACK_API_URL || "https://slack.com/api", limits);
+  if (url) return webhook(url, limits);
+  throw new ServiceError("Slack was not called: slack.channel is set, but $SLACK_BOT_TOKEN is not.");
+}

@@ -1,0 +1,52 @@
+// A run's plan and ledger, loaded from the store.
+import pLimit from "p-limit";
+import * as z from "zod";
+import { foldLedger, invocationFormat, type Ledger, type LedgerRecord } from "../dbt/ledger.ts";
+import { type Plan, planFormat } from "../dbt/plan.ts";
+import type { Store } from "../ports/store.ts";
+import { defineFormat, requireDocument } from "../store/documents.ts";
+import { invocationKey, type RunName, stateKey } from "./keys.ts";
+import type { RunRecord } from "./record.ts";
+
+export interface Books {
+  plan: Plan;
+  ledger: Ledger;
+  /** The build that is under way, if any. */
+  liveKey?: string;
+}
+
+export const owedFormat = defineFormat(1, { ids: z.array(z.string()) });
+
+export const planKey = (run: RunName, attempt: number): string => stateKey(run, `plans/${attempt}.json`);
+export const owedKey = (run: RunName, attempt: number): string => stateKey(run, `owed/${attempt}.json`);
+
+export function readPlan(store: Store, run: RunName, attempt: number): Promise<Plan> {
+  return requireDocument(store, planKey(run, attempt), planFormat);
+}
+
+/** Undefined until the run has a plan. */
+export async function loadBooks(store: Store, run: RunRecord): Promise<Books | undefined> {
+  if (!run.plan) return undefined;
+  const plan = await readPlan(store, run, run.plan.attempt);
+  const last = run.ledger.findLast((entry) => entry.kind === "build");
+  const claim = last && run.claims[last.key];
+  const liveKey = claim && !claim.answer && run.ended_at === null ? last.key : undefined;
+
+  const records = await pLimit(8).map(run.ledger, async (entry): Promise<LedgerRecord> => {
+    if (entry.kind === "arrival")
+      return { kind: "owe", ids: plan.holds[entry.source]?.held ?? [], resume: false };
+    if (entry.kind === "resume") {
+      const { ids } = await requireDocument(store, owedKey(run, entry.attempt), owedFormat);
+      return { kind: "owe", ids, resume: true };
+    }
+    const invocation = await requireDocument(store, invocationKey(run, entry.key), invocationFormat);
+    return { kind: "build", invocation, live: entry.key === liveKey && invocation.ended_at === null };
+  });
+  return { plan, ledger: foldLedger(records), liveKey };
+}
+
+export async function requireBooks(store: Store, run: RunRecord): Promise<Books> {
+  const books = await loadBooks(store, run);
+  if (!books) throw new Error("The run has no plan yet.");
+  return books;
+}

@@ -1,0 +1,113 @@
+// The governance site: its guards and its routes.
+import { Hono, type MiddlewareHandler } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { HTTPException } from "hono/http-exception";
+import { secureHeaders } from "hono/secure-headers";
+import type { Reply } from "../commands/command.ts";
+import { dispatch, MAX_MESSAGE_BYTES } from "../commands/dispatch.ts";
+import { servicesOf } from "../commands/run.ts";
+import { configOf } from "../config/release.ts";
+import { messageOf, PermanentError, UsageError } from "../lib/errors.ts";
+import { isoTime } from "../ports/clock.ts";
+import type { Platform } from "../ports/platform.ts";
+import { type Identify, requireRightToAct } from "./access.ts";
+import { actOnDrift, actOnRun, startManualRun } from "./actions.ts";
+import { artifact, docsSite } from "./artifacts.ts";
+import { SCRIPT } from "./assets/script.ts";
+import { ICON, STYLE } from "./assets/style.ts";
+import { manualLog, runLog } from "./logs.ts";
+import { artifactsPage } from "./pages/artifacts.ts";
+import { driftPage } from "./pages/drift.ts";
+import { historyPage } from "./pages/history.ts";
+import { manualPage, manualRunPage } from "./pages/manual.ts";
+import { reportPage } from "./pages/report.ts";
+import { runPage } from "./pages/run.ts";
+import { todayPage } from "./pages/today.ts";
+import { errorPage } from "./parts/layout.ts";
+import { notFound, RUN_ROUTE, type SiteEnv } from "./request-context.ts";
+
+const POLICY =
+  "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+  "form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+const ASSETS = {
+  "/site.css": [STYLE, "text/css; charset=utf-8"],
+  "/site.js": [SCRIPT, "text/javascript; charset=utf-8"],
+  "/icon.svg": [ICON, "image/svg+xml"],
+} as const;
+
+function tooLarge(): never {
+  throw new HTTPException(413, { message: `The form is over the limit of ${MAX_MESSAGE_BYTES / 1024} KB.` });
+}
+
+/** bodyLimit copies a request of unstated length, and Node can copy only its own kind, which a clone is. */
+const limitBody: MiddlewareHandler = (visit, next) => {
+  if (!visit.req.header("content-length")) visit.req.raw = visit.req.raw.clone();
+  return bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge })(visit, next);
+};
+
+/** `onReply` hears of every command that the site carries out. */
+export function siteApp(
+  platform: Platform,
+  identify: Identify,
+  onReply?: (reply: Reply) => void,
+): Hono<SiteEnv> {
+  const app = new Hono<SiteEnv>();
+  const services = servicesOf(platform, {});
+
+  app.use(
+    secureHeaders({ strictTransportSecurity: false, referrerPolicy: "same-origin", xFrameOptions: "DENY" }),
+  );
+  app.use(async (visit, next) => {
+    visit.header("Content-Security-Policy", POLICY);
+    visit.header("Cache-Control", "no-store");
+    const visitor = await identify(visit.req);
+    if (!["GET", "HEAD"].includes(visit.req.method)) requireRightToAct(visit.req, visitor);
+    visit.set("visitor", visitor);
+    visit.set("platform", platform);
+    visit.set("services", services);
+    visit.set("config", configOf(await platform.currentRelease()));
+    visit.set("send", async (message) => {
+      const origin = { by: visitor.name, publishedAt: isoTime(platform.clock.nowMs()), fromScheduler: false };
+      const reply = await dispatch(platform, message, origin);
+      services.log({ severity: "INFO", message: `${visitor.name}: ${reply.message}` });
+      onReply?.(reply);
+      return reply;
+    });
+    await next();
+  });
+  app.use(limitBody);
+
+  for (const [path, [text, type]] of Object.entries(ASSETS))
+    app.get(path, (visit) => visit.body(text, 200, { "Content-Type": type }));
+  app.get("/", todayPage);
+  app.get("/history", historyPage);
+  app.get(RUN_ROUTE, runPage);
+  app.get(`${RUN_ROUTE}/log`, runLog);
+  app.get(`${RUN_ROUTE}/report`, reportPage());
+  app.get(`${RUN_ROUTE}/docs`, docsSite);
+  app.get(`${RUN_ROUTE}/artifacts`, artifactsPage);
+  app.get(`${RUN_ROUTE}/artifact`, artifact);
+  app.post(`${RUN_ROUTE}/:command{run|rerun|release|cancel}`, actOnRun);
+  app.get("/drift", driftPage);
+  app.post("/drift", actOnDrift);
+  app.get("/dbt", manualPage);
+  app.post("/dbt", startManualRun);
+  app.get("/dbt/:id", manualRunPage);
+  app.get("/dbt/:id/log", manualLog);
+  app.all("*", () => notFound("There is no such page."));
+
+  app.onError((error, visit) => {
+    const isRefusal = error instanceof UsageError || error instanceof PermanentError;
+    const status = error instanceof HTTPException ? error.status : isRefusal ? 400 : 500;
+    const message = services.redact(messageOf(error));
+    if (status === 500) services.log({ severity: "ERROR", message: `${visit.req.path}: ${message}` });
+    // A stranger is told no more than the refusal.
+    if (!visit.var.visitor)
+      return visit.text(status === 500 ? "The sign-in could not be checked." : message, status);
+    if (visit.req.method !== "POST") return errorPage(visit, message, status);
+    // A mistake in a form is an answer, to be shown beside it.
+    return isRefusal ? visit.json({ message, ok: false }) : visit.text(message, status);
+  });
+  return app;
+}

@@ -1,0 +1,121 @@
+import { html } from "hono/html";
+import { DateTime } from "luxon";
+import { jobSettings } from "../../config/job-settings.ts";
+import { readHistory } from "../../features/history/read.ts";
+import type { NightSummary } from "../../features/history/summary.ts";
+import { count, formatDuration } from "../../lib/text.ts";
+import { formatAmount } from "../../warehouse/costs.ts";
+import { chart, type Series } from "../parts/chart.ts";
+import { badge, card, jobTabs, type Markup, page, table, timeText } from "../parts/layout.ts";
+import { runPath, type Visit, visitedJob } from "../request-context.ts";
+
+const NIGHTS = 60;
+const SECOND_STEPS = [1, 5, 15, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200];
+const DOLLAR_STEPS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, 250, 500, 1000];
+const SOURCE_TONES = ["path", "warn", "good", "calm", "wait"];
+
+const duration = (seconds: number): string =>
+  `${seconds < 0 ? "−" : ""}${formatDuration(Math.abs(seconds) * 1000)}`;
+const isLate = ({ ready_at, ready_by }: NightSummary): boolean =>
+  !!ready_at && !!ready_by && ready_at > ready_by;
+
+function charts(oldestFirst: NightSummary[], zone: string): Markup[] {
+  const nights = oldestFirst.map(({ scheduled_at }) => timeText(scheduled_at, zone, "d LLL"));
+  const series = (
+    name: string,
+    tone: string,
+    shape: Series["shape"],
+    pick: (night: NightSummary) => number | null | undefined,
+  ): Series => ({ name, tone, shape, values: oldestFirst.map((night) => pick(night) ?? null) });
+  // Wall-clock seconds from the run date's midnight, so that a change of the clocks moves nothing.
+  const onClock = ({ run_date }: NightSummary, time?: string | null): number | null =>
+    time
+      ? (DateTime.fromISO(time, { zone }).setZone("utc", { keepLocalTime: true }).toMillis() -
+          Date.parse(run_date)) /
+        1000
+      : null;
+  const clock = {
+    nights,
+    steps: SECOND_STEPS.slice(3),
+    format: (seconds: number) => timeText(seconds * 1000, "utc"),
+  };
+  const lengths = { nights, steps: SECOND_STEPS, format: duration };
+  const sources = [...new Set(oldestFirst.flatMap(({ arrivals }) => arrivals.map(({ name }) => name)))];
+  return [
+    chart({
+      ...clock,
+      title: "Ready time",
+      whenEmpty: "No run has been ready yet.",
+      series: [
+        series("wanted by", "calm", "level", (night) => onClock(night, night.ready_by)),
+        series("ready", "good", "dot", (night) => (isLate(night) ? null : onClock(night, night.ready_at))),
+        series("late", "bad", "dot", (night) => (isLate(night) ? onClock(night, night.ready_at) : null)),
+      ],
+    }),
+    chart({
+      ...clock,
+      title: "Arrival times",
+      whenEmpty: "No run has had to wait for a source.",
+      series: sources.map((name, index) =>
+        series(name, SOURCE_TONES[index % SOURCE_TONES.length] ?? "", "dot", (night) =>
+          onClock(night, night.arrivals.find((arrival) => arrival.name === name)?.arrived_at),
+        ),
+      ),
+    }),
+    chart({
+      ...lengths,
+      title: "Build time",
+      whenEmpty: "",
+      series: [series("time in dbt", "path", "bar", (night) => night.build_seconds)],
+    }),
+    chart({
+      nights,
+      title: "Cost",
+      whenEmpty: "The warehouse has reported no bill.",
+      steps: DOLLAR_STEPS,
+      format: (dollars) => formatAmount(dollars, "usd"),
+      series: [series("dbt's queries", "path", "bar", (night) => night.dollars)],
+    }),
+    chart({
+      ...lengths,
+      title: "The estimate's error",
+      whenEmpty: "Estimates begin once there are earlier runs to learn from.",
+      series: [
+        series("at the start", "warn", "dot", (night) => night.estimate_at_start?.error_seconds),
+        series(
+          "after the last arrival",
+          "path",
+          "dot",
+          (night) => night.estimate_after_arrival?.error_seconds,
+        ),
+      ],
+    }),
+  ];
+}
+
+export async function historyPage(visit: Visit): Promise<Response> {
+  const job = visitedJob(visit);
+  const zone = jobSettings(visit.var.config, job).schedule.time_zone;
+  const { nights, slower_models } = await readHistory(visit.var.services, job, NIGHTS);
+  const inTime = nights.filter((night) => night.ready_at && !isLate(night)).length;
+  const rows = nights.map((night) => [
+    html`<a href="${runPath({ job, scheduled_at: night.scheduled_at })}">${timeText(night.scheduled_at, zone, "ccc d LLL, HH:mm")}</a>`,
+    badge(night.status),
+    night.ready_at ? `${timeText(night.ready_at, zone)}${isLate(night) ? " (late)" : ""}` : "–",
+    duration(night.wait_seconds),
+    duration(night.build_seconds),
+    night.dollars === null ? "–" : formatAmount(night.dollars, "usd"),
+  ]);
+  const slower = slower_models.map(({ name, seconds, was_seconds }) => [
+    name,
+    duration(was_seconds),
+    duration(seconds),
+  ]);
+  const body =
+    nights.length === 0
+      ? html`<p class="lede">No run of ${job} has ended yet.</p>`
+      : html`<p class="lede">${inTime} of the last ${count(nights.length, "run")} had the data ready${nights.some(({ ready_by }) => ready_by) ? " in time" : ""}. Times are in ${zone}.</p>
+<div class="columns even">${charts(nights.toReversed(), zone)}${slower.length > 0 ? card("Models that have slowed", table("Slower models", ["Model", "Was", "Now"], slower)) : ""}</div>
+${card("Runs", table("Runs", ["Run", "Status", "Ready", "Waited", "Built", "Cost"], rows))}`;
+  return page(visit, { title: "History" }, html`${jobTabs(visit, job)}<h1>History</h1>${body}`);
+}

@@ -1,0 +1,78 @@
+import { html } from "hono/html";
+import { formatDuration, listSome } from "../../lib/text.ts";
+import { contextOf } from "../../runs/context.ts";
+import { findRun } from "../../runs/job-state.ts";
+import { refOf } from "../../runs/record.ts";
+import { estimateText } from "../../status/estimate-text.ts";
+import { inspectRun, type RunView } from "../../status/view.ts";
+import { failuresCard } from "../parts/failures.ts";
+import { headline, isOpen } from "../parts/headline.ts";
+import {
+  card,
+  empty,
+  IDLE_POLL_MS,
+  jobTabs,
+  LIVE_POLL_MS,
+  type Markup,
+  page,
+  region,
+  rowList,
+  statusRow,
+  timeText,
+} from "../parts/layout.ts";
+import { stepsCard } from "../parts/steps.ts";
+import { runPath, type Visit, visitedJob } from "../request-context.ts";
+
+const OLD_AFTER_MS = 25 * 3_600_000;
+
+function dashboards({ exposures, time_zone }: RunView, nowMs: number): Markup {
+  const rows = exposures.map(({ name, state, estimate, waits_for }) => {
+    const outlook = [
+      estimate ? `Expected at ${estimateText(estimate, time_zone, nowMs)}` : "Not built yet",
+      ...(waits_for.length > 0 ? [`after ${listSome(waits_for)}`] : []),
+    ].join(", ");
+    const detail = { ready: "All its data is built", blocked: "Not updated by this run", pending: outlook }[
+      state
+    ];
+    return statusRow(name, detail, state);
+  });
+  return card(
+    "Dashboards",
+    rows.length > 0 ? rowList(rows) : empty("Declare dashboards as dbt exposures to see when each is ready."),
+  );
+}
+
+function arrivals({ waits, time_zone }: RunView): Markup {
+  const rows = waits.map(({ name, state, detail, since }) =>
+    statusRow(
+      name,
+      state === "waiting" ? `Awaited since ${timeText(since, time_zone)} (${detail})` : detail,
+      state,
+    ),
+  );
+  return rows.length > 0 ? card("Sources and gates", rowList(rows)) : "";
+}
+
+export async function todayPage(visit: Visit): Promise<Response> {
+  const { services } = visit.var;
+  const job = visitedJob(visit);
+  const show = (pollMs: number, body: Markup): Promise<Response> =>
+    page(visit, { title: "Today", pollMs }, html`${jobTabs(visit, job)}${region("today", body)}`);
+  const run = await findRun(services, { job });
+  if (!run) {
+    return show(
+      LIVE_POLL_MS,
+      html`<section class="hero calm"><h1>The ${job} job has not run yet.</h1><p class="lede">Its first run will appear here by itself. To start one now, use <code>sunup run</code>.</p></section>`,
+    );
+  }
+  const context = contextOf(services, refOf(run), run);
+  const [view, nowMs] = [await inspectRun(context), context.clock.nowMs()];
+  const ageMs = nowMs - Date.parse(run.scheduled_at);
+  return show(
+    isOpen(view) ? LIVE_POLL_MS : IDLE_POLL_MS,
+    html`${ageMs > OLD_AFTER_MS ? html`<p class="note warn">This is the latest run, and it was due ${formatDuration(ageMs)} ago.</p>` : ""}
+${headline(view, nowMs, html`<a href="${runPath(run)}">See the run in detail</a>`)}
+${view.failures.some(({ final }) => final) ? failuresCard(view) : ""}
+<div class="columns"><div>${dashboards(view, nowMs)}${arrivals(view)}</div>${stepsCard(view)}</div>`,
+  );
+}

@@ -1,0 +1,29 @@
+import { html } from "hono/html";
+import { count, listSome, shorten } from "../../lib/text.ts";
+import type { FailureView, RunView } from "../../status/view.ts";
+import { badge, card, type Markup } from "./layout.ts";
+
+const MAX_SHOWN = 30;
+
+function failure(one: FailureView): Markup {
+  const facts = [
+    one.reason,
+    one.attempts > 0 && `failed ${count(one.attempts, "time")}`,
+    one.file,
+    one.owner && `owned by ${one.owner}`,
+    one.blocks.length > 0 && `holds back ${listSome(one.blocks, 5)}`,
+  ];
+  return html`<li><h3>${one.name} ${badge(one.class)} ${badge(one.recovered ? "recovered" : one.final ? "failed" : "retrying")}</h3>
+<p class="muted">${facts.filter(Boolean).join(" · ")}</p><pre>${shorten(one.message, 3000)}</pre></li>`;
+}
+
+export function failuresCard({ failures, may_have_duplicates: doubled }: RunView): Markup {
+  if (failures.length + doubled.length === 0) return "";
+  const shown = failures.toSorted((a, b) => Number(b.final) - Number(a.final)).slice(0, MAX_SHOWN);
+  return card(
+    "Failures",
+    html`<ul class="rows stacked">${shown.map(failure)}</ul>
+${failures.length > MAX_SHOWN ? html`<p class="muted">The report has the other ${failures.length - MAX_SHOWN}.</p>` : ""}
+${doubled.length > 0 ? html`<p class="note warn">Check for duplicate rows in ${listSome(doubled)}.</p>` : ""}`,
+  );
+}

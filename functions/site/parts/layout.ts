@@ -1,0 +1,120 @@
+// The frame of every page, and the small pieces that pages share.
+import { html } from "hono/html";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { DateTime } from "luxon";
+import { jobNames } from "../../config/job-settings.ts";
+import type { RunRecord } from "../../runs/record.ts";
+import { runPath, type Visit } from "../request-context.ts";
+
+export type Markup = ReturnType<typeof html> | string;
+
+export const LIVE_POLL_MS = 3000;
+export const IDLE_POLL_MS = 30_000;
+
+const TABS = { Today: "/", History: "/history", Drift: "/drift", "Manual dbt": "/dbt" };
+
+const TONES = Object.entries({
+  good: ["succeeded", "ready", "passed", "in-sync", "arrived", "recovered"],
+  bad: ["failed", "blocked", "permanent", "problem", "given-up", "error"],
+  warn: ["degraded", "warning", "drift", "unknown", "released", "transient", "cancelled"],
+  busy: ["running", "retrying"],
+  wait: ["waiting", "pending"],
+});
+
+export const toneOf = (status: string): string =>
+  TONES.find(([, all]) => all.includes(status))?.[0] ?? "calm";
+
+export const badge = (status: string): Markup =>
+  html`<span class="badge ${toneOf(status)}">${status.replace("-", " ")}</span>`;
+
+export const empty = (text: string): Markup => html`<p class="empty">${text}</p>`;
+
+export const card = (title: string, body: Markup): Markup =>
+  html`<section class="card"><h2>${title}</h2>${body}</section>`;
+
+export const rowList = (rows: Markup[]): Markup => html`<ul class="rows">${rows}</ul>`;
+
+export const statusRow = (title: Markup, detail: string, status: string): Markup =>
+  html`<li><div><b>${title}</b><p class="muted">${detail}</p></div>${badge(status)}</li>`;
+
+/** The way back, above the heading of a page that belongs to a run. */
+export const runEyebrow = (run: RunRecord): Markup =>
+  html`<p class="eyebrow"><a href="${runPath(run)}">${run.job}, ${run.run_date}</a></p>`;
+
+/** A part that the script replaces when a fresh copy of the page has it otherwise. */
+export const region = (id: string, body: Markup | Markup[]): Markup =>
+  html`<div id="${id}" data-region>${body}</div>`;
+
+export const timeText = (time: string | number, zone: string, format = "HH:mm"): string =>
+  DateTime.fromJSDate(new Date(time), { zone }).setLocale("en-US").toFormat(format);
+
+export const dateTimeText = (time: string, zone: string): string => timeText(time, zone, "d LLL, HH:mm ZZZZ");
+
+export function table(label: string, heads: string[], rows: Markup[][]): Markup {
+  return html`<div class="scroll" tabindex="0" role="group" aria-label="${label}"><table>
+<thead><tr>${heads.map((head) => html`<th scope="col">${head}</th>`)}</tr></thead>
+<tbody>${rows.map((cells) => html`<tr>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`)}</tbody></table></div>`;
+}
+
+/** A viewer sees the form, but can't use it. */
+export function form(visit: Visit, action: string, body: Markup, kind = "inline"): Markup {
+  return html`<form method="post" action="${action}"><fieldset class="${kind}" ${visit.var.visitor.mayAct ? "" : "disabled"}>${body}</fieldset></form>`;
+}
+
+export function jobTabs(visit: Visit, current: string): Markup {
+  const jobs = jobNames(visit.var.config);
+  const links = jobs.map(
+    (job) => html`<a href="?job=${job}" aria-current="${String(job === current)}">${job}</a>`,
+  );
+  return jobs.length > 1 ? html`<nav class="jobs" aria-label="Jobs">${links}</nav>` : "";
+}
+
+export function logViewer(source: string, zone: string, { hasDebug = false } = {}): Markup {
+  return html`<div id="log" data-source="${source}" data-zone="${zone}"><div class="inline">
+<input type="search" aria-label="Filter the log" placeholder="Filter by model or text">
+<select aria-label="Level"><option value="info">Everything but debug</option><option value="warn">Warnings and errors</option>
+${hasDebug ? html`<option value="debug">With debug and SQL</option>` : ""}</select>
+<button type="button" hidden>Show earlier lines</button><span class="muted">Loading…</span></div>
+<pre tabindex="0" role="group" aria-label="Log lines"></pre></div>`;
+}
+
+export interface PageOptions {
+  title: string;
+  /** When to fetch the page again. Never, when left out. */
+  pollMs?: number;
+  status?: ContentfulStatusCode;
+}
+
+export async function page(
+  visit: Visit,
+  { title, pollMs, status }: PageOptions,
+  body: Markup,
+): Promise<Response> {
+  const { visitor, services } = visit.var;
+  const tabs = Object.entries(TABS).map(
+    ([name, path]) => html`<a href="${path}" aria-current="${name === title ? "page" : "false"}">${name}</a>`,
+  );
+  const notes = [visitor.name, !visitor.mayAct && "view only", services.mode !== "prod" && services.mode];
+  return visit.html(
+    html`<!doctype html>
+<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${title} · sunup</title><link rel="icon" href="/icon.svg"><link rel="stylesheet" href="/site.css">
+<script type="module" src="/site.js"></script></head>
+<body><header><div><a class="brand" href="/"><img src="/icon.svg" alt="" width="26" height="26">sunup</a>
+<nav aria-label="Pages">${tabs}</nav><span class="who">${notes.filter(Boolean).join(" · ")}</span></div></header>
+<main data-poll="${pollMs ?? ""}"><p id="stale" class="note warn" role="alert" hidden>This page could not be updated, so it may be out of date. Reload it if this stays.</p>
+<noscript><p class="note warn">Updates, logs and actions need JavaScript.</p></noscript>
+${body}<p id="notice" role="status"></p></main></body></html>`,
+    status,
+  );
+}
+
+export function errorPage(visit: Visit, message: string, status: ContentfulStatusCode): Promise<Response> {
+  const title = status === 404 ? "Not found" : "This page could not be shown";
+  return page(
+    visit,
+    { title, status },
+    html`<section class="hero ${status === 404 ? "calm" : "bad"}"><h1>${title}</h1><p class="lede">${message}</p>
+<p class="inline"><a class="button primary" href="/">Go to Today</a><a class="button" href="/history">See earlier runs</a></p></section>`,
+  );
+}

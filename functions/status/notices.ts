@@ -1,0 +1,148 @@
+// What a run says to people, as plain text. The terminal, the log and Slack all show these words.
+import { NIGHTLY } from "../config/jobs.ts";
+import { count, formatDuration, formatNumber, listSome, shorten } from "../lib/text.ts";
+import { hasData, type Wait } from "../runs/record.ts";
+import { describeSources } from "../runs/sources.ts";
+import { EXPIRED } from "./expired.ts";
+import type { FailureView, RunView } from "./view.ts";
+
+const MAX_FAILURES_SHOWN = 10;
+const MODE_LABELS = { prod: "", "dry-run": "Dry run: ", simulate: "Simulation: " };
+
+/** "nightly run for 2026-01-31". */
+export function runLabel({ job, run_date }: RunView): string {
+  return `${job} run for ${run_date}`;
+}
+
+/** How much of a late source the data holds. Undefined where it holds none, or nobody counted. */
+function percentIncluded({ state, on_give_up, detail }: Wait): number | undefined {
+  if (state === "arrived") return 100;
+  const counts =
+    state === "given-up" && on_give_up === "build" && /([\d,]+) of ([\d,]+) landed$/.exec(detail);
+  if (!counts) return undefined;
+  const [landed = 0, promised = 1] = counts.slice(1).map((digits) => Number(digits.replaceAll(",", "")));
+  // Rounded down, so that nothing short of everything reads as 100%.
+  return Math.floor((100 * landed) / promised);
+}
+
+/** "with 100% of projections". A dry run waits for nothing, so it can't say. */
+function coverage({ waits, mode }: RunView): string[] {
+  return waits.flatMap((wait) => {
+    if (wait.kind !== "source" || wait.state === "idle" || mode === "dry-run") return [];
+    const what = wait.name.endsWith("s") ? wait.name : `${wait.name} data`;
+    const percent = percentIncluded(wait);
+    if (percent !== undefined) return [`with ${percent}% of ${what}`];
+    return [
+      wait.state === "released" ? `with what had landed of ${what}` : `without ${what}, which did not arrive`,
+    ];
+  });
+}
+
+/** One sentence that says whether the data is ready. */
+export function headline(view: RunView): string {
+  const subject = view.job === NIGHTLY ? "Data" : `The ${view.job} data`;
+  const awaited = view.waits.filter(({ state }) => state === "waiting").map(({ name }) => name);
+  const failedSteps = view.steps.filter(({ status }) => status === "failed").map(({ name }) => name);
+  const ready = [
+    view.mode === "prod" ? "is ready" : "would be ready",
+    listSome(coverage(view), 4),
+    failedSteps.length > 0 && `but ${listSome(failedSteps)} failed`,
+  ]
+    .filter(Boolean)
+    .join(", ");
+  const states = {
+    running: "is being built",
+    waiting: `is waiting for ${listSome(awaited)}`,
+    succeeded: ready,
+    degraded: ready,
+    failed: "is not ready: the run failed",
+    cancelled: "is not ready: the run was cancelled",
+  };
+  return `${MODE_LABELS[view.mode]}${subject} ${states[view.status]} (${view.run_date}).`;
+}
+
+export function lateSources(waits: Wait[]): string[] {
+  return waits.filter(({ kind, state }) => kind === "source" && state === "waiting").map(({ name }) => name);
+}
+
+export function latenessLine(waits: Wait[]): string {
+  const late = lateSources(waits);
+  return late.length > 0 ? `Building all that doesn't need ${listSome(late)}.` : "Nothing is late.";
+}
+
+export function nodesLine({ nodes, mode }: RunView): string {
+  const rest = [
+    nodes.failed > 0 && `${formatNumber(nodes.failed)} failed`,
+    nodes.unbuilt > 0 && `${formatNumber(nodes.unbuilt)} unbuilt`,
+  ];
+  const done = `${formatNumber(nodes.succeeded)} of ${count(nodes.planned, "node")} ${mode === "dry-run" ? "compiled" : "built"}`;
+  return [done, ...rest].filter(Boolean).join(", ");
+}
+
+export function failureTitle(failure: FailureView): string {
+  const place = [failure.file, failure.owner && `owner: ${failure.owner}`].filter(Boolean).join(", ");
+  const tries = failure.attempts > 0 ? `, ${count(failure.attempts, "try", "tries")}` : "";
+  return `${failure.name}${place ? ` (${place})` : ""} failed. ${failure.class}: ${failure.reason}${tries}.`;
+}
+
+function failureLines(failure: FailureView): string[] {
+  return [
+    failureTitle(failure),
+    ...shorten(failure.message, 2000)
+      .split("\n")
+      .map((line) => `  ${line}`),
+    ...(failure.blocks.length > 0 ? [`  It blocks ${listSome(failure.blocks)}.`] : []),
+  ];
+}
+
+/** What went wrong, and the command that resumes. */
+export function alertLines(view: RunView): string[] {
+  const open = view.failures.filter(({ recovered }) => !recovered);
+  return [
+    ...(view.reason ? [view.reason] : []),
+    ...open.slice(0, MAX_FAILURES_SHOWN).flatMap(failureLines),
+    ...(open.length > MAX_FAILURES_SHOWN
+      ? [`And ${count(open.length - MAX_FAILURES_SHOWN, "more failure")}.`]
+      : []),
+    `To resume: ${view.resume_command}`,
+  ];
+}
+
+function waitedLines({ waits }: RunView): string[] {
+  const waited = waits.flatMap(({ name, delayed, since, settled_at }) =>
+    delayed && settled_at
+      ? [`${formatDuration(Date.parse(settled_at) - Date.parse(since))} for ${name}`]
+      : [],
+  );
+  return waited.length > 0 ? [`Waited: ${listSome(waited)}`] : [];
+}
+
+/** Path, timings, sources and retries. */
+export function summaryFacts(view: RunView, nowMs: number): string[] {
+  const tookMs = (view.ended_at ? Date.parse(view.ended_at) : nowMs) - Date.parse(view.started_at);
+  const recovered = view.failures
+    .filter((failure) => failure.recovered)
+    .map(({ name, reason }) => `${name} (${reason})`);
+  const doubled = view.may_have_duplicates;
+  return [
+    [nodesLine(view), view.path, formatDuration(tookMs)].filter(Boolean).join("; "),
+    ...waitedLines(view),
+    ...(view.sources.length > 0 ? [`Sources: ${describeSources(view.sources)}`] : []),
+    ...(recovered.length > 0 ? [`Recovered: ${listSome(recovered)}`] : []),
+    ...(doubled.length > 0
+      ? [
+          `Check for duplicate rows, as dbt was stopped while it may have been appending to: ${doubled.join(", ")}`,
+        ]
+      : []),
+  ];
+}
+
+/** The facts under the headline, apart from the steps. */
+export function summaryLines(view: RunView, nowMs: number): string[] {
+  const hasStopped = view.path !== null && !hasData(view.status);
+  return [
+    ...summaryFacts(view, nowMs),
+    ...(view.artifacts_expired ? [EXPIRED] : []),
+    ...(hasStopped ? alertLines(view) : []),
+  ];
+}

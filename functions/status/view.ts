@@ -1,0 +1,163 @@
+// A run as people and programs see it: the JSON of `sunup run` and `sunup status`.
+import type { Failure } from "../dbt/failures.ts";
+import { Graph } from "../dbt/graph.ts";
+import { outcomeOf } from "../dbt/ledger.ts";
+import { mayHaveDoubled, type Owed, whatIsOwed } from "../dbt/pending-work.ts";
+import { countedNodes } from "../dbt/plan.ts";
+import type { Forecast } from "../estimate/forecast.ts";
+import { forecastRun } from "../estimate/of-run.ts";
+import { type Books, loadBooks } from "../runs/build-state.ts";
+import type { RunContext } from "../runs/context.ts";
+import { artifactKey } from "../runs/keys.ts";
+import type { Mode, RunStatus, Wait } from "../runs/record.ts";
+import { type SourceFreshness, sourcesFormat, sourcesKey } from "../runs/sources.ts";
+import { readyByOf } from "../runs/ticks.ts";
+import { closedSources } from "../runs/waits.ts";
+import { readDocument } from "../store/documents.ts";
+import { commandLine } from "./command-line.ts";
+import { haveArtifactsExpired } from "./expired.ts";
+import { type StepView, viewSteps } from "./step-view.ts";
+import { pathOf, type RunPath, verdictOf } from "./verdict.ts";
+
+export interface FailureView extends Omit<Failure, "state"> {
+  recovered: boolean;
+  /** No retry will follow. */
+  final: boolean;
+  name: string;
+  file: string | null;
+  owner: string | null;
+  /** The owner's Slack handle or channel, as dbt's meta or group gives it. */
+  owner_slack: string | null;
+  /** The unbuilt models, seeds and snapshots that it holds back. */
+  blocks: string[];
+}
+
+export interface RunView extends Forecast {
+  job: string;
+  run_date: string;
+  scheduled_at: string;
+  mode: Mode;
+  status: RunStatus;
+  /** Null until the run has ended. */
+  path: RunPath | null;
+  /** Why it stopped, when it did not succeed. */
+  reason: string | null;
+  started_at: string;
+  ended_at: string | null;
+  attempt: number;
+  nodes: { planned: number; succeeded: number; failed: number; unbuilt: number };
+  running: string[];
+  failures: FailureView[];
+  /** Append-only incrementals that were in doubt and so rebuilt. */
+  may_have_duplicates: string[];
+  waits: (Wait & { holds: number })[];
+  sources: SourceFreshness[];
+  steps: StepView[];
+  /** When people expect the data, if the schedule says. */
+  ready_by: string | null;
+  time_zone: string;
+  artifacts: string;
+  artifacts_expired: boolean;
+  resume_command: string;
+}
+
+export function owedOf(context: RunContext, books: Books): Owed {
+  return whatIsOwed(books.plan, books.ledger, closedSources(context.run), context.config);
+}
+
+/** `asIfEnded` gives the status and path that the run will have, for the steps that announce them. */
+export async function viewRun(context: RunContext, { asIfEnded = false } = {}): Promise<RunView> {
+  const books = await loadBooks(context.services.store, context.run);
+  return viewWithBooks(context, books, books && owedOf(context, books), { asIfEnded });
+}
+
+/** For a caller that needs the books itself, which are costly to load twice. */
+export async function viewWithBooks(
+  context: RunContext,
+  books: Books | undefined,
+  owed: Owed | undefined,
+  { asIfEnded }: { asIfEnded: boolean },
+): Promise<RunView> {
+  const { run, services } = context;
+  const ids = books ? countedNodes(books.plan) : [];
+  const having = (outcome: string): string[] =>
+    ids.filter((id) => books && outcomeOf(books.ledger, id) === outcome);
+  const [succeeded, failed] = [having("succeeded").length, having("failed").length];
+  const nameOf = (id: string): string => books?.plan.graph[id]?.name ?? id;
+  return {
+    job: run.job,
+    run_date: run.run_date,
+    scheduled_at: run.scheduled_at,
+    mode: run.mode,
+    status: asIfEnded ? verdictOf(run, owed) : run.status,
+    path: asIfEnded || run.ended_at !== null ? pathOf(run, books) : null,
+    reason: run.halt?.reason ?? null,
+    started_at: run.created_at,
+    ended_at: run.ended_at,
+    attempt: run.attempt,
+    nodes: { planned: ids.length, succeeded, failed, unbuilt: ids.length - succeeded - failed },
+    running: having("running").map(nameOf),
+    failures: books && owed ? viewFailures(books, owed) : [],
+    may_have_duplicates: books ? mayHaveDoubled(books.plan, books.ledger, books.liveKey).map(nameOf) : [],
+    waits: run.waits.map((wait) => ({ ...wait, holds: owed?.held[wait.name]?.length ?? 0 })),
+    sources: (await readDocument(services.store, sourcesKey(run), sourcesFormat))?.sources ?? [],
+    steps: viewSteps(run),
+    ...(await forecastRun(context, books, owed, { asIfEnded })),
+    ready_by: readyByOf(context.job.schedule, run.scheduled_at),
+    time_zone: context.job.schedule.time_zone,
+    artifacts: services.store.locate(artifactKey(run, "")),
+    artifacts_expired: await haveArtifactsExpired(context),
+    resume_command: commandFor(context, "run"),
+  };
+}
+
+export const DIED = "Its execution ended without a word.";
+
+/** For readers outside the run: one whose execution has died is shown as failed, though nobody has closed it yet. */
+export async function inspectRun(context: RunContext): Promise<RunView> {
+  const { run, services } = context;
+  if (run.ended_at !== null || (await services.executions.liveness(run.owner.execution)) !== "ended") {
+    return viewRun(context);
+  }
+  // Reads it again, since it may have ended in good order meanwhile.
+  await context.update(() => undefined);
+  if (context.run.ended_at !== null) return viewRun(context);
+  const halt = context.run.halt ?? {
+    status: "failed" as const,
+    reason: DIED,
+    fenced: true,
+    bad_config: false,
+  };
+  return viewRun({ ...context, run: { ...context.run, halt, claims: {} } }, { asIfEnded: true });
+}
+
+/** The exact command line that addresses this run. */
+export function commandFor({ run, job, services }: RunContext, command: string): string {
+  return commandLine(command, run, job.schedule, services.commandFlags);
+}
+
+function viewFailures({ plan }: Books, owed: Owed): FailureView[] {
+  if (owed.failures.length === 0) return [];
+  const graph = new Graph(plan.graph);
+  const isTest = (id: string): boolean => graph.typeOf(id)?.endsWith("test") ?? false;
+  const blockedModels = new Set(owed.blocked.filter((id) => !isTest(id)));
+  return owed.failures.map(({ state, ...failure }) => {
+    const id = failure.unique_id;
+    // A test is the business of whoever owns what it tests.
+    const owner = [id, ...(isTest(id) ? graph.parentsOf(id) : [])]
+      .map((node) => plan.graph[node]?.owner)
+      .find(Boolean);
+    const blocks =
+      state === "final" ? [...graph.withBlocked([id])].filter((node) => blockedModels.has(node)) : [];
+    return {
+      ...failure,
+      recovered: state === "recovered",
+      final: state === "final",
+      name: graph.nameOf(id),
+      file: plan.graph[id]?.file ?? null,
+      owner: owner?.name ?? null,
+      owner_slack: owner?.slack ?? null,
+      blocks: blocks.map((node) => graph.nameOf(node)),
+    };
+  });
+}

@@ -1,0 +1,16 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { type Manifest, readManifest } from "../../dbt/manifest.ts";
+import type { Store } from "../../ports/store.ts";
+
+/** Undefined when there is none: it was never kept, or has expired. */
+export async function storedManifest(store: Store, key: string): Promise<Manifest | undefined> {
+  const folder = await mkdtemp(join(tmpdir(), "sunup-"));
+  const path = join(folder, "manifest.json");
+  try {
+    return (await store.download(key, path)) ? await readManifest(path) : undefined;
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,106 @@
+// Asks the warehouse whether a late source or a gate is ready.
+
+import type { RunTime } from "../config/vars.ts";
+import type { Gate, LateSource, Sentinel } from "../config/waits.ts";
+import type { Plan } from "../dbt/plan.ts";
+import { sourcesHeldBy } from "../dbt/plan.ts";
+import { messageOf } from "../lib/errors.ts";
+import { count, formatNumber, shorten } from "../lib/text.ts";
+import type { Probe } from "../ports/warehouse.ts";
+import { type Row, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
+import { checkLoadedAt } from "./loaded-at.ts";
+import { judgeTransfer } from "./transfer.ts";
+
+type Ask = (sql: string) => Promise<Row[]>;
+
+const ready = (detail: string): Probe => ({ state: "ready", detail });
+const notReady = (detail: string): Probe => ({ state: "not-ready", detail });
+const unknown = (detail: string): Probe => ({ state: "unknown", detail });
+
+/** The run that a check is made for, and what it may ask. */
+export interface Occasion extends RunTime {
+  timeZone: string;
+  warehouse(): Promise<Warehouse>;
+  /** Undefined until the dbt project has been read. */
+  plan(): Promise<Plan | undefined>;
+  onAnswer?(sql: string, rows: Row[]): void;
+}
+
+/** Never throws. */
+export async function checkReadiness(wait: Gate | LateSource, occasion: Occasion): Promise<Probe> {
+  const { run_date: runDate, timeZone } = occasion;
+  try {
+    const warehouse = await occasion.warehouse();
+    const ask: Ask = async (sql) => {
+      const rows = await warehouse.query({ sql, runDate, purpose: "poll" });
+      occasion.onAnswer?.(sql, rows);
+      return rows;
+    };
+    if ("loaded_at" in wait && wait.loaded_at) {
+      const plan = await occasion.plan();
+      return await checkLoadedAt(plan && sourcesHeldBy(plan, wait.name), occasion.scheduled_at, ask);
+    }
+    if (wait.sentinel) return await checkSentinel(wait.sentinel, runDate, warehouse, ask);
+    if (wait.transfer) {
+      const runs = await warehouse.transferRuns(wait.transfer);
+      const { state, detail } = judgeTransfer(runs, runDate, timeZone);
+      // A failed transfer needs a person, and behind a gate nothing builds meanwhile, so it alerts now.
+      if (state === "failed" && !("holds" in wait)) return { ...unknown(detail), final: true };
+      return state === "ready" ? ready(detail) : notReady(detail);
+    }
+    return judgeBoolean(await ask(wait.ready_when ?? ""));
+  } catch (error) {
+    const cause = shorten(messageOf(error).split("\n")[0] ?? "", 500);
+    const fault = error instanceof WarehouseError ? error.fault : "other";
+    if (fault === "missing") return notReady(`a table does not exist yet: ${cause}`);
+    if (fault === "busy") return notReady("the database is in use by another process");
+    return unknown(`the check failed: ${cause}`);
+  }
+}
+
+function judgeBoolean(rows: Row[]): Probe {
+  const values = rows.flatMap(Object.values);
+  if (values.length === 0) return notReady("ready_when gave no row");
+  const [value] = values;
+  if (values.length > 1)
+    return unknown(`ready_when must give one boolean, but gave ${count(values.length, "value")}`);
+  if (value === true) return ready("ready_when is true");
+  if (value === false || value === null) return notReady(`ready_when is ${value}`);
+  return unknown(`ready_when must give a boolean, but gave a ${typeof value}`);
+}
+
+async function checkSentinel(
+  sentinel: Sentinel,
+  runDate: string,
+  warehouse: Warehouse,
+  ask: Ask,
+): Promise<Probe> {
+  const rowsOfDate = (table: string, dateColumn: string): string =>
+    `from ${warehouse.table(table)} where cast(${warehouse.column(dateColumn)} as date) = @run_date`;
+  const columnOr = (name: string | undefined, fallback: string): string =>
+    name ? warehouse.column(name) : fallback;
+
+  // A producer that ran twice leaves two rows. The one that finished last makes the promise.
+  const [row] = await ask(
+    `select ${columnOr(sentinel.finished_column, "true")} as sunup_finished, ${columnOr(sentinel.count_column, "0")} as sunup_promised ` +
+      `${rowsOfDate(sentinel.table, sentinel.date_column)} order by 1 desc nulls last, 2 desc nulls last limit 1`,
+  );
+  if (!row) return notReady(`${sentinel.table} has no row for ${runDate} yet`);
+  if (!row.sunup_finished) return notReady(`the row for ${runDate} in ${sentinel.table} is not finished`);
+  const { landed } = sentinel;
+  if (!landed) return ready(`the row for ${runDate} in ${sentinel.table} is finished`);
+
+  const promised = Number(row.sunup_promised ?? Number.NaN);
+  if (!(promised >= 0))
+    return unknown(`${sentinel.table}.${sentinel.count_column} holds no count for ${runDate}`);
+  if (promised === 0) return ready("0 of 0 landed");
+
+  // Loaders can deliver a row twice, so it is keys that count.
+  const keys = landed.key.map((key) => warehouse.column(key));
+  const [counted] = await ask(
+    `select count(*) as landed from (select distinct ${keys.join(", ")} ${rowsOfDate(landed.table, landed.date_column)} ` +
+      `and (${keys.map((key) => `${key} is not null`).join(" or ")})) as landed_keys`,
+  );
+  const found = Number(counted?.landed);
+  return (found >= promised ? ready : notReady)(`${formatNumber(found)} of ${formatNumber(promised)} landed`);
+}
