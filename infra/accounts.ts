@@ -3,7 +3,7 @@ import type { CloudConfig } from "../functions/config/cloud.ts";
 import { resourceNames } from "../functions/gcp/environment.ts";
 import { type Grant, grantResource } from "./grants.ts";
 import { buildsBucket } from "./kinds.ts";
-import type { Pipeline } from "./pipeline.ts";
+import type { PipelineSpec } from "./pipeline.ts";
 import { type Dataset, keyOf, PROJECT_NUMBER, type Resource } from "./resource.ts";
 import { ACCOUNTS, type AccountName } from "./roles.ts";
 
@@ -18,11 +18,11 @@ export function accountEmail(account: AccountName, cloud: CloudConfig): string {
   return account === "dbt" ? (cloud.service_account ?? ours) : ours;
 }
 
-function accountsOf({ siteMembers }: Pipeline): AccountName[] {
+function accountsOf({ siteMembers }: PipelineSpec): AccountName[] {
   return (Object.keys(ACCOUNTS) as AccountName[]).filter((account) => account !== "site" || siteMembers);
 }
 
-export function accountResources(pipeline: Pipeline): Resource[] {
+export function accountResources(pipeline: PipelineSpec): Resource[] {
   const { cloud } = pipeline;
   return accountsOf(pipeline)
     .filter((account) => !isUsersOwn(account, cloud))
@@ -46,7 +46,7 @@ export function secretVariables(account: AccountName, cloud: CloudConfig): Recor
 }
 
 /** The grants on BigQuery's projects, which need not be cloud.project. */
-function warehouseGrants(account: AccountName, { cloud, extraDataRoles }: Pipeline): Grant[] {
+function warehouseGrants(account: AccountName, { cloud, extraDataRoles }: PipelineSpec): Grant[] {
   if (isUsersOwn(account, cloud)) return [];
   const member = `serviceAccount:${accountEmail(account, cloud)}`;
   const { project = cloud.project, execution_project = project } = cloud.warehouse;
@@ -60,7 +60,7 @@ function warehouseGrants(account: AccountName, { cloud, extraDataRoles }: Pipeli
 }
 
 /** What an account must hold before anything runs as it. */
-function standingGrants(account: AccountName, pipeline: Pipeline): Grant[] {
+function standingGrants(account: AccountName, pipeline: PipelineSpec): Grant[] {
   const { cloud } = pipeline;
   const { project = [], keepsState } = ACCOUNTS[account];
   const { bucket, eventsTopic } = resourceNames(cloud);
@@ -89,12 +89,12 @@ function standingGrants(account: AccountName, pipeline: Pipeline): Grant[] {
   ];
 }
 
-export function accountNeeds(account: AccountName, pipeline: Pipeline): string[] {
+export function accountNeeds(account: AccountName, pipeline: PipelineSpec): string[] {
   const grants = standingGrants(account, pipeline).map((grant) => grantResource(grant, pipeline.cloud));
   return [{ kind: "account", name: accountEmail(account, pipeline.cloud) } as const, ...grants].map(keyOf);
 }
 
-export function grantsOf(pipeline: Pipeline): Grant[] {
+export function grantsOf(pipeline: PipelineSpec): Grant[] {
   const { cloud, release, functions, siteMembers } = pipeline;
   const names = resourceNames(cloud);
   const memberFor = (account: AccountName): string => `serviceAccount:${accountEmail(account, cloud)}`;
@@ -130,7 +130,7 @@ export function grantsOf(pipeline: Pipeline): Grant[] {
   ];
 }
 
-export function datasetAccess(pipeline: Pipeline): Dataset["access"] {
+export function datasetAccess(pipeline: PipelineSpec): Dataset["access"] {
   return accountsOf(pipeline).flatMap((account) => {
     const role = ACCOUNTS[account].dataset;
     return role ? [{ role, userByEmail: accountEmail(account, pipeline.cloud) }] : [];
@@ -138,7 +138,7 @@ export function datasetAccess(pipeline: Pipeline): Dataset["access"] {
 }
 
 /** Deploy changes no project but its own, so it lists what another project's owner has to grant. */
-export function accessNotes(pipeline: Pipeline): string[] {
+export function accessNotes(pipeline: PipelineSpec): string[] {
   const commands = accountsOf(pipeline)
     .flatMap((account) => warehouseGrants(account, pipeline))
     .filter(({ target }) => target !== pipeline.cloud.project)

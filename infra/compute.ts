@@ -4,8 +4,8 @@ import { MOUNTED_SECRETS_VARIABLE, mountedSecretPath } from "../functions/gcp/mo
 import { accountEmail, accountNeeds, PUBSUB_AGENT, secretVariables } from "./accounts.ts";
 import { buildConfig, NODE_MAJOR, SITE_ENTRY } from "./image.ts";
 import { buildsBucket } from "./kinds.ts";
-import type { CloudFunction, Pipeline } from "./pipeline.ts";
-import { type Command, imageUrl, keyOf, mapFlag, PROJECT_NUMBER, type Resource } from "./resource.ts";
+import type { CloudFunction, PipelineSpec } from "./pipeline.ts";
+import { type GcloudCommand, imageUrl, keyOf, mapFlag, PROJECT_NUMBER, type Resource } from "./resource.ts";
 import type { AccountName } from "./roles.ts";
 
 /** With Eventarc's backoff of 10 seconds to 10 minutes, that is about two hours of trying. */
@@ -17,12 +17,12 @@ function secretsFlag(secrets: Record<string, string>): string {
   return latest.length > 0 ? mapFlag("--set-secrets", Object.fromEntries(latest)) : "--clear-secrets";
 }
 
-function builderPath({ cloud }: Pipeline): string {
+function builderPath({ cloud }: PipelineSpec): string {
   return `projects/${cloud.project}/serviceAccounts/${accountEmail("build", cloud)}`;
 }
 
 function serverFlags(
-  { cloud }: Pipeline,
+  { cloud }: PipelineSpec,
   account: AccountName,
   variables: Record<string, string>,
   secrets: Record<string, string>,
@@ -36,14 +36,14 @@ function serverFlags(
 }
 
 /** A function reads its secrets from files, afresh for each request. */
-function functionFlags(pipeline: Pipeline, account: AccountName): string[] {
+function functionFlags(pipeline: PipelineSpec, account: AccountName): string[] {
   const secrets = Object.entries(secretVariables(account, pipeline.cloud));
   const names = secrets.map(([name]) => name).join(",");
   const files = Object.fromEntries(secrets.map(([name, secret]) => [mountedSecretPath(name), secret]));
   return serverFlags(pipeline, account, names ? { [MOUNTED_SECRETS_VARIABLE]: names } : {}, files);
 }
 
-function image(pipeline: Pipeline): Resource {
+function image(pipeline: PipelineSpec): Resource {
   const { cloud, release, recipe } = pipeline;
   const folder = `gs://${buildsBucket(cloud)}`;
   return {
@@ -67,7 +67,7 @@ function image(pipeline: Pipeline): Resource {
   };
 }
 
-function job(pipeline: Pipeline): Resource {
+function job(pipeline: PipelineSpec): Resource {
   const { cloud, release } = pipeline;
   const command = [
     ...[
@@ -90,10 +90,10 @@ function job(pipeline: Pipeline): Resource {
 }
 
 /** A function has no flag for dead letters. They are set on the subscription that Eventarc made for it. */
-function deadLettering(name: string, { cloud }: Pipeline): NonNullable<Resource["configure"]> {
+function deadLettering(name: string, { cloud }: PipelineSpec): NonNullable<Resource["configure"]> {
   const { region } = cloud;
   const topic = resourceNames(cloud).deadLettersTopic;
-  const subscription = (verb: string, ...flags: string[]): { command: Command } => ({
+  const subscription = (verb: string, ...flags: string[]): { command: GcloudCommand } => ({
     command: ["pubsub", "subscriptions", verb, "__SUBSCRIPTION__", ...flags],
   });
   return [
@@ -124,7 +124,7 @@ function deadLettering(name: string, { cloud }: Pipeline): NonNullable<Resource[
 
 function cloudFunction(
   { entryPoint, account, timeoutSeconds, topic }: CloudFunction,
-  pipeline: Pipeline,
+  pipeline: PipelineSpec,
 ): Resource {
   const { cloud } = pipeline;
   const names = resourceNames(cloud);
@@ -164,12 +164,16 @@ function cloudFunction(
 }
 
 /** Nothing here names the release, so a change to the dbt project leaves the workflow as it is. */
-function workflowVariables({ cloud }: Pick<Pipeline, "cloud">): Record<string, string> {
+function workflowVariables({ cloud }: Pick<PipelineSpec, "cloud">): Record<string, string> {
   const switches = Object.entries(cloud.env).filter(([name]) => /^WORKFLOW_(DRY_RUN|SIMULATE)$/.test(name));
   return { SUNUP_FUNCTIONS_URL: resourceNames(cloud).functionsUrl, ...Object.fromEntries(switches) };
 }
 
-export function workflowCommand(name: string, source: string, { cloud }: Pick<Pipeline, "cloud">): Command {
+export function workflowCommand(
+  name: string,
+  source: string,
+  { cloud }: Pick<PipelineSpec, "cloud">,
+): GcloudCommand {
   return [
     ...["workflows", "deploy", name, `--location=${cloud.region}`, `--source=${source}`],
     ...[
@@ -179,7 +183,7 @@ export function workflowCommand(name: string, source: string, { cloud }: Pick<Pi
   ];
 }
 
-function site(pipeline: Pipeline): Resource {
+function site(pipeline: PipelineSpec): Resource {
   const { cloud, release } = pipeline;
   const name = `${cloud.name}-site`;
   const audience = `/projects/${PROJECT_NUMBER}/locations/${cloud.region}/services/${name}`;
@@ -209,7 +213,7 @@ function site(pipeline: Pipeline): Resource {
 }
 
 /** A region's first function makes the bucket and repository that all of them share, and two at once can collide. */
-function functionResources(pipeline: Pipeline): Resource[] {
+function functionResources(pipeline: PipelineSpec): Resource[] {
   // One without a trigger, since a new project's Eventarc takes minutes to be ready.
   const first = pipeline.functions.find(({ topic }) => !topic);
   return pipeline.functions.map((each) => {
@@ -219,7 +223,7 @@ function functionResources(pipeline: Pipeline): Resource[] {
   });
 }
 
-export function computeResources(pipeline: Pipeline): Resource[] {
+export function computeResources(pipeline: PipelineSpec): Resource[] {
   return [
     image(pipeline),
     job(pipeline),

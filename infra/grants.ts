@@ -1,6 +1,6 @@
 // One role for one member on one thing.
 import type { CloudLocation } from "../functions/gcp/environment.ts";
-import { type Command, type Kind, keyOf, type Resource } from "./resource.ts";
+import { type GcloudCommand, type Kind, keyOf, type Resource } from "./resource.ts";
 
 export interface Grant {
   on: keyof typeof SCOPES;
@@ -10,13 +10,13 @@ export interface Grant {
   role: string;
 }
 
-interface Scope {
+interface GrantScope {
   /** The kind of resource that it is, where deploy makes it. */
   kind?: Kind;
-  command(verb: string, target: string, region: string): Command;
+  command(verb: string, target: string, region: string): GcloudCommand;
 }
 
-const onRunService: Scope["command"] = (verb, target, region) => [
+const onRunService: GrantScope["command"] = (verb, target, region) => [
   "run",
   "services",
   verb,
@@ -52,16 +52,20 @@ const SCOPES = {
       `--region=${region}`,
     ],
   },
-} satisfies Record<string, Scope>;
+} satisfies Record<string, GrantScope>;
 
-export function grantCommand(change: "add" | "remove", grant: Grant, { region }: CloudLocation): Command {
+export function grantCommand(
+  change: "add" | "remove",
+  grant: Grant,
+  { region }: CloudLocation,
+): GcloudCommand {
   const command = SCOPES[grant.on].command(`${change}-iam-policy-binding`, grant.target, region);
   return [...command, `--member=${grant.member}`, `--role=roles/${grant.role}`];
 }
 
 /** The keys of the resources that a grant is lost with: what it is on, and the account that holds it. */
 export function grantParents({ on, target, member }: Grant): string[] {
-  const { kind }: Scope = SCOPES[on];
+  const { kind }: GrantScope = SCOPES[on];
   const account = keyOf({ kind: "account", name: member.replace("serviceAccount:", "") });
   return kind ? [keyOf({ kind, name: target }), account] : [account];
 }

@@ -1,10 +1,10 @@
 // How each kind of resource is listed and removed.
 import { type CloudLocation, resourceNames } from "../functions/gcp/environment.ts";
 import { grantCommand, grantNamed } from "./grants.ts";
-import { type Command, imageUrl, type Kind, type ResourceId, repositoryUrl } from "./resource.ts";
+import { type GcloudCommand, imageUrl, type Kind, type ResourceId, repositoryUrl } from "./resource.ts";
 
 /** Each prints the names that exist. For the other kinds, deploy's own record is all there is. */
-export function listCommands(cloud: CloudLocation): Partial<Record<Kind | "secret", Command>> {
+export function listCommands(cloud: CloudLocation): Partial<Record<Kind | "secret", GcloudCommand>> {
   const { region } = cloud;
   const names = "--format=value(name)";
   return {
@@ -32,10 +32,10 @@ export function listCommands(cloud: CloudLocation): Partial<Record<Kind | "secre
 }
 
 /** Undefined for what holds the history, which is never removed. */
-export function removeCommand({ kind, name }: ResourceId, cloud: CloudLocation): Command | undefined {
+export function removeCommand({ kind, name }: ResourceId, cloud: CloudLocation): GcloudCommand | undefined {
   const { region } = cloud;
   const grant = grantNamed(name);
-  const commands: Record<Kind, Command | undefined> = {
+  const commands: Record<Kind, GcloudCommand | undefined> = {
     schedule: ["scheduler", "jobs", "delete", name, `--location=${region}`],
     grant: grant && grantCommand("remove", grant, cloud),
     service: ["run", "services", "delete", name, `--region=${region}`],
@@ -60,7 +60,7 @@ export function buildsBucket(cloud: CloudLocation): string {
 }
 
 /** Prints the start of each execution of the workflow that has not ended. */
-export function activeRunsCommand(cloud: CloudLocation): Command {
+export function activeRunsCommand(cloud: CloudLocation): GcloudCommand {
   return [
     ...["workflows", "executions", "list", resourceNames(cloud).workflow, `--location=${cloud.region}`],
     ...["--filter=state=ACTIVE OR state=QUEUED", "--format=value(createTime)"],

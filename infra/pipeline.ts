@@ -13,7 +13,7 @@ export interface CloudFunction {
   topic?: string;
 }
 
-export interface Schedule {
+export interface SchedulerJob {
   /** The end of its name. */
   name: string;
   cron: string;
@@ -29,7 +29,7 @@ export interface DataRole {
   project?: string;
 }
 
-export interface Pipeline {
+export interface PipelineSpec {
   /** With `warehouse` completed from the dbt target. */
   cloud: CloudConfig;
   release: StoredRelease;
@@ -38,7 +38,7 @@ export interface Pipeline {
   /** The fingerprint of the functions' source. */
   functionSource: string;
   workflowSource: string;
-  schedules: Schedule[];
+  schedules: SchedulerJob[];
   extraDataRoles: DataRole[];
   /** Who may open the governance site, as IAM members. Undefined when there is no site. */
   siteMembers?: string[];

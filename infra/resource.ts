@@ -3,7 +3,7 @@ import type { CloudLocation } from "../functions/gcp/environment.ts";
 import type { TableDefinition, ViewDefinition } from "./tables.ts";
 
 /** A gcloud command's arguments, without `gcloud` and `--project`. Paths are relative to the staged folder. */
-export type Command = string[];
+export type GcloudCommand = string[];
 
 /** Stands in a command for a value that is known only at deploy time. */
 export const PROJECT_NUMBER = "__PROJECT_NUMBER__";
@@ -25,11 +25,11 @@ export interface Resource extends ResourceId {
   /** The keys of what must be in place first. */
   needs?: string[];
   /** Runs only when it is absent. */
-  create?: Command;
+  create?: GcloudCommand;
   /** Runs instead of `create` when it is there and has changed. */
-  update?: Command;
+  update?: GcloudCommand;
   /** Runs after either. A step with `saveAs` prints the value of that placeholder for those after it. */
-  configure?: { command: Command; saveAs?: string }[];
+  configure?: { command: GcloudCommand; saveAs?: string }[];
   /** Small files that its commands read, by path. */
   files?: Record<string, string>;
   /** Stands for anything else that its commands read, such as the function source. */

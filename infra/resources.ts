@@ -3,11 +3,14 @@ import { CURRENT_RELEASE_KEY, resourceNames, SCHEDULER_ATTRIBUTES } from "../fun
 import { accountResources, grantsOf } from "./accounts.ts";
 import { computeResources, workflowCommand } from "./compute.ts";
 import { grantResource } from "./grants.ts";
-import type { Pipeline, Schedule } from "./pipeline.ts";
+import type { PipelineSpec, SchedulerJob } from "./pipeline.ts";
 import { keyOf, mapFlag, type Resource } from "./resource.ts";
 import { storageResources } from "./storage.ts";
 
-function schedule({ name: ending, cron, timeZone, message }: Schedule, { cloud }: Pipeline): Resource {
+function schedule(
+  { name: ending, cron, timeZone, message }: SchedulerJob,
+  { cloud }: PipelineSpec,
+): Resource {
   const name = `${cloud.name}-${ending}`;
   const settings = [
     ...[name, `--location=${cloud.region}`, `--schedule=${cron}`, `--time-zone=${timeZone}`],
@@ -39,7 +42,7 @@ function schedule({ name: ending, cron, timeZone, message }: Schedule, { cloud }
   };
 }
 
-export function resourcesOf(pipeline: Pipeline): Resource[] {
+export function resourcesOf(pipeline: PipelineSpec): Resource[] {
   const { cloud } = pipeline;
   const names = resourceNames(cloud);
   const parts = [

@@ -3,7 +3,7 @@ import { configOf } from "../functions/config/release.ts";
 import { resourceNames } from "../functions/gcp/environment.ts";
 import { datasetAccess } from "./accounts.ts";
 import { buildsBucket } from "./kinds.ts";
-import type { Pipeline } from "./pipeline.ts";
+import type { PipelineSpec } from "./pipeline.ts";
 import { keyOf, type Resource } from "./resource.ts";
 import { statusView } from "./status-view.ts";
 import { eventsTable, eventsView } from "./tables.ts";
@@ -43,7 +43,7 @@ function bucket(name: string, region: string, expiry: { age: number; matchesPref
   };
 }
 
-export function storageResources(pipeline: Pipeline): Resource[] {
+export function storageResources(pipeline: PipelineSpec): Resource[] {
   const { cloud } = pipeline;
   const names = resourceNames(cloud);
   const topics = [names.commandsTopic, names.eventsTopic, names.deadLettersTopic];

@@ -23,7 +23,7 @@ import { simulationFor } from "./pipeline/simulate.ts";
 import { Terminal } from "./print/terminal.ts";
 import { type Cli, command, modeOf, parseOptions, print, type RunOptions } from "./shared/cli.ts";
 
-interface Options extends RunOptions {
+interface BackfillOptions extends RunOptions {
   from: string;
   to: string;
   select: string[];
@@ -69,7 +69,7 @@ export function registerBackfill(program: Command, cli: Cli): void {
     .option("--mode <mode>", "prod, dry-run or simulate")
     .option("--plan", "show the dates and nodes, and build nothing")
     .option("--cloud", "run it in the deployed pipeline")
-    .action(async (options: Options) => {
+    .action(async (options: BackfillOptions) => {
       const { from, to, select, exclude, label } = options;
       const keys = parseOptions(backfillCommandSchema, {
         from,
@@ -89,8 +89,8 @@ export function registerBackfill(program: Command, cli: Cli): void {
         await preflight(cli, pipeline, { writes: services.mode === "prod" && !options.plan });
 
       const before = await dateStates(services, job, backfill);
-      const owed = before.filter((date) => !isBuilt(date)).map(({ run_date }) => run_date);
-      const outline = `${job}: ${select.join(" ")} for ${count(before.length, "date")}, ${owed.length} still to build${owed.length > 0 ? `: ${listSome(owed)}` : ""}`;
+      const pending = before.filter((date) => !isBuilt(date)).map(({ run_date }) => run_date);
+      const outline = `${job}: ${select.join(" ")} for ${count(before.length, "date")}, ${pending.length} still to build${pending.length > 0 ? `: ${listSome(pending)}` : ""}`;
       if (options.plan) {
         const nodes = pipeline.isLocal ? await selectedNodes(pipeline, job, backfill) : null;
         return print(cli, options, { job, dates: before, nodes }, () => [
@@ -111,7 +111,7 @@ export function registerBackfill(program: Command, cli: Cli): void {
       };
       const status = stuck ? (view?.status ?? "failed") : "succeeded";
       const again =
-        owed.length === 0 ? " They were built before; give a new --label to build them again." : "";
+        pending.length === 0 ? " They were built before; give a new --label to build them again." : "";
       print(cli, options, { job, status, dates, failures: view?.failures ?? [], note }, () => [
         `${dates.filter(isBuilt).length} of ${count(dates.length, "date")} built.${again}`,
         ...(stuck ? [note ?? `It stopped at ${stuck.run_date}.`] : []),

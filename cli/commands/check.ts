@@ -4,7 +4,7 @@ import { NIGHTLY } from "../../functions/config/jobs.ts";
 import { configOf } from "../../functions/config/release.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
 import { suggestion } from "../../functions/lib/text.ts";
-import { loadBooks } from "../../functions/runs/build-state.ts";
+import { loadBuildState } from "../../functions/runs/build-state.ts";
 import { findRun } from "../../functions/runs/job-state.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
 import { resolveTick } from "../../functions/runs/ticks.ts";
@@ -57,7 +57,7 @@ export function registerCheck(program: Command, cli: Cli): void {
         async plan() {
           if (pipeline.isLocal) return parseAndPlan(platform, config, NIGHTLY, time);
           const run = await findRun(services, { job: NIGHTLY });
-          return run && (await loadBooks(services.store, run))?.plan;
+          return run && (await loadBuildState(services.store, run))?.plan;
         },
       });
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { NIGHTLY } from "../../functions/config/jobs.ts";
 import { configFor, readArguments } from "../../functions/features/manual-dbt/arguments.ts";
-import { type Check, checkSchema } from "../../functions/features/manual-dbt/checks.ts";
+import { checkSchema, type ManualCheck } from "../../functions/features/manual-dbt/checks.ts";
 import {
   type ManualRun,
   type RowCount,
@@ -19,7 +19,7 @@ import { preflight } from "./pipeline/preflight.ts";
 import { Terminal } from "./print/terminal.ts";
 import { type Cli, modeOf, print, printable, progressOutput, type RunOptions } from "./shared/cli.ts";
 
-interface Options extends RunOptions {
+interface DbtOptions extends RunOptions {
   override?: string;
   downstream?: boolean;
   checks?: boolean;
@@ -29,7 +29,7 @@ const MARKS = { passed: "✓", "not-applicable": "-", blocked: "✗", unknown: "
 const SEVERITIES = { debug: "DEBUG", info: "INFO", warn: "WARNING", error: "ERROR" } as const;
 const DOWNSTREAM_START_LIMIT_MS = 300_000;
 
-function checkLine({ title, status, detail }: Check): string {
+function checkLine({ title, status, detail }: ManualCheck): string {
   return `${MARKS[status]} ${title}${status === "passed" ? "" : `: ${status.replace("-", " ")}. ${detail}`}`;
 }
 
@@ -91,7 +91,7 @@ export function registerDbt(program: Command, cli: Cli): void {
     .option("--override <reason>", "go ahead despite the checks, and record why")
     .option("--downstream", "then run the night's downstream steps again")
     .option("--checks", "only show the checks")
-    .action(async (args: string[], options: Options) => {
+    .action(async (args: string[], options: DbtOptions) => {
       const { override, downstream, checks: checks_only } = options;
       const mode = modeOf(cli, options);
       const terminal = new Terminal(cli, options);

@@ -5,13 +5,13 @@ import { messageOf, UsageError } from "../../functions/lib/errors.ts";
 import { count, shellLine } from "../../functions/lib/text.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
 import { readRun } from "../../functions/runs/update.ts";
-import type { Plan } from "../deploy/plan.ts";
+import type { DeployPlan } from "../deploy/plan.ts";
 import { sendAndFollow } from "./follow/run.ts";
 import { openPipeline } from "./pipeline/open.ts";
 import { Terminal } from "./print/terminal.ts";
 import { type Cli, type CommonOptions, command, print, projectOf } from "./shared/cli.ts";
 
-interface Options extends CommonOptions {
+interface DeployOptions extends CommonOptions {
   plan?: boolean;
   stage?: string;
   verify?: boolean;
@@ -28,7 +28,7 @@ export function registerDeploy(program: Command, cli: Cli): void {
     )
     .option("--verify", "end with a dry run in the cloud")
     .option("--force", "also apply what seems unchanged, which undoes edits made by hand")
-    .action(async (options: Options) => {
+    .action(async (options: DeployOptions) => {
       const { deployProject } = await import("../deploy/project.ts");
       const { checkedOutCommit } = await import("../deploy/commit.ts");
       const { makePlan } = await import("../deploy/plan.ts");
@@ -42,7 +42,7 @@ export function registerDeploy(program: Command, cli: Cli): void {
     });
 }
 
-async function showPlan(cli: Cli, options: Options, plan: Plan): Promise<void> {
+async function showPlan(cli: Cli, options: DeployOptions, plan: DeployPlan): Promise<void> {
   const { plannedCommands } = await import("../deploy/plan.ts");
   const { writeFiles } = await import("../deploy/file-set.ts");
   if (options.stage !== undefined) {
@@ -65,7 +65,7 @@ async function showPlan(cli: Cli, options: Options, plan: Plan): Promise<void> {
   ]);
 }
 
-async function carryOut(cli: Cli, options: Options, plan: Plan): Promise<void> {
+async function carryOut(cli: Cli, options: DeployOptions, plan: DeployPlan): Promise<void> {
   const { deploy } = await import("../deploy/deploy.ts");
   const { showProgress } = await import("../deploy/progress.ts");
   const { openSession } = await import("../deploy/session.ts");
@@ -99,7 +99,7 @@ async function carryOut(cli: Cli, options: Options, plan: Plan): Promise<void> {
 }
 
 /** The dry run's own report counts as progress, so that stdout holds one result. */
-async function verify(cli: Cli, { config }: Options): Promise<boolean> {
+async function verify(cli: Cli, { config }: DeployOptions): Promise<boolean> {
   const aside: Cli = { ...cli, stdout: cli.stderr, exitWith() {} };
   const terminal = new Terminal(aside, {});
   const pipeline = await openPipeline(aside, { config, cloud: true }, terminal.log);

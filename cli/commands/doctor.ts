@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import { messageOf, UsageError } from "../../functions/lib/errors.ts";
 import { redactor } from "../../functions/lib/secrets.ts";
 import { count } from "../../functions/lib/text.ts";
-import type { Finding } from "./doctor/check.ts";
+import type { DoctorFinding } from "./doctor/check.ts";
 import { openPipeline } from "./pipeline/open.ts";
 import { type Cli, type CommonOptions, command, print, printable, progressOutput } from "./shared/cli.ts";
 
 const MARKS = { ok: "✓", warning: "!", failed: "✗", skipped: "-" };
 
-function findingText({ name, status, detail, fix }: Finding): string {
+function findingText({ name, status, detail, fix }: DoctorFinding): string {
   const text = `${MARKS[status]} ${name}: ${detail}${fix ? `\nFix: ${fix}` : ""}`;
   return `${printable(text).replaceAll("\n", "\n    ")}\n`;
 }
@@ -20,8 +20,8 @@ export function registerDoctor(program: Command, cli: Cli): void {
       const { runChecks } = await import("./doctor/check.ts");
       const { CHECKS } = await import("./doctor/checks.ts");
       const redact = redactor(cli.env);
-      const findings: Finding[] = [];
-      const report = (found: Finding): void => {
+      const findings: DoctorFinding[] = [];
+      const report = (found: DoctorFinding): void => {
         const finding = { ...found, detail: redact(found.detail) };
         findings.push(finding);
         progressOutput(cli, options).write(findingText(finding));

@@ -30,7 +30,7 @@ async function readProject(
     release,
     env: cli.env,
     log: () => undefined,
-    withholdsEffects: true,
+    suppressEffects: true,
     commandFlags: [],
   });
   return {

@@ -9,7 +9,7 @@ import { EXPIRED, haveArtifactsExpired } from "../../functions/status/expired.ts
 import { lookUpRun } from "./pipeline/look-up.ts";
 import { type Cli, print, printable, type RunOptions, runCommand } from "./shared/cli.ts";
 
-interface Options extends RunOptions {
+interface LogsOptions extends RunOptions {
   follow?: boolean;
   debug?: boolean;
 }
@@ -42,7 +42,7 @@ export function registerLogs(program: Command, cli: Cli): void {
   runCommand(program, "logs", "show dbt's output")
     .option("-f, --follow", "go on until the run ends")
     .option("--debug", "also show debug lines, which hold the SQL")
-    .action(async (options: Options) => {
+    .action(async (options: LogsOptions) => {
       const { selector, context } = await lookUpRun(cli, options);
       if (!context) return print(cli, options, [], () => [noRunMessage(selector)]);
       if (await haveArtifactsExpired(context)) cli.stderr.write(`${EXPIRED}\n`);

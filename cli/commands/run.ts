@@ -10,7 +10,7 @@ import { checkScenario, simulationFor } from "./pipeline/simulate.ts";
 import { Terminal } from "./print/terminal.ts";
 import { type Cli, type RunOptions, runCommand, selectorOf } from "./shared/cli.ts";
 
-interface Options extends RunOptions {
+interface RunCommandOptions extends RunOptions {
   scenario?: string;
   rebuild?: string[];
 }
@@ -19,7 +19,7 @@ export function registerRun(program: Command, cli: Cli): void {
   runCommand(program, "run", "run the night, or resume it")
     .option("--scenario <name-or-file>", "what happens in a simulation")
     .option("--rebuild <selector...>", "also build these nodes again, and all below them")
-    .action(async (options: Options) => {
+    .action(async (options: RunCommandOptions) => {
       const selector = selectorOf(options);
       const scenario = options.scenario === undefined ? undefined : readScenario(options.scenario, cli.cwd);
       const mode = selector.mode ?? (scenario ? "simulate" : modeFromEnv(cli.env));

@@ -2,16 +2,20 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { messageOf } from "../../functions/lib/errors.ts";
 import { grantNamed } from "../../infra/grants.ts";
-import { type Command, keyOf, type Resource } from "../../infra/resource.ts";
+import { type GcloudCommand, keyOf, type Resource } from "../../infra/resource.ts";
 
 const AT_ONCE = 8;
 
-export interface Progress {
+export interface DeployProgress {
   started(label: string): void;
   finished(label: string, outcome: "done" | "failed"): void;
 }
 
-export async function reporting<T>(progress: Progress, label: string, work: () => Promise<T>): Promise<T> {
+export async function reporting<T>(
+  progress: DeployProgress,
+  label: string,
+  work: () => Promise<T>,
+): Promise<T> {
   progress.started(label);
   try {
     const result = await work();
@@ -23,7 +27,10 @@ export async function reporting<T>(progress: Progress, label: string, work: () =
   }
 }
 
-export function stepsOf(resource: Resource, isPresent: boolean): { command: Command; saveAs?: string }[] {
+export function stepsOf(
+  resource: Resource,
+  isPresent: boolean,
+): { command: GcloudCommand; saveAs?: string }[] {
   const first = isPresent ? resource.update : resource.create;
   return [...(first ? [{ command: first }] : []), ...(resource.configure ?? [])];
 }
@@ -31,7 +38,7 @@ export function stepsOf(resource: Resource, isPresent: boolean): { command: Comm
 export async function runSteps(
   steps: ReturnType<typeof stepsOf>,
   known: Record<string, string>,
-  run: (command: Command) => Promise<string>,
+  run: (command: GcloudCommand) => Promise<string>,
 ): Promise<void> {
   const values = { ...known };
   for (const { command, saveAs } of steps) {

@@ -18,7 +18,7 @@ const NEVER = ignore().add([
 const CREDENTIAL =
   /-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+[\w+/]{8}|"type": *"(?:authorized_user|external_account)"/;
 
-interface Rules {
+interface IgnoreRules {
   folder: string;
   patterns: Ignore;
 }
@@ -40,7 +40,7 @@ export function commonFolder(first: string, ...others: string[]): string {
     : commonFolder(dirname(first), ...others);
 }
 
-function rulesIn(folder: string): Rules[] {
+function rulesIn(folder: string): IgnoreRules[] {
   const file = join(folder, ".gitignore");
   return existsSync(file)
     ? [{ folder, patterns: ignore({ ignorecase: false }).add(readFileSync(file, "utf8")) }]
@@ -48,7 +48,7 @@ function rulesIn(folder: string): Rules[] {
 }
 
 /** The rules of the folders above, up to the repository's root; undefined outside a repository. */
-function inheritedRules(folder: string): Rules[] | undefined {
+function inheritedRules(folder: string): IgnoreRules[] | undefined {
   if (existsSync(join(folder, ".git"))) return [];
   const parent = dirname(folder);
   const above = parent === folder ? undefined : inheritedRules(parent);
@@ -56,7 +56,7 @@ function inheritedRules(folder: string): Rules[] | undefined {
 }
 
 /** As in git, the last rule that matches decides. */
-function isIgnored(path: string, isFolder: boolean, rules: Rules[]): boolean {
+function isIgnored(path: string, isFolder: boolean, rules: IgnoreRules[]): boolean {
   return rules.reduce((verdict, { folder, patterns }) => {
     if (!isInside(folder, path)) return verdict;
     const { ignored, unignored } = patterns.test(
@@ -89,7 +89,7 @@ export function listContext(roots: string[], exclude: string[], generated: strin
     }
   }
 
-  function walk(folder: string, outerRules: Rules[], ancestors: string[]): void {
+  function walk(folder: string, outerRules: IgnoreRules[], ancestors: string[]): void {
     const rules = [...outerRules, ...rulesIn(folder)];
     for (const name of readdirSync(folder).sort()) {
       const path = join(folder, name);

@@ -13,7 +13,7 @@ import { applyDataset } from "./dataset.ts";
 import { writeFiles } from "./file-set.ts";
 import { type Inventory, namesIn, takeInventory } from "./inventory.ts";
 import { type Journal, withJournal } from "./journal.ts";
-import { enableCommand, type Plan } from "./plan.ts";
+import { type DeployPlan, enableCommand } from "./plan.ts";
 import { removeResources } from "./remove.ts";
 import { activeRunStartsMs, lookUpPlaceholders, type Session } from "./session.ts";
 
@@ -45,7 +45,7 @@ export function createSecretAdvice(name: string, project: string): string {
 }
 
 /** Enables the APIs, lists what exists, and makes the bucket, since the marker lives there. */
-async function prepare(plan: Plan, session: Session): Promise<Inventory> {
+async function prepare(plan: DeployPlan, session: Session): Promise<Inventory> {
   const { gcloud, cloud, progress } = session;
   const apis = await missingApis(session);
   if (apis.length > 0) await reporting(progress, "enable APIs", () => gcloud(enableCommand(apis)));
@@ -68,7 +68,7 @@ async function prepare(plan: Plan, session: Session): Promise<Inventory> {
 }
 
 async function removeRetired(
-  plan: Plan,
+  plan: DeployPlan,
   inventory: Inventory,
   journal: Journal,
   session: Session,
@@ -87,7 +87,7 @@ async function removeRetired(
 }
 
 export async function deploy(
-  plan: Plan,
+  plan: DeployPlan,
   session: Session,
   { force, signal }: DeployOptions = {},
 ): Promise<Deployed> {

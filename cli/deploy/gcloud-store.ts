@@ -1,5 +1,5 @@
 // The pipeline's bucket through gcloud, so that a deploy needs no credentials but gcloud's own.
-import { type Store, StoreConflict } from "../../functions/ports/store.ts";
+import { type Store, StoreConflictError } from "../../functions/ports/store.ts";
 import { type Gcloud, GcloudError, isNotFound } from "./gcloud.ts";
 
 /** Only for documents: it reads and writes text, and refuses the rest. */
@@ -37,7 +37,7 @@ export function gcloudStore(gcloud: Gcloud, bucket: string): Store {
         await gcloud(["storage", "cp", "-", locate(key), ...precondition], { input });
       } catch (error) {
         throw error instanceof GcloudError && /\b412\b|pre-?condition/i.test(error.reason)
-          ? new StoreConflict(key)
+          ? new StoreConflictError(key)
           : error;
       }
     },

@@ -3,10 +3,10 @@ import pRetry from "p-retry";
 import type { Env } from "../../functions/lib/env.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
 import { shellLine } from "../../functions/lib/text.ts";
-import type { Command } from "../../infra/resource.ts";
+import type { GcloudCommand } from "../../infra/resource.ts";
 
 /** Runs one command in the pipeline's project, and returns what it printed. */
-export type Gcloud = (command: Command, options?: { input?: string; cwd?: string }) => Promise<string>;
+export type Gcloud = (command: GcloudCommand, options?: { input?: string; cwd?: string }) => Promise<string>;
 
 const KEPT_LINES = 25;
 /** A new account, role or API takes a minute or two to be known everywhere. */
@@ -30,7 +30,7 @@ export function isNotFound(error: unknown): boolean {
   );
 }
 
-export function fullCommand(command: Command, project: string): string[] {
+export function fullCommand(command: GcloudCommand, project: string): string[] {
   return ["gcloud", ...command, `--project=${project}`, "--quiet"];
 }
 

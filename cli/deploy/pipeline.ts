@@ -7,10 +7,10 @@ import { STEPS } from "../../functions/control/registry.ts";
 import { type CloudLocation, resourceNames } from "../../functions/gcp/environment.ts";
 import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
 import { parseTableName } from "../../functions/warehouse/sql.ts";
-import type { CloudFunction, DataRole, Pipeline, Schedule } from "../../infra/pipeline.ts";
+import type { CloudFunction, DataRole, PipelineSpec, SchedulerJob } from "../../infra/pipeline.ts";
 import { packageFile } from "../local/package-files.ts";
 import type { DeployProject } from "./project.ts";
-import type { Release } from "./stage-image.ts";
+import type { StagedRelease } from "./stage-image.ts";
 
 export function cloudFunctions(cloud: CloudLocation): CloudFunction[] {
   const { commandsTopic, eventsTopic } = resourceNames(cloud);
@@ -28,7 +28,7 @@ export function cloudFunctions(cloud: CloudLocation): CloudFunction[] {
   ];
 }
 
-function schedulesOf(config: Config): Schedule[] {
+function schedulesOf(config: Config): SchedulerJob[] {
   const runs = jobNames(config).map((job) => {
     const { cron, time_zone } = jobSettings(config, job).schedule;
     return { name: `run-${job}`, cron, timeZone: time_zone, message: { command: "run", job } };
@@ -69,10 +69,10 @@ function extraDataRoles({ gates, late_sources, aws_costs, cleanup }: Config): Da
 
 export function describePipeline(
   { cloud, config }: DeployProject,
-  release: Release,
+  release: StagedRelease,
   commit: string | null,
   functionSource: string,
-): Pipeline {
+): PipelineSpec {
   return {
     cloud: { ...cloud, warehouse: release.warehouse },
     release: { ...release.stored, commit },

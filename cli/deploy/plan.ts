@@ -1,6 +1,6 @@
 import { accessNotes } from "../../infra/accounts.ts";
 import { APIS } from "../../infra/apis.ts";
-import { type Command, keyOf, type Resource } from "../../infra/resource.ts";
+import { type GcloudCommand, keyOf, type Resource } from "../../infra/resource.ts";
 import { resourcesOf } from "../../infra/resources.ts";
 import { stepsOf } from "./apply.ts";
 import { type FileSet, fingerprintFiles, under } from "./file-set.ts";
@@ -8,11 +8,11 @@ import { fullCommand } from "./gcloud.ts";
 import { describePipeline } from "./pipeline.ts";
 import type { DeployProject } from "./project.ts";
 import { functionFiles } from "./stage-functions.ts";
-import { describeRelease, type Release } from "./stage-image.ts";
+import { describeRelease, type StagedRelease } from "./stage-image.ts";
 
-export interface Plan {
+export interface DeployPlan {
   project: DeployProject;
-  release: Release;
+  release: StagedRelease;
   notes: string[];
   /** Each comes after what it needs. */
   resources: Resource[];
@@ -20,7 +20,7 @@ export interface Plan {
   files: FileSet;
 }
 
-export function enableCommand(apis: string[]): Command {
+export function enableCommand(apis: string[]): GcloudCommand {
   return ["services", "enable", ...apis];
 }
 
@@ -37,7 +37,7 @@ function inOrder(resources: Resource[]): Resource[] {
 }
 
 /** All that should exist, from this machine's files alone. */
-export async function makePlan(project: DeployProject, commit: string | null): Promise<Plan> {
+export async function makePlan(project: DeployProject, commit: string | null): Promise<DeployPlan> {
   const release = await describeRelease(project);
   const source = functionFiles();
   const pipeline = describePipeline(project, release, commit, fingerprintFiles(source));
@@ -50,7 +50,7 @@ export async function makePlan(project: DeployProject, commit: string | null): P
 }
 
 /** What a first deploy runs. */
-export function plannedCommands({ project, resources }: Plan): string[][] {
+export function plannedCommands({ project, resources }: DeployPlan): string[][] {
   const commands = resources.flatMap((resource) => stepsOf(resource, false).map(({ command }) => command));
   return [enableCommand(APIS), ...commands].map((command) => fullCommand(command, project.cloud.project));
 }

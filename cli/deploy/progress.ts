@@ -1,9 +1,9 @@
 import { createLogUpdate } from "log-update";
 import { formatDuration, listSome } from "../../functions/lib/text.ts";
-import type { Progress } from "./apply.ts";
+import type { DeployProgress } from "./apply.ts";
 
 /** A line for each thing done. On a terminal, one more below them says what is under way. */
-export function showProgress(stream: NodeJS.WriteStream): Progress {
+export function showProgress(stream: NodeJS.WriteStream): DeployProgress {
   const startsMs = new Map<string, number>();
   const status = stream.isTTY ? createLogUpdate(stream, { showCursor: true }) : undefined;
   const redraw = (): void => {

@@ -3,7 +3,7 @@ import { type CloudEnvironment, readEndpoints, resourceNames } from "../../funct
 import { type Clock, systemClock } from "../../functions/ports/clock.ts";
 import { activeRunsCommand } from "../../infra/kinds.ts";
 import { PROJECT_NUMBER } from "../../infra/resource.ts";
-import type { Progress } from "./apply.ts";
+import type { DeployProgress } from "./apply.ts";
 import { type Gcloud, gcloudFor } from "./gcloud.ts";
 import { gcloudStore } from "./gcloud-store.ts";
 import type { JournalSettings } from "./journal.ts";
@@ -13,12 +13,12 @@ import type { DeployProject } from "./project.ts";
 export interface Session extends JournalSettings {
   cloud: CloudEnvironment;
   gcloud: Gcloud;
-  progress: Progress;
+  progress: DeployProgress;
 }
 
 export function openSession(
   { cloud, env }: Pick<DeployProject, "cloud" | "env">,
-  progress: Progress,
+  progress: DeployProgress,
   gcloud: Gcloud = gcloudFor(cloud.project, env),
   clock: Clock = systemClock,
 ): Session {

@@ -20,7 +20,7 @@ import { type FileSet, fingerprintFiles, under, writeFiles } from "./file-set.ts
 import type { DeployProject } from "./project.ts";
 import { functionFiles } from "./stage-functions.ts";
 
-export interface Release {
+export interface StagedRelease {
   /** What functions read, but for the commit. */
   stored: Omit<StoredRelease, "commit">;
   files: FileSet;
@@ -87,7 +87,7 @@ function dbtSource(
 }
 
 /** Reads the project and writes nothing. It needs no credentials, network, git or dbt. */
-export async function describeRelease(project: DeployProject): Promise<Release> {
+export async function describeRelease(project: DeployProject): Promise<StagedRelease> {
   const { cloud, dbt } = project;
   const configDir = dirname(project.configFile);
   const context = imagePath(project, "context") ?? configDir;
@@ -141,7 +141,7 @@ export async function describeRelease(project: DeployProject): Promise<Release> 
 }
 
 /** Writes the build context into a folder. */
-export async function stageImage(project: DeployProject, folder: string): Promise<Release> {
+export async function stageImage(project: DeployProject, folder: string): Promise<StagedRelease> {
   const release = await describeRelease(project);
   if (release.faults.length > 0) throw new UsageError(release.faults.join("\n"));
   writeFiles(release.files, folder);

@@ -15,7 +15,7 @@ import { copyFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import {
   type Store,
-  StoreConflict,
+  StoreConflictError,
   type StoredText,
   type WriteCondition,
 } from "../../functions/ports/store.ts";
@@ -55,7 +55,7 @@ export class FileStore implements Store {
       if ((this.#readNow(key)?.generation ?? null) === condition.ifGeneration)
         return this.#publish(draft, key);
       rmSync(draft);
-      throw new StoreConflict(key);
+      throw new StoreConflictError(key);
     });
   }
 

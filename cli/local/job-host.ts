@@ -12,7 +12,7 @@ import { groupLives, identityOf, pidOf, processLives, sendSignal } from "./proce
 /** What a job process needs to make its own platform. */
 export interface JobSetting {
   configDir: string;
-  withholdsEffects: boolean;
+  suppressEffects: boolean;
   commandFlags: string[];
 }
 

@@ -33,10 +33,10 @@ export interface LocalOptions extends JobSetting {
 }
 
 export function localPlatform(options: LocalOptions): LocalPlatform {
-  const { configDir, withholdsEffects, commandFlags, env, log, clock = systemClock } = options;
+  const { configDir, suppressEffects, commandFlags, env, log, clock = systemClock } = options;
   const connect = options.connect ?? ((own: LocalPlatform) => connectionsTo(own, own.jobs));
   const root = join(configDir, ".sunup");
-  const setting = { configDir, withholdsEffects, commandFlags };
+  const setting = { configDir, suppressEffects, commandFlags };
   const eventLog = eventFile(root);
   const platform: LocalPlatform = {
     ...setting,
@@ -67,7 +67,7 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
       return openWarehouse(profile, {
         projectDir: resolve(configDir, config.dbt.project_dir),
         maxBytesPerPoll: config.max_bytes_per_poll,
-        takeTurn: queryTurn(root),
+        acquireJobSlot: queryTurn(root),
       });
     },
   };

@@ -13,7 +13,7 @@ import { DuckDbWarehouse, databaseNameOf } from "./duckdb/warehouse.ts";
 export interface WarehouseOptions {
   projectDir: string;
   maxBytesPerPoll: number;
-  takeTurn?: TakeTurn;
+  acquireJobSlot?: TakeTurn;
 }
 
 /** Connects to nothing until the first query. */
@@ -31,7 +31,7 @@ export async function openWarehouse(profile: Profile, options: WarehouseOptions)
 /** `md:`, `s3://`, `ducklake:`, `:memory:` and the like, but not a Windows drive. */
 const NOT_A_FILE = /^(\w{2,})?:/;
 
-function duckDbSettings(profile: Profile, { projectDir, takeTurn }: WarehouseOptions): DuckDbSettings {
+function duckDbSettings(profile: Profile, { projectDir, acquireJobSlot }: WarehouseOptions): DuckDbSettings {
   const path = profileText(profile, "path") ?? ":memory:";
   const inMemory = path.startsWith(":memory:");
   if (!inMemory && NOT_A_FILE.test(path)) {
@@ -44,7 +44,7 @@ function duckDbSettings(profile: Profile, { projectDir, takeTurn }: WarehouseOpt
   return {
     path: inMemory ? undefined : resolve(projectDir, path),
     projectDir,
-    takeTurn,
+    acquireJobSlot,
     attach: (Array.isArray(attach) ? attach : [])
       .filter(isMapping)
       .map((entry) => attachment(entry, projectDir)),

@@ -3,14 +3,14 @@ import * as z from "zod";
 import { configOf } from "../config/release.ts";
 import { flag, oneOf, scalarText } from "../config/values.ts";
 import { configFor, readArguments } from "../features/manual-dbt/arguments.ts";
-import { type Check, judge, stoppers } from "../features/manual-dbt/checks.ts";
+import { blockingChecks, judge, type ManualCheck } from "../features/manual-dbt/checks.ts";
 import { evaluateChecks, manualRunsFinding } from "../features/manual-dbt/findings.ts";
 import {
+  acquireManualSlot,
   MANUAL_DBT,
   type ManualTask,
   manualTasks,
   readManualRun,
-  takePlace,
 } from "../features/manual-dbt/record.ts";
 import { UsageError } from "../lib/errors.ts";
 import { redactor } from "../lib/secrets.ts";
@@ -18,7 +18,7 @@ import type { Platform } from "../ports/platform.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
 import { MODES } from "../runs/record.ts";
 import { reason } from "../runs/request.ts";
-import { askedBy, noteTaskEvent } from "../tasks/events.ts";
+import { noteTaskEvent, taskRequestOf } from "../tasks/events.ts";
 import { newTask } from "../tasks/record.ts";
 import { defineCommand, type Reply } from "./command.ts";
 
@@ -30,8 +30,8 @@ const keysSchema = z.strictObject({
   mode: oneOf(MODES).optional(),
 });
 
-function refusal(checks: Check[]): string {
-  const names = stoppers(checks).map(({ name, status }) => `${name} (${status})`);
+function refusal(checks: ManualCheck[]): string {
+  const names = blockingChecks(checks).map(({ name, status }) => `${name} (${status})`);
   return `Stopped by ${names.join(", ")}. To go ahead anyway, give an override with the reason.`;
 }
 
@@ -44,8 +44,8 @@ async function replyFor(platform: Platform, id: string): Promise<Reply> {
 async function begin(platform: Platform, task: ManualTask): Promise<void> {
   const tasks = manualTasks(platform);
   let { checks } = task;
-  const mayGo = (): boolean => task.override !== null || stoppers(checks).length === 0;
-  const others = mayGo() ? await takePlace(platform, task) : [];
+  const mayGo = (): boolean => task.override !== null || blockingChecks(checks).length === 0;
+  const others = mayGo() ? await acquireManualSlot(platform, task) : [];
   if (others.length > 0) {
     const late = judge("manual-run", { status: "fulfilled", value: manualRunsFinding(others) });
     checks = checks.map((check) => (check.name === late.name ? late : check));
@@ -60,7 +60,7 @@ export const dbt = defineCommand(keysSchema, async (platform, keys, origin) => {
   const { args, override = null, checks_only } = keys;
   const release = await platform.currentRelease();
   const mode = keys.mode ?? modeFromEnv(platform.env) ?? "prod";
-  const asked = askedBy(origin, configOf(release), MANUAL_DBT, mode, keys);
+  const asked = taskRequestOf(origin, configOf(release), MANUAL_DBT, mode, keys);
   const given =
     checks_only && args.length === 0 ? undefined : readArguments(args, { restricted: !origin.fromTerminal });
   if (args.some((arg) => redactor(platform.env)(arg) !== arg))
@@ -74,7 +74,7 @@ export const dbt = defineCommand(keysSchema, async (platform, keys, origin) => {
   if (await tasks.read(asked.id)) return replyFor(platform, asked.id);
   const checks = await evaluateChecks(platform, given && configFor(configOf(release), given));
   if (checks_only || mode === "dry-run") {
-    const blocked = stoppers(checks).length > 0 && (checks_only || override === null);
+    const blocked = blockingChecks(checks).length > 0 && (checks_only || override === null);
     const clear = checks_only ? "Nothing stands in the way." : `Would run: dbt ${args.join(" ")}`;
     const message = blocked ? refusal(checks) : clear;
     const status = blocked ? "blocked" : "skipped";

@@ -8,7 +8,7 @@ import { connectHightouch, HIGHTOUCH_NOT_CONFIGURED } from "../integrations/conn
 import { messageOf } from "../lib/errors.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
 import { MODES } from "../runs/record.ts";
-import { askedBy, noteTaskEvent } from "../tasks/events.ts";
+import { noteTaskEvent, taskRequestOf } from "../tasks/events.ts";
 import { newTask } from "../tasks/record.ts";
 import { defineCommand } from "./command.ts";
 
@@ -37,7 +37,7 @@ export const drift = defineCommand(keysSchema, async (platform, keys, origin) =>
     return { message, blocked: !config.hightouch && model !== undefined, data: { status: "skipped" } };
   }
 
-  const asked = askedBy(origin, config, model === undefined ? DRIFT : action, mode, keys);
+  const asked = taskRequestOf(origin, config, model === undefined ? DRIFT : action, mode, keys);
   if (model === undefined) {
     const { id } = asked;
     await startCheck(platform, {
@@ -55,7 +55,7 @@ export const drift = defineCommand(keysSchema, async (platform, keys, origin) =>
     noteTaskEvent(platform, asked, { type: "task.finished", status, detail, metadata: { model, ...data } });
   try {
     const { status, message, data } = await (action === "accept-dbt" ? acceptDbt : acceptHightouch)({
-      platform: { ...platform, withholdsEffects: platform.withholdsEffects || mode === "dry-run" },
+      platform: { ...platform, suppressEffects: platform.suppressEffects || mode === "dry-run" },
       hightouch: connectHightouch(platform.env, config.hightouch),
       ...{ config, origin, name: model, diffId: keys.diff },
     });

@@ -5,7 +5,7 @@ import { contextOf } from "../runs/context.ts";
 import { requireRun } from "../runs/job-state.ts";
 import { refOf } from "../runs/record.ts";
 import { runSelectorKeys } from "../runs/request.ts";
-import { askedBy, noteTaskEvent } from "../tasks/events.ts";
+import { noteTaskEvent, taskRequestOf } from "../tasks/events.ts";
 import { defineCommand } from "./command.ts";
 import { servicesOf } from "./run.ts";
 
@@ -19,7 +19,7 @@ export const report = defineCommand(z.strictObject(runSelectorKeys), async (plat
   const message = totalsOf(made);
   const [json, html] = (["json", "html"] as const).map((kind) => services.store.locate(reportKey(run, kind)));
   const asked = {
-    ...askedBy(origin, context.config, "report", run.mode, selector),
+    ...taskRequestOf(origin, context.config, "report", run.mode, selector),
     job,
     run_date,
     scheduled_at,

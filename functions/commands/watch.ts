@@ -5,10 +5,10 @@ import { isBackfill } from "../config/jobs.ts";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import { stopRun } from "../control/stop.ts";
-import { recordNight } from "../features/history/record.ts";
+import { recordRunHistory } from "../features/history/record.ts";
 import { refreshEstimate } from "../features/history/refresh-estimate.ts";
-import { sayOnce } from "../features/watch/alerts.ts";
-import { type Concern, lateConcern, startConcern } from "../features/watch/detect.ts";
+import { sendAlertOnce } from "../features/watch/alerts.ts";
+import { lateAlert, missedStartAlert, type WatchAlert } from "../features/watch/detect.ts";
 import { messageOf } from "../lib/errors.ts";
 import { count } from "../lib/text.ts";
 import { contextOf } from "../runs/context.ts";
@@ -25,7 +25,7 @@ const RECENT_RUNS = 24;
 
 type WatchReport = {
   /** What is wrong now, and what has just cleared. `delivery` is null for what an earlier watch has said. */
-  alerts: (Concern & { delivery: string | null })[];
+  alerts: (WatchAlert & { delivery: string | null })[];
   closed_runs: string[];
   stopped_jobs: string[];
   resent_events: number;
@@ -63,7 +63,7 @@ async function tidyUp({ services, report }: Round, found: RunRecord): Promise<vo
     report.stopped_jobs.push(handle);
   }
   report.resent_events += await resendEvents(services, run);
-  if (!isBackfill(run.job)) await recordNight(contextOf(services, refOf(run), run));
+  if (!isBackfill(run.job)) await recordRunHistory(contextOf(services, refOf(run), run));
 }
 
 /** Backfills, and jobs that have left the config, have no schedule to keep. Their runs can die all the same. */
@@ -79,9 +79,9 @@ async function watchUnscheduled(round: Round): Promise<void> {
   }
 }
 
-async function say({ services, config, report }: Round, concern: Concern | undefined): Promise<void> {
+async function say({ services, config, report }: Round, concern: WatchAlert | undefined): Promise<void> {
   if (!concern) return;
-  const delivery = (await sayOnce(services, config.slack, concern)) ?? null;
+  const delivery = (await sendAlertOnce(services, config.slack, concern)) ?? null;
   if (delivery || concern.state === "raised") report.alerts.push({ ...concern, delivery });
 }
 
@@ -99,14 +99,14 @@ async function watchJob(round: Round, job: string): Promise<void> {
   const [nowMs, scheduled_at] = [services.clock.nowMs(), ticks.at(-1)];
   const newest = scheduled_at ? await readRun(services, { job, scheduled_at }) : undefined;
   await check(round, job, () =>
-    say(round, startConcern(jobSettings(config, job), newest, services.commandFlags, nowMs)),
+    say(round, missedStartAlert(jobSettings(config, job), newest, services.commandFlags, nowMs)),
   );
   if (!newest) return;
   const context = contextOf(services, refOf(newest), newest);
   const isOpen = newest.ended_at === null;
   // More work on a night that already has its data doesn't make that data late.
   if (!isOpen || !hasData(newest.request.was)) {
-    await check(round, job, async () => say(round, lateConcern(await viewRun(context), nowMs)));
+    await check(round, job, async () => say(round, lateAlert(await viewRun(context), nowMs)));
   }
   // No event comes during a long wait or build, and the estimate must not go stale meanwhile.
   if (isOpen) await refreshEstimate(context, nowMs);

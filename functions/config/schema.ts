@@ -70,9 +70,9 @@ const sections = z.strictObject({
 
 export type Config = z.output<typeof sections>;
 
-type Report = (path: PropertyKey[], message: string) => void;
+type ReportProblem = (path: PropertyKey[], message: string) => void;
 
-function checkNames(config: Config, report: Report): void {
+function checkNames(config: Config, report: ReportProblem): void {
   const waitNames = new Set<string>();
   const jobNames = new Set([NIGHTLY]);
   for (const [section, taken] of [
@@ -89,7 +89,7 @@ function checkNames(config: Config, report: Report): void {
   }
 }
 
-function checkJobChoices(config: Config, report: Report): void {
+function checkJobChoices(config: Config, report: ReportProblem): void {
   for (const [index, job] of config.jobs.entries()) {
     for (const section of ["late_sources", "gates", "steps"] as const) {
       const known = [
@@ -106,7 +106,7 @@ function checkJobChoices(config: Config, report: Report): void {
   }
 }
 
-function checkPollBudget(config: Config, report: Report): void {
+function checkPollBudget(config: Config, report: ReportProblem): void {
   const sourcePolls = worstCasePolls(config.late_sources);
   const gatePolls = worstCasePolls(config.gates);
   const maxPolls = Math.floor(MAX_POLL_STEPS / STEPS_PER_POLL);

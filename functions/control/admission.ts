@@ -12,7 +12,7 @@ export interface Declined {
 
 export type Admission = Declined | { outcome: "admitted"; replans: boolean };
 
-export interface Standing {
+export interface AdmissionFacts {
   run: RunRecord | undefined;
   /** Whether the run is open and its execution isn't known to have ended. */
   ownerLives: boolean;
@@ -20,7 +20,7 @@ export interface Standing {
   lastBuiltDate: string | undefined;
 }
 
-export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: Standing): Admission {
+export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: AdmissionFacts): Admission {
   const subject = `The ${request.job} run for ${request.run_date}`;
   const asksForMore = request.rebuild.length > 0 || request.step !== undefined;
   const nothing = (message: string): Declined => ({ outcome: "nothing", message });

@@ -3,11 +3,11 @@ import * as z from "zod";
 import { pollIntervalMs } from "../config/waits.ts";
 import { count, formatDuration, listSome } from "../lib/text.ts";
 import type { Platform } from "../ports/platform.ts";
-import { requireBooks } from "../runs/build-state.ts";
+import { requireBuildState } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import type { Wait } from "../runs/record.ts";
 import { failsTheRun, settingsOf } from "../runs/waits.ts";
-import { owedOf } from "../status/view.ts";
+import { pendingWorkOf } from "../status/view.ts";
 import { openCall, runCallSchema } from "./open-call.ts";
 import { probeWaits } from "./probe-waits.ts";
 
@@ -28,25 +28,25 @@ export async function answer(platform: Platform, body: unknown): Promise<Assessm
   const { call, context } = await openCall(platform, assessCallSchema, body);
   const isWaiting = (wait: Wait): boolean => wait.kind === call.stage && wait.state === "waiting";
   await probeWaits(context, isWaiting);
-  const owed =
+  const pending =
     call.stage === "source"
-      ? owedOf(context, await requireBooks(context.services.store, context.run))
+      ? pendingWorkOf(context, await requireBuildState(context.services.store, context.run))
       : undefined;
 
-  const final = owed?.failures.filter(({ state }) => state === "final") ?? [];
+  const final = pending?.failures.filter(({ state }) => state === "final") ?? [];
   // After a failure, a source is worth waiting for only while it holds something that could still be built.
   const isWorthWaitingFor = (wait: Wait): boolean =>
-    final.length === 0 || (owed?.held[wait.name]?.length ?? 0) > 0;
+    final.length === 0 || (pending?.held[wait.name]?.length ?? 0) > 0;
   const awaited = context.run.waits.filter((wait) => isWaiting(wait) && isWorthWaitingFor(wait));
   const givenUp = context.run.waits
     .filter((wait) => wait.kind === call.stage && failsTheRun(wait))
     .map(({ name, detail }) => `${name}: ${detail}.`);
-  const hasFailed = final.length > 0 && (owed?.halted || awaited.length === 0);
+  const hasFailed = final.length > 0 && (pending?.halted || awaited.length === 0);
   const deadEnd =
     givenUp.join(" ") ||
     (hasFailed ? `The build has ${count(final.length, "failure")} that no retry will cure.` : null);
-  const buildable = owed?.build.length ?? 0;
-  const backoffMs = Math.max(0, (owed?.notBeforeMs ?? 0) - context.clock.nowMs());
+  const buildable = pending?.build.length ?? 0;
+  const backoffMs = Math.max(0, (pending?.notBeforeMs ?? 0) - context.clock.nowMs());
 
   await context.update((run, { emit }) => {
     for (const wait of run.waits)

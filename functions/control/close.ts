@@ -1,17 +1,17 @@
 import { isBackfill } from "../config/jobs.ts";
 import { messageOf } from "../lib/errors.ts";
 import { finishStep } from "../runner/step-state.ts";
-import { loadBooks } from "../runs/build-state.ts";
+import { loadBuildState } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey, lastGoodManifestKey } from "../runs/keys.ts";
-import { keepMergedResults } from "../runs/merged-results.ts";
+import { saveMergedResults } from "../runs/merged-results.ts";
 import { hasData } from "../runs/record.ts";
 import { headline } from "../status/notices.ts";
 import { verdictOf } from "../status/verdict.ts";
-import { owedOf, viewWithBooks } from "../status/view.ts";
+import { buildRunView, pendingWorkOf } from "../status/view.ts";
 
 /** A backfill is a new job each time, so its copies would pile up where nobody looks. */
-async function keepLastGoodManifest({ run, services, log }: RunContext): Promise<void> {
+async function saveLastGoodManifest({ run, services, log }: RunContext): Promise<void> {
   if (run.halt || run.request.step !== undefined || isBackfill(run.job)) return;
   await services.store
     .copy(artifactKey(run, "manifest.json"), lastGoodManifestKey(run.job))
@@ -26,11 +26,11 @@ export async function closeRun(context: RunContext): Promise<void> {
   const { attempt } = context.run;
   // Whatever still held a claim has ended by now, so no build is live.
   const settled = { ...context, run: { ...context.run, claims: {} } };
-  const books = await loadBooks(services.store, settled.run);
-  const owed = books && owedOf(settled, books);
-  const view = await viewWithBooks(settled, books, owed, { asIfEnded: true });
-  if (books?.ledger.invocations.at(-1)?.ended_at === null) await keepMergedResults(context, books);
-  if (hasData(view.status)) await keepLastGoodManifest(context);
+  const buildState = await loadBuildState(services.store, settled.run);
+  const pending = buildState && pendingWorkOf(settled, buildState);
+  const view = await buildRunView(settled, buildState, pending, { asIfEnded: true });
+  if (buildState?.ledger.invocations.at(-1)?.ended_at === null) await saveMergedResults(context, buildState);
+  if (hasData(view.status)) await saveLastGoodManifest(context);
 
   await context.update((run, tools) => {
     if (run.ended_at !== null || run.attempt !== attempt) return;
@@ -43,7 +43,7 @@ export async function closeRun(context: RunContext): Promise<void> {
           tools,
         );
     }
-    run.status = verdictOf(run, owed);
+    run.status = verdictOf(run, pending);
     run.ended_at = tools.now;
     const { path, nodes, reason } = view;
     tools.emit({

@@ -1,17 +1,17 @@
 // Answers for work whose own call brought no answer: every job, and a function that couldn't be reached.
 import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
-import { claim, IN_PROGRESS, isDue, NOTHING_TO_DO, settle, workCallSchema } from "../runner/claims.ts";
+import { claim, IN_PROGRESS, isDue, NOTHING_TO_DO, recordResult, workCallSchema } from "../runner/claims.ts";
 import { lockHolderFor } from "../runner/perform.ts";
 import { releaseDbtLock } from "../runs/dbt-lock.ts";
-import type { Answer } from "../runs/record.ts";
+import type { StepAnswer } from "../runs/record.ts";
 import { workSpec } from "../steps/registry.ts";
 import { describeCallError } from "./call-error.ts";
 import { openCall } from "./open-call.ts";
 
 const collectCallSchema = workCallSchema.extend({ error: z.unknown().optional() });
 
-export async function answer(platform: Platform, body: unknown): Promise<Answer> {
+export async function answer(platform: Platform, body: unknown): Promise<StepAnswer> {
   const { call, context } = await openCall(platform, collectCallSchema, body);
   const { key, error } = call;
   const spec = workSpec(call.step, context.config);
@@ -24,7 +24,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Answer>
   const result = await context.update((run, tools) => {
     const current = run.claims[key];
     if (!current)
-      return settle(
+      return recordResult(
         run,
         spec,
         key,
@@ -33,7 +33,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Answer>
       );
     // A function's claim runs out by itself, and a job that claimed the work since we looked is alive.
     if (!current.handle || !seen) return claim(run, spec, key, undefined, tools) ?? IN_PROGRESS;
-    return settle(
+    return recordResult(
       run,
       spec,
       key,

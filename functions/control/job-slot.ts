@@ -14,7 +14,7 @@ import { stopRun } from "./stop.ts";
 export const WAIT_FOR_TURN = { outcome: "wait" } as const;
 
 /** Returns nothing once the turn is free to take. */
-export async function makeWay(
+export async function resolveConflictingRun(
   services: Services,
   request: RunRequest,
   execution: string,

@@ -20,7 +20,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Prepara
   const spec = workSpec(call.step, context.config);
   if (await answerWithoutWork(context, spec, call.key)) return { outcome: "not-needed" };
 
-  const obstacle = spec.usesDbt ? await takeDbtTurn(context, spec, call.key) : undefined;
+  const obstacle = spec.usesDbt ? await acquireDbtLock(context, spec, call.key) : undefined;
   if (obstacle) {
     context.log({ severity: "INFO", step: spec.name, message: `Waiting for ${obstacle}` });
     return { outcome: "wait" };
@@ -30,7 +30,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Prepara
 }
 
 /** Takes the dbt lock, or says what is in the way. */
-async function takeDbtTurn(context: RunContext, spec: WorkSpec, key: string): Promise<string | undefined> {
+async function acquireDbtLock(context: RunContext, spec: WorkSpec, key: string): Promise<string | undefined> {
   const { services, run, config } = context;
   const first = isBackfill(run.job) ? await runToYieldTo(services, config) : undefined;
   if (first) return `${first}, which goes before a backfill`;

@@ -7,9 +7,9 @@ import { configOf, type Release } from "../config/release.ts";
 import type { UserStep } from "../config/steps/user-steps.ts";
 import type { Platform } from "../ports/platform.ts";
 import { releaseForBackfill } from "../runs/backfill.ts";
-import { loadBooks } from "../runs/build-state.ts";
+import { loadBuildState } from "../runs/build-state.ts";
 import { contextOf } from "../runs/context.ts";
-import { readJobState, takeTurn } from "../runs/job-state.ts";
+import { acquireJobSlot, readJobState } from "../runs/job-state.ts";
 import { artifactKey, stateKey } from "../runs/keys.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
 import { type RunRecord, type RunRef, refOf } from "../runs/record.ts";
@@ -21,7 +21,7 @@ import { isAbsent } from "../runs/waits.ts";
 import { scenarioSchema } from "../simulation/scenario.ts";
 import { readDocument } from "../store/documents.ts";
 import { admit, type Declined } from "./admission.ts";
-import { makeWay, WAIT_FOR_TURN } from "./job-slot.ts";
+import { resolveConflictingRun, WAIT_FOR_TURN } from "./job-slot.ts";
 import { blankRecord, takeOver } from "./ownership.ts";
 import { probeWaits } from "./probe-waits.ts";
 import { stopJobs } from "./stop.ts";
@@ -106,13 +106,15 @@ async function own(
   // State that can't be read must stop us before anything is written over it.
   if (run)
     await Promise.all([
-      loadBooks(services.store, run),
+      loadBuildState(services.store, run),
       readDocument(services.store, sourcesKey(run), sourcesFormat),
     ]);
-  const obstacle = await makeWay(services, request, execution, state.turn);
+  const obstacle = await resolveConflictingRun(services, request, execution, state.turn);
   if (obstacle) return obstacle;
   if (found && !(await stopJobs(services, found))) return WAIT_FOR_TURN;
-  if (!(await takeTurn(services, request.job, state, { scheduled_at: request.scheduled_at, execution }))) {
+  if (
+    !(await acquireJobSlot(services, request.job, state, { scheduled_at: request.scheduled_at, execution }))
+  ) {
     return own(services, request, execution);
   }
   if (found && !run)

@@ -1,10 +1,14 @@
 import { answerWithoutWork, perform } from "../runner/perform.ts";
 import type { RunContext } from "../runs/context.ts";
-import { type Answer, hasFailedStep } from "../runs/record.ts";
+import { hasFailedStep, type StepAnswer } from "../runs/record.ts";
 import { workSpec } from "../steps/registry.ts";
 
 /** Runs a step for a run that has ended, once per attempt and try. Its failure degrades a run that had succeeded. */
-export async function performAfterwards(context: RunContext, name: string, tryNumber = 1): Promise<Answer> {
+export async function runStepAfterFinish(
+  context: RunContext,
+  name: string,
+  tryNumber = 1,
+): Promise<StepAnswer> {
   const spec = workSpec(name);
   const key = `${context.run.attempt}-afterwards-${name}-${tryNumber}`;
   const answer = (await answerWithoutWork(context, spec, key)) ?? (await perform(context, spec, key));

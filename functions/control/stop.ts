@@ -4,7 +4,7 @@ import { contextOf } from "../runs/context.ts";
 import { openHandles, type RunRecord, refOf } from "../runs/record.ts";
 import type { Services } from "../runs/services.ts";
 import { closeRun } from "./close.ts";
-import { performAfterwards } from "./step-after-finish.ts";
+import { runStepAfterFinish } from "./step-after-finish.ts";
 
 /** A job has ten seconds between SIGTERM and SIGKILL. */
 const JOB_STOP_MS = 15_000;
@@ -41,6 +41,6 @@ export async function stopRun(
   await stopJobs(services, context.run);
   await closeRun(context);
   await services.executions.cancel(run.owner.execution);
-  for (const step of ["alert", "summary"]) await performAfterwards(context, step);
+  for (const step of ["alert", "summary"]) await runStepAfterFinish(context, step);
   return context.run;
 }

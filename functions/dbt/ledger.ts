@@ -40,7 +40,7 @@ export type Fault = NonNullable<Invocation["fault"]>;
 export type LedgerRecord =
   | { kind: "build"; invocation: Invocation; live: boolean }
   /** A resume also forgives every failure and resets the retry budgets. */
-  | { kind: "owe"; ids: string[]; resume: boolean };
+  | { kind: "invalidate"; ids: string[]; resume: boolean };
 
 export interface NodeState {
   outcome: "succeeded" | "failed" | "in-doubt" | "running" | "unbuilt";
@@ -56,9 +56,9 @@ export interface NodeState {
   /** It was once left in doubt, so its statement may have been applied twice. */
   doubted?: boolean;
   /** For a microbatch model: batches from here on may be missing. */
-  holeFrom?: string;
+  gapFrom?: string;
   /** It was owed afresh after its latest report, so none of that work can be kept. */
-  reowed?: boolean;
+  invalidated?: boolean;
 }
 
 export interface Ledger {
@@ -87,7 +87,7 @@ export function foldLedger(records: LedgerRecord[]): Ledger {
   const ledger: Ledger = { nodes: new Map(), invocations: [], builds: 0, stalls: 0 };
   for (const record of records) {
     if (record.kind === "build") foldBuild(ledger, record.invocation, record.live);
-    else foldOwe(ledger, record.ids, record.resume);
+    else foldInvalidation(ledger, record.ids, record.resume);
   }
   return ledger;
 }
@@ -133,14 +133,14 @@ function foldBuild(ledger: Ledger, invocation: Invocation, live: boolean): void 
 
 function foldReport(state: NodeState, report: NodeReport, live: boolean): void {
   state.report = report;
-  state.reowed = false;
+  state.invalidated = false;
   if (isGoodStatus(report.status)) {
     state.outcome = "succeeded";
-    state.holeFrom = undefined;
+    state.gapFrom = undefined;
     return;
   }
   state.attempts++;
-  state.holeFrom = [state.holeFrom, report.first_batch].filter(Boolean).sort()[0];
+  state.gapFrom = [state.gapFrom, report.first_batch].filter(Boolean).sort()[0];
   if (report.status !== "started") {
     state.outcome = "failed";
     state.failure = report;
@@ -152,10 +152,10 @@ function foldReport(state: NodeState, report: NodeReport, live: boolean): void {
   }
 }
 
-function foldOwe(ledger: Ledger, ids: string[], resume: boolean): void {
+function foldInvalidation(ledger: Ledger, ids: string[], resume: boolean): void {
   for (const id of ids) {
     const state = stateOf(ledger, id);
-    state.reowed = true;
+    state.invalidated = true;
     if (state.outcome === "succeeded") state.outcome = "unbuilt";
   }
   if (!resume) return;

@@ -4,7 +4,7 @@ import { Graph } from "./graph.ts";
 import type { Ledger } from "./ledger.ts";
 import { countedNodes, type Plan } from "./plan.ts";
 
-export interface Hole {
+export interface BatchGap {
   id: string;
   /** The earliest batch that may be missing. */
   from: string;
@@ -20,13 +20,13 @@ export function batchStart(description: string): string | undefined {
   return `${year}-${month}-${day} ${hour}:00:00`;
 }
 
-function findHoles(plan: Plan, ledger: Ledger, build: string[]): Hole[] {
+function findBatchGaps(plan: Plan, ledger: Ledger, build: string[]): BatchGap[] {
   return build.flatMap((id) => {
     const state = ledger.nodes.get(id);
-    if (!state?.holeFrom || !plan.graph[id]?.traits.includes("microbatch")) return [];
+    if (!state?.gapFrom || !plan.graph[id]?.traits.includes("microbatch")) return [];
     // A retry whose batches all fail again says `error`, but still lists the earlier successes.
-    const canRetry = ["partial success", "error"].includes(state.report?.status ?? "") && !state.reowed;
-    return [{ id, from: state.holeFrom, retryOf: canRetry ? state.invocation : undefined }];
+    const canRetry = ["partial success", "error"].includes(state.report?.status ?? "") && !state.invalidated;
+    return [{ id, from: state.gapFrom, retryOf: canRetry ? state.invocation : undefined }];
   });
 }
 
@@ -34,17 +34,17 @@ function findHoles(plan: Plan, ledger: Ledger, build: string[]): Hole[] {
  * A hole needs flags of its own, so it gets a dbt process to itself: after whatever else can be built,
  * and before what depends on it.
  */
-export function nextProcess(plan: Plan, ledger: Ledger, build: string[]): { ids: string[]; hole?: Hole } {
-  const holes = findHoles(plan, ledger, build);
-  if (holes.length === 0) return { ids: build };
+export function nextProcess(plan: Plan, ledger: Ledger, build: string[]): { ids: string[]; gap?: BatchGap } {
+  const gaps = findBatchGaps(plan, ledger, build);
+  if (gaps.length === 0) return { ids: build };
   const graph = new Graph(plan.graph);
-  const behindHoles = graph.withDescendants(holes.map(({ id }) => id));
-  const others = build.filter((id) => !behindHoles.has(id));
+  const belowGaps = graph.withDescendants(gaps.map(({ id }) => id));
+  const others = build.filter((id) => !belowGaps.has(id));
   if (countedNodes(plan, others).length > 0) return { ids: others };
 
-  const below = graph.withDescendants(holes.flatMap(({ id }) => graph.childrenOf(id)));
-  const hole = holes.find(({ id }) => !below.has(id));
+  const below = graph.withDescendants(gaps.flatMap(({ id }) => graph.childrenOf(id)));
+  const gap = gaps.find(({ id }) => !below.has(id));
   const isItsUnitTest = (id: string): boolean =>
-    graph.typeOf(id) === "unit_test" && graph.parentsOf(id)[0] === hole?.id;
-  return { ids: build.filter((id) => id === hole?.id || isItsUnitTest(id)), hole };
+    graph.typeOf(id) === "unit_test" && graph.parentsOf(id)[0] === gap?.id;
+  return { ids: build.filter((id) => id === gap?.id || isItsUnitTest(id)), gap };
 }

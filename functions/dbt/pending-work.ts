@@ -9,7 +9,7 @@ const MAX_BACKOFF_MS = 3_600_000;
 
 export type Policy = Pick<Config, "retry" | "on_failure">;
 
-export interface Owed {
+export interface PendingWork {
   /** The exact nodes for the next dbt process. */
   build: string[];
   /** When the backoff ends; 0 when there is none. */
@@ -26,7 +26,12 @@ export interface Owed {
 }
 
 /** `closed` names the late sources whose nodes may not be built. */
-export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy: Policy): Owed {
+export function computePendingWork(
+  plan: Plan,
+  ledger: Ledger,
+  closed: string[],
+  policy: Policy,
+): PendingWork {
   const graph = new Graph(plan.graph);
   const unbuilt = countedNodes(plan).filter((id) => outcomeOf(ledger, id) !== "succeeded");
   const heldBy = (name: string): string[] => plan.holds[name]?.held ?? [];
@@ -58,17 +63,17 @@ export function whatIsOwed(plan: Plan, ledger: Ledger, closed: string[], policy:
     const cutShort = retrying.includes(DBT_ITSELF) ? new Set(due) : graph.withBlocked(retrying);
     due = due.filter((id) => cutShort.has(id) && ledger.nodes.get(id)?.intended);
   }
-  const hooksAreOwed = retrying.some((id) => isHook(id) || id === DBT_ITSELF);
-  if (due.length === 0 && hooksAreOwed && !halted) due = hookCarrier(plan, graph, isFree);
+  const hooksArePending = retrying.some((id) => isHook(id) || id === DBT_ITSELF);
+  if (due.length === 0 && hooksArePending && !halted) due = nodeToTriggerHooks(plan, graph, isFree);
 
   const build = completeBuildSet(plan, graph, ledger, due, isFree);
-  const stillOwed = new Set(unbuilt.filter((id) => !blocked.has(id)));
+  const stillPending = new Set(unbuilt.filter((id) => !blocked.has(id)));
   return {
     build,
     notBeforeMs: backoffEndMs(ledger, failures, build, policy.retry.backoff.ms),
     failures,
     blocked: unbuilt.filter((id) => blocked.has(id) && !failed.has(id)),
-    held: Object.fromEntries(closed.map((name) => [name, heldBy(name).filter((id) => stillOwed.has(id))])),
+    held: Object.fromEntries(closed.map((name) => [name, heldBy(name).filter((id) => stillPending.has(id))])),
     halted,
     complete: final.length === 0 && build.length === 0 && unbuilt.every((id) => held.has(id)),
   };
@@ -95,7 +100,7 @@ function completeBuildSet(
 }
 
 /** dbt runs hooks only around a node, so hooks that are owed alone take along the most harmless one. */
-function hookCarrier(plan: Plan, graph: Graph, isFree: (id: string) => boolean): string[] {
+function nodeToTriggerHooks(plan: Plan, graph: Graph, isFree: (id: string) => boolean): string[] {
   const candidates = countedNodes(plan).filter(isFree);
   const isLeaf = (id: string): boolean =>
     graph.childrenOf(id).every((child) => graph.typeOf(child) !== "model" || !isFree(child));
@@ -120,15 +125,15 @@ function backoffEndMs(ledger: Ledger, failures: Failure[], build: string[], back
 }
 
 /** What a resume owes beyond the unfinished nodes: `named` ones, the models whose tests failed, and all below. */
-export function owedOnResume(plan: Plan, ledger: Ledger, named: Iterable<string>): string[] {
+export function nodesToRebuildOnResume(plan: Plan, ledger: Ledger, named: Iterable<string>): string[] {
   const graph = new Graph(plan.graph);
   const tested = plan.planned
     .filter((id) => outcomeOf(ledger, id) !== "succeeded" && ledger.nodes.get(id)?.report?.status === "fail")
     .flatMap((id) => graph.parentsOf(id))
     // A source isn't ours to rebuild, and its other children owe nothing to its failed test.
     .filter((id) => graph.typeOf(id) !== "source");
-  const owed = graph.withDescendants([...named, ...tested]);
-  return plan.planned.filter((id) => owed.has(id));
+  const pending = graph.withDescendants([...named, ...tested]);
+  return plan.planned.filter((id) => pending.has(id));
 }
 
 /** Append-only incrementals that may hold some rows twice, because a try that may have committed was repeated. */

@@ -1,8 +1,8 @@
 // When a late source or a gate will arrive, given that it hasn't yet.
 
-import { type Night, type NightWait, startedOnSchedule } from "./run-timeline.ts";
+import { type RunTimeline, startedOnSchedule, type TimelineWait } from "./run-timeline.ts";
 import { ascending, median, outlook, type Quantiles, spread } from "./samples.ts";
-import type { Experience } from "./timing-history.ts";
+import type { TimingHistory } from "./timing-history.ts";
 
 const DAY_MS = 86_400_000;
 /** How many waits the usual time is taken from, so that it follows a drift. */
@@ -67,9 +67,9 @@ function asOfToday(samples: Sample[], today: string[]): number[] {
 
 /** Undefined when no past night tells anything about it. */
 export function expectArrival(
-  { arrivals }: Experience,
-  night: Night,
-  { name, checkedAtMs }: NightWait,
+  { arrivals }: TimingHistory,
+  night: RunTimeline,
+  { name, checkedAtMs }: TimelineWait,
 ): Arrival | undefined {
   const known = arrivals.filter(({ seconds }) => Object.hasOwn(seconds, name));
   if (known.length === 0) return undefined;

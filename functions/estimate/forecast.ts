@@ -3,11 +3,11 @@ import { outcomeOf } from "../dbt/ledger.ts";
 import { countedNodes } from "../dbt/plan.ts";
 import { isoTime } from "../ports/clock.ts";
 import { type Arrival, expectArrival } from "./arrivals.ts";
-import { playFutures } from "./outcomes.ts";
+import { simulateOutcomes } from "./outcomes.ts";
 import { type Exposure, remainingWork } from "./remaining.ts";
-import type { Night } from "./run-timeline.ts";
+import type { RunTimeline } from "./run-timeline.ts";
 import { ascending, quantile, sum } from "./samples.ts";
-import { durations, type Experience } from "./timing-history.ts";
+import { durations, type TimingHistory } from "./timing-history.ts";
 
 /** ISO times, none of them in the past. `earliest` to `latest` is meant to hold the truth on 80% of nights. */
 export interface Estimate {
@@ -39,7 +39,7 @@ export interface Forecast {
 }
 
 /** A run is `off-course` when it goes on, but its end won't be what makes the data ready. */
-export type Prospect = "on-course" | "off-course" | "ended";
+export type RunOutlook = "on-course" | "off-course" | "ended";
 
 /** Under the tenth that 80% leaves on each side, since freaks and drift make the past look surer than the future is. */
 const RANGE_TAIL = 0.08;
@@ -51,8 +51,8 @@ function rangeOf(timesMs: number[], nowMs: number): Estimate {
   return { ready_at: at(0.5), earliest: at(RANGE_TAIL), latest: at(1 - RANGE_TAIL) };
 }
 
-function percentDone(experience: Experience, { plan, ledger }: Night): number {
-  const [ids, usualSeconds] = [countedNodes(plan), durations(experience)];
+function percentDone(timingHistory: TimingHistory, { plan, ledger }: RunTimeline): number {
+  const [ids, usualSeconds] = [countedNodes(plan), durations(timingHistory)];
   const weight = (some: string[]): number => sum(some.map((id) => usualSeconds(id) + 0.001));
   const done = ids.filter((id) => outcomeOf(ledger, id) === "succeeded");
   if (done.length === ids.length) return ids.length > 0 ? 100 : 0;
@@ -60,31 +60,31 @@ function percentDone(experience: Experience, { plan, ledger }: Night): number {
 }
 
 export function forecast(
-  experience: Experience,
-  night: Night,
+  timingHistory: TimingHistory,
+  night: RunTimeline,
   nowMs: number,
-  prospect: Prospect = "on-course",
+  outlook: RunOutlook = "on-course",
 ): Forecast {
-  const closed = prospect === "ended" ? [] : night.waits.filter(({ state }) => state === "waiting");
+  const closed = outlook === "ended" ? [] : night.waits.filter(({ state }) => state === "waiting");
   const gates = closed.filter(({ kind }) => kind === "gate").map(({ name }) => name);
   const arrivals = new Map<string, Arrival>();
   for (const wait of closed) {
-    const arrival = expectArrival(experience, night, wait);
+    const arrival = expectArrival(timingHistory, night, wait);
     if (arrival) arrivals.set(wait.name, arrival);
   }
-  const remaining = remainingWork(experience, night, nowMs);
-  const canTell = prospect !== "ended" && experience.timings.length > 0;
-  const futures = canTell ? playFutures(experience, night, remaining, arrivals, nowMs) : [];
+  const remaining = remainingWork(timingHistory, night, nowMs);
+  const canTell = outlook !== "ended" && timingHistory.timings.length > 0;
+  const futures = canTell ? simulateOutcomes(timingHistory, night, remaining, arrivals, nowMs) : [];
   // Nothing can be said about what waits for something that was never seen to arrive.
   const estimateOf = (waitsFor: string[], timesMs: number[]): Estimate | null =>
     canTell && waitsFor.every((name) => arrivals.has(name)) ? rangeOf(timesMs, nowMs) : null;
 
   const describe = ({ id, holders, needs, abandoned }: Exposure, index: number): ExposureForecast => {
     const named = { unique_id: id, name: night.plan.graph[id]?.name ?? id };
-    const isOwed = needs.length > 0 || holders.length > 0;
-    if (abandoned || (isOwed && prospect === "ended"))
+    const isPending = needs.length > 0 || holders.length > 0;
+    if (abandoned || (isPending && outlook === "ended"))
       return { ...named, state: "blocked", waits_for: [], estimate: null };
-    if (!isOwed) return { ...named, state: "ready", waits_for: [], estimate: null };
+    if (!isPending) return { ...named, state: "ready", waits_for: [], estimate: null };
     const waits_for = [...gates, ...holders];
     const timesMs = futures.map(({ exposuresAtMs }) => exposuresAtMs[index] ?? nowMs);
     return { ...named, state: "pending", waits_for, estimate: estimateOf(waits_for, timesMs) };
@@ -92,8 +92,8 @@ export function forecast(
   const waits_for = closed.map(({ name }) => name);
   const endsMs = futures.map(({ endsAtMs }) => endsAtMs);
   return {
-    estimate: prospect === "on-course" ? estimateOf(waits_for, endsMs) : null,
-    percent_done: percentDone(experience, night),
+    estimate: outlook === "on-course" ? estimateOf(waits_for, endsMs) : null,
+    percent_done: percentDone(timingHistory, night),
     waits_for,
     later_than_ever: waits_for.filter((name) => arrivals.get(name)?.laterThanEver),
     exposures: remaining.exposures.map(describe),

@@ -2,15 +2,15 @@
 import { Graph } from "../dbt/graph.ts";
 import { type Invocation, isHook, type Ledger, type NodeReport } from "../dbt/ledger.ts";
 import { isoTime } from "../ports/clock.ts";
-import { lastBuiltAtMs, type Night, startedOnSchedule } from "./run-timeline.ts";
+import { lastBuiltAtMs, type RunTimeline, startedOnSchedule } from "./run-timeline.ts";
 import { typical } from "./samples.ts";
 import { linkTasks, schedule } from "./schedule.ts";
 import {
   ARRIVAL_NIGHTS,
   durations,
-  type Experience,
   TIMING_NIGHTS,
   type Timing,
+  type TimingHistory,
   usualThreads,
 } from "./timing-history.ts";
 
@@ -58,7 +58,7 @@ function stretchesOf(invocations: Invocation[]): Stretch[] {
   return stretches;
 }
 
-function timingOf(experience: Experience, night: Night, endedAtMs: number): Timing {
+function timingOf(timingHistory: TimingHistory, night: RunTimeline, endedAtMs: number): Timing {
   const { startedAtMs, plannedAtMs = startedAtMs, plan } = night;
   const invocations = night.ledger.invocations.filter(
     ({ started_at }) => Date.parse(started_at) >= startedAtMs,
@@ -70,13 +70,13 @@ function timingOf(experience: Experience, night: Night, endedAtMs: number): Timi
       ({ nodes, intended }) => new Set(intended.flatMap((id) => nodes[id]?.thread ?? [])).size,
     ),
   );
-  const [graph, expectedSeconds] = [new Graph(plan.graph), durations(experience)];
+  const [graph, expectedSeconds] = [new Graph(plan.graph), durations(timingHistory)];
   const paceOf = ({ ids, fromMs, toMs }: Stretch): number[] => {
     const work = ids
       .filter((id) => !graph.isEphemeral(id))
       .map((id) => ({ id, seconds: expectedSeconds(id), running: false }));
     const tasks = [...linkTasks(work, graph).values()];
-    const expected = schedule(tasks, night.threads ?? Math.max(threads, usualThreads(experience)));
+    const expected = schedule(tasks, night.threads ?? Math.max(threads, usualThreads(timingHistory)));
     return expected > 0 ? [rounded(secondsBetween(fromMs, toMs) / expected)] : [];
   };
   const leadOf = ({ launchedAtMs, fromMs }: Stretch, index: number): number => {
@@ -103,7 +103,7 @@ function timingOf(experience: Experience, night: Night, endedAtMs: number): Timi
   };
 }
 
-function arrivalsOf(night: Night): Experience["arrivals"][number] {
+function arrivalsOf(night: RunTimeline): TimingHistory["arrivals"][number] {
   const on_schedule = startedOnSchedule(night);
   const originMs = on_schedule ? night.scheduledAtMs : night.startedAtMs;
   const seconds = night.waits.flatMap(({ name, state, openedAtMs }): [string, number | null][] => {
@@ -120,15 +120,19 @@ function keepLatest<T extends { scheduled_at: string }>(kept: T[], added: T, mos
 }
 
 /** Adds a night that built its data. Learning one a second time changes nothing. */
-export function learnNight(experience: Experience, night: Night, endedAtMs: number): Experience {
+export function learnFromRun(
+  timingHistory: TimingHistory,
+  night: RunTimeline,
+  endedAtMs: number,
+): TimingHistory {
   // Nobody was watching the sources between a failure and its resume.
   const sawArrivals = !night.resumed && night.waits.length > 0;
   return {
-    ...experience,
+    ...timingHistory,
     arrivals: sawArrivals
-      ? keepLatest(experience.arrivals, arrivalsOf(night), ARRIVAL_NIGHTS)
-      : experience.arrivals,
-    timings: keepLatest(experience.timings, timingOf(experience, night, endedAtMs), TIMING_NIGHTS),
+      ? keepLatest(timingHistory.arrivals, arrivalsOf(night), ARRIVAL_NIGHTS)
+      : timingHistory.arrivals,
+    timings: keepLatest(timingHistory.timings, timingOf(timingHistory, night, endedAtMs), TIMING_NIGHTS),
   };
 }
 

@@ -1,25 +1,25 @@
 // Feeds the estimator from a stored run.
 import { foldLedger } from "../dbt/ledger.ts";
-import type { Owed } from "../dbt/pending-work.ts";
+import type { PendingWork } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import { messageOf } from "../lib/errors.ts";
-import { type Books, planKey } from "../runs/build-state.ts";
+import { type BuildState, planKey } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import type { RunRecord, Wait } from "../runs/record.ts";
 import { readRun } from "../runs/update.ts";
 import { failsTheRun, isClosed } from "../runs/waits.ts";
 import { readDocument } from "../store/documents.ts";
-import { type Forecast, forecast, type Prospect } from "./forecast.ts";
-import type { Night, NightWait } from "./run-timeline.ts";
-import { type Experience, experienceFormat, noExperience } from "./timing-history.ts";
+import { type Forecast, forecast, type RunOutlook } from "./forecast.ts";
+import type { RunTimeline, TimelineWait } from "./run-timeline.ts";
+import { emptyTimingHistory, type TimingHistory, timingHistoryFormat } from "./timing-history.ts";
 
 const PLANNING_STEP = "source-freshness";
 
-export const experienceKey = (job: string): string => `experience/${job}.json`;
+export const timingHistoryKey = (job: string): string => `experience/${job}.json`;
 
 const msOf = (time: string | null | undefined): number | undefined => (time ? Date.parse(time) : undefined);
 
-function nightWait(run: RunRecord, wait: Wait): NightWait[] {
+function nightWait(run: RunRecord, wait: Wait): TimelineWait[] {
   const { name, kind, state, settled_at } = wait;
   if (state === "idle") return [];
   if (state === "waiting") {
@@ -38,12 +38,16 @@ function nightWait(run: RunRecord, wait: Wait): NightWait[] {
 const isPlanning = (run: RunRecord): boolean => run.request.replans && run.plan?.attempt !== run.attempt;
 
 /** For a run that has no plan of its own. */
-export function blankBooks(plan: Plan = { graph: {}, planned: [], holds: {} }): Books {
+export function emptyBuildState(plan: Plan = { graph: {}, planned: [], holds: {} }): BuildState {
   return { plan, ledger: foldLedger([]) };
 }
 
 /** `owed` is left out where nothing is known to be abandoned. */
-export function nightOf({ run, job }: Pick<RunContext, "run" | "job">, books: Books, owed?: Owed): Night {
+export function timelineOf(
+  { run, job }: Pick<RunContext, "run" | "job">,
+  buildState: BuildState,
+  pending?: PendingWork,
+): RunTimeline {
   const startedAtMs = Date.parse(run.owner.since);
   const planning = run.steps[PLANNING_STEP];
   const givenUp = run.waits.filter((wait) => wait.state === "given-up" && isClosed(wait));
@@ -53,29 +57,29 @@ export function nightOf({ run, job }: Pick<RunContext, "run" | "job">, books: Bo
     runDate: run.run_date,
     startedAtMs,
     resumed: run.attempt > 1,
-    plan: books.plan,
+    plan: buildState.plan,
     plannedAtMs:
       isPlanning(run) || planning?.status === "running"
         ? undefined
         : Math.max(startedAtMs, msOf(planning?.finished_at) ?? 0),
-    ledger: books.ledger,
-    building: books.liveKey !== undefined,
+    ledger: buildState.ledger,
+    building: buildState.liveKey !== undefined,
     waits: run.waits.flatMap((wait) => nightWait(run, wait)),
     stepStartsMs: Object.fromEntries(steps.map(([name, step]) => [name, Date.parse(step.started_at)])),
     abandoned: new Set([
-      ...(owed?.blocked ?? []),
-      ...(owed?.failures ?? []).filter(({ state }) => state === "final").map(({ unique_id }) => unique_id),
-      ...(owed?.halted ? unbuiltAfter(books, owed) : []),
-      ...givenUp.flatMap(({ name }) => owed?.held[name] ?? []),
+      ...(pending?.blocked ?? []),
+      ...(pending?.failures ?? []).filter(({ state }) => state === "final").map(({ unique_id }) => unique_id),
+      ...(pending?.halted ? unbuiltAfter(buildState, pending) : []),
+      ...givenUp.flatMap(({ name }) => pending?.held[name] ?? []),
     ]),
-    notBeforeMs: books.liveKey === undefined ? (owed?.notBeforeMs ?? 0) : 0,
+    notBeforeMs: buildState.liveKey === undefined ? (pending?.notBeforeMs ?? 0) : 0,
     threads: job.dbt.threads,
   };
 }
 
 /** What a halt leaves unbuilt: all but the process that is running, and the last retries. */
-function unbuiltAfter({ plan, ledger, liveKey }: Books, owed: Owed): string[] {
-  const due = new Set([...owed.build, ...((liveKey && ledger.invocations.at(-1)?.intended) || [])]);
+function unbuiltAfter({ plan, ledger, liveKey }: BuildState, pending: PendingWork): string[] {
+  const due = new Set([...pending.build, ...((liveKey && ledger.invocations.at(-1)?.intended) || [])]);
   return plan.planned.filter(
     (id) =>
       !due.has(id) &&
@@ -84,15 +88,18 @@ function unbuiltAfter({ plan, ledger, liveKey }: Books, owed: Owed): string[] {
   );
 }
 
-async function latestPlan({ services, run }: RunContext, { timings }: Experience): Promise<Plan | undefined> {
+async function latestPlan(
+  { services, run }: RunContext,
+  { timings }: TimingHistory,
+): Promise<Plan | undefined> {
   const scheduled_at = timings.at(-1)?.scheduled_at;
   const earlier = scheduled_at ? await readRun(services, { job: run.job, scheduled_at }) : undefined;
   if (!earlier?.plan) return undefined;
   return readDocument(services.store, planKey(earlier, earlier.plan.attempt), planFormat);
 }
 
-function prospectOf(run: RunRecord, owed: Owed | undefined): Prospect {
-  const isFailing = run.waits.some(failsTheRun) || owed?.failures.some(({ state }) => state === "final");
+function outlookOf(run: RunRecord, pending: PendingWork | undefined): RunOutlook {
+  const isFailing = run.waits.some(failsTheRun) || pending?.failures.some(({ state }) => state === "final");
   if (run.ended_at !== null || run.halt) return "ended";
   return isFailing || run.request.step !== undefined ? "off-course" : "on-course";
 }
@@ -103,21 +110,21 @@ function prospectOf(run: RunRecord, owed: Owed | undefined): Prospect {
  */
 export async function forecastRun(
   context: RunContext,
-  books: Books | undefined,
-  owed: Owed | undefined,
+  buildState: BuildState | undefined,
+  pending: PendingWork | undefined,
   { asIfEnded = false } = {},
 ): Promise<Forecast> {
   const { run, services, clock } = context;
   // A resume forgives every failure, which the ledger shows only once it has planned.
-  const standing = isPlanning(run) ? undefined : owed;
-  const prospect = asIfEnded ? "ended" : prospectOf(run, standing);
-  let [experience, plan] = [noExperience(), books?.plan];
+  const standing = isPlanning(run) ? undefined : pending;
+  const outlook = asIfEnded ? "ended" : outlookOf(run, standing);
+  let [timingHistory, plan] = [emptyTimingHistory(), buildState?.plan];
   try {
-    if (prospect !== "ended" || !owed?.complete) {
-      experience =
-        (await readDocument(services.store, experienceKey(run.job), experienceFormat)) ?? experience;
+    if (outlook !== "ended" || !pending?.complete) {
+      timingHistory =
+        (await readDocument(services.store, timingHistoryKey(run.job), timingHistoryFormat)) ?? timingHistory;
     }
-    if (prospect !== "ended") plan ??= await latestPlan(context, experience);
+    if (outlook !== "ended") plan ??= await latestPlan(context, timingHistory);
   } catch (error) {
     context.log({
       severity: "WARNING",
@@ -126,9 +133,9 @@ export async function forecastRun(
     });
   }
   return forecast(
-    plan ? experience : noExperience(),
-    nightOf(context, books ?? blankBooks(plan), standing),
+    plan ? timingHistory : emptyTimingHistory(),
+    timelineOf(context, buildState ?? emptyBuildState(plan), standing),
     clock.nowMs(),
-    prospect,
+    outlook,
   );
 }

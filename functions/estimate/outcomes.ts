@@ -1,9 +1,9 @@
 // Plays the rest of the night many times over, each time with other luck.
 import type { Arrival } from "./arrivals.ts";
 import type { Batch, Remaining } from "./remaining.ts";
-import { lastBuiltAtMs, type Night } from "./run-timeline.ts";
-import { ascending, outlook, type Quantiles, quantile, withoutFreak } from "./samples.ts";
-import type { Experience, Timing } from "./timing-history.ts";
+import { lastBuiltAtMs, type RunTimeline } from "./run-timeline.ts";
+import { ascending, dropOutlier, outlook, type Quantiles, quantile } from "./samples.ts";
+import type { Timing, TimingHistory } from "./timing-history.ts";
 
 const FUTURES = 127;
 /** Stands beside the recorded paces, so that a night or two can neither skew the estimate nor narrow it. */
@@ -11,7 +11,7 @@ const ASSUMED_PACES = [0.85, 0.95, 1, 1.07, 1.3];
 const RECENT_NIGHTS = 20;
 
 /** In epoch milliseconds. */
-export interface Future {
+export interface SimulatedOutcome {
   endsAtMs: number;
   /** In the order of `Remaining.exposures`. */
   exposuresAtMs: number[];
@@ -31,7 +31,7 @@ function endOf(samples: number[], sinceMs: number, nowMs: number): Quantiles {
 }
 
 /** The run's end once all is built, counted from the latest step that past nights also had. */
-function closingEnd(timings: Timing[], night: Night, builtAtMs: number, nowMs: number): Quantiles {
+function closingEnd(timings: Timing[], night: RunTimeline, builtAtMs: number, nowMs: number): Quantiles {
   const begun = Object.entries(night.stepStartsMs).filter(([, atMs]) => atMs >= builtAtMs);
   for (const [step, atMs] of begun.sort((a, b) => b[1] - a[1])) {
     const samples = timings.flatMap(({ from_step_seconds }) => from_step_seconds[step] ?? []);
@@ -45,22 +45,22 @@ function closingEnd(timings: Timing[], night: Night, builtAtMs: number, nowMs: n
 }
 
 /** Sorted. A freak night has several slow stretches, so it is judged by night. */
-function pacesOf({ timings }: Experience): number[] {
+function pacesOf({ timings }: TimingHistory): number[] {
   const slowest = [...ASSUMED_PACES, ...timings.map(({ paces }) => Math.max(0, ...paces))];
-  const limit = withoutFreak(ascending(slowest)).at(-1) ?? 1;
+  const limit = dropOutlier(ascending(slowest)).at(-1) ?? 1;
   return ascending([...ASSUMED_PACES, ...timings.flatMap(({ paces }) => paces)]).filter(
     (pace) => pace <= limit,
   );
 }
 
-export function playFutures(
-  experience: Experience,
-  night: Night,
+export function simulateOutcomes(
+  timingHistory: TimingHistory,
+  night: RunTimeline,
   { live, batches, exposures, phase }: Remaining,
   arrivals: Map<string, Arrival>,
   nowMs: number,
-): Future[] {
-  const timings = experience.timings.slice(-RECENT_NIGHTS);
+): SimulatedOutcome[] {
+  const timings = timingHistory.timings.slice(-RECENT_NIGHTS);
   const builtAtMs = lastBuiltAtMs(night);
   const freeSinceMs = Math.max(
     builtAtMs ?? night.plannedAtMs ?? nowMs,
@@ -80,10 +80,10 @@ export function playFutures(
   );
   const closing = outlook(timings.map(({ closing_seconds }) => closing_seconds));
   const begunClosingEnd = closingEnd(timings, night, freeSinceMs, nowMs);
-  const paces = pacesOf(experience);
+  const paces = pacesOf(timingHistory);
   const closed = night.waits.filter(({ state }) => state === "waiting");
 
-  return Array.from({ length: FUTURES }, (_, future): Future => {
+  return Array.from({ length: FUTURES }, (_, future): SimulatedOutcome => {
     const opensAtMs = new Map(
       closed.map(({ name, waivedAtMs = Infinity }, index) => {
         const atMs = arrivals.get(name)?.at(luck(future, 4 + index)) ?? nowMs;

@@ -3,16 +3,16 @@ import { Graph } from "../dbt/graph.ts";
 import { type Invocation, outcomeOf } from "../dbt/ledger.ts";
 import { countedNodes } from "../dbt/plan.ts";
 import { secondsOf } from "./learn.ts";
-import type { Night } from "./run-timeline.ts";
+import type { RunTimeline } from "./run-timeline.ts";
 import { sum } from "./samples.ts";
-import { linkTasks, prerequisites, schedule, type Task } from "./schedule.ts";
-import { durations, type Experience, usualThreads } from "./timing-history.ts";
+import { linkTasks, prerequisites, type ScheduledNode, schedule } from "./schedule.ts";
+import { durations, type TimingHistory, usualThreads } from "./timing-history.ts";
 
 /** Nodes that the same sources hold, and that one dbt process therefore takes together. */
 export interface Batch {
   key: string;
   holders: string[];
-  tasks: Task[];
+  tasks: ScheduledNode[];
 }
 
 /** One dbt process, in seconds from its first node. */
@@ -26,7 +26,7 @@ export interface Exposure {
   id: string;
   /** The closed sources above it. */
   holders: string[];
-  needs: Task[];
+  needs: ScheduledNode[];
   abandoned: boolean;
 }
 
@@ -53,17 +53,19 @@ function paceSoFar({ intended, nodes }: Invocation, usualSeconds: (id: string) =
   return (sum(done.map(({ actual }) => actual)) + doubt) / (sum(done.map(({ usual }) => usual)) + doubt) || 1;
 }
 
-export function remainingWork(experience: Experience, night: Night, nowMs: number): Remaining {
+export function remainingWork(timingHistory: TimingHistory, night: RunTimeline, nowMs: number): Remaining {
   const { plan, ledger, abandoned } = night;
   const graph = new Graph(plan.graph);
-  const usualSeconds = durations(experience);
+  const usualSeconds = durations(timingHistory);
   const invocation = night.building ? ledger.invocations.at(-1) : undefined;
   const intended = new Set(invocation?.intended);
   const pace = invocation ? paceSoFar(invocation, usualSeconds) : 1;
 
-  const owed = countedNodes(plan).filter((id) => outcomeOf(ledger, id) !== "succeeded" && !abandoned.has(id));
+  const pending = countedNodes(plan).filter(
+    (id) => outcomeOf(ledger, id) !== "succeeded" && !abandoned.has(id),
+  );
   const tasks = linkTasks(
-    owed.map((id) => {
+    pending.map((id) => {
       const seconds = usualSeconds(id) * (intended.has(id) ? pace : 1);
       if (outcomeOf(ledger, id) !== "running") return { id, seconds, running: false };
       const elapsed = Math.max(0, nowMs - Date.parse(invocation?.nodes[id]?.started_at ?? "")) / 1000 || 0;
@@ -79,7 +81,7 @@ export function remainingWork(experience: Experience, night: Night, nowMs: numbe
     closed.filter(({ below }) => below.has(id)).map(({ name }) => name);
   // What failed in the running process, and what it holds back, is left for the retry.
   const forRetry = graph.withBlocked(
-    owed.filter((id) => invocation?.nodes[id] && outcomeOf(ledger, id) === "failed"),
+    pending.filter((id) => invocation?.nodes[id] && outcomeOf(ledger, id) === "failed"),
   );
   const liveBatch: Batch = { key: "live", holders: [], tasks: [] };
   const batches = new Map<string, Batch>();
@@ -105,14 +107,17 @@ export function remainingWork(experience: Experience, night: Night, nowMs: numbe
       abandoned: lost.has(id),
     }));
 
-  const threads = night.threads ?? usualThreads(experience);
+  const threads = night.threads ?? usualThreads(timingHistory);
   const phases = new Map<string, Phase>();
   const phase = (together: Batch[]): Phase => {
     const key = together.map((batch) => batch.key).join();
     const known = phases.get(key);
     if (known) return known;
     for (const { needs } of exposures) for (const task of needs) task.endsAt = -1;
-    const seconds = schedule(([] as Task[]).concat(...together.map((batch) => batch.tasks)), threads);
+    const seconds = schedule(
+      ([] as ScheduledNode[]).concat(...together.map((batch) => batch.tasks)),
+      threads,
+    );
     const exposureSeconds = exposures.map(({ needs }) =>
       needs.reduce((last, t) => Math.max(last, t.endsAt), -1),
     );

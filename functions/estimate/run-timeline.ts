@@ -1,7 +1,7 @@
 import type { Ledger } from "../dbt/ledger.ts";
 import type { Plan } from "../dbt/plan.ts";
 
-export interface NightWait {
+export interface TimelineWait {
   name: string;
   kind: "gate" | "source";
   /** `at-start` was never waited for. `waived` was released or given up, so its arrival is unknown. */
@@ -15,7 +15,7 @@ export interface NightWait {
 }
 
 /** What is known of one run, under way or ended. Times are those of its latest attempt. */
-export interface Night {
+export interface RunTimeline {
   scheduledAtMs: number;
   runDate: string;
   startedAtMs: number;
@@ -26,7 +26,7 @@ export interface Night {
   ledger: Ledger;
   /** The last invocation of the ledger is still running. */
   building: boolean;
-  waits: NightWait[];
+  waits: TimelineWait[];
   /** When each step began. */
   stepStartsMs: Record<string, number>;
   /** Nodes that this run will not build, after a final failure or a source that was given up. */
@@ -39,12 +39,12 @@ export interface Night {
 
 const ON_SCHEDULE_MS = 30 * 60_000;
 
-export function startedOnSchedule(night: Night): boolean {
+export function startedOnSchedule(night: RunTimeline): boolean {
   return Math.abs(night.startedAtMs - night.scheduledAtMs) <= ON_SCHEDULE_MS;
 }
 
 /** When the latest attempt's last node ended; undefined when it has built nothing. */
-export function lastBuiltAtMs({ ledger, startedAtMs }: Night): number | undefined {
+export function lastBuiltAtMs({ ledger, startedAtMs }: RunTimeline): number | undefined {
   let latest = "";
   for (const { report } of ledger.nodes.values()) {
     if (report?.finished_at && report.finished_at > latest) latest = report.finished_at;

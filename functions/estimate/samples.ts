@@ -29,7 +29,7 @@ export function spread(values: readonly number[]): number {
 }
 
 /** One sample far beyond all others is a freak. Two are a pattern, and stay. */
-export function withoutFreak(sorted: number[]): number[] {
+export function dropOutlier(sorted: number[]): number[] {
   if (sorted.length < 3) return sorted;
   const middle = quantile(sorted, 0.5);
   const [second = 0, top = 0] = sorted.slice(-2);
@@ -48,7 +48,7 @@ const MAX_PROBABILITY = 1 - 1e-12;
  * still count. When they are too few to make a range, a smooth curve around the median makes up the number.
  */
 export function outlook(samples: readonly number[], elapsed = 0): Quantiles {
-  const sorted = withoutFreak(ascending(samples));
+  const sorted = dropOutlier(ascending(samples));
   const longer = sorted.filter((sample) => sample > elapsed);
   const middle = quantile(sorted, 0.5);
   const scale = Math.max(spread(sorted), Math.abs(middle) * (0.02 + 0.15 / Math.max(1, sorted.length)), 0.01);

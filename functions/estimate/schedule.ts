@@ -1,13 +1,13 @@
 // Plays dbt's scheduler: each free thread takes the shallowest node whose prerequisites are built.
 import type { Graph } from "../dbt/graph.ts";
 
-export interface Task {
+export interface ScheduledNode {
   id: string;
   seconds: number;
   /** It has a thread already. */
   running: boolean;
   /** The tasks that wait for it. */
-  next: Task[];
+  next: ScheduledNode[];
   depth: number;
   /** Scratch space of `schedule`, which runs too often to afford maps. */
   unmet: number;
@@ -39,8 +39,11 @@ export function prerequisites(graph: Graph, among: { has(id: string): boolean })
   };
 }
 
-export function linkTasks(work: Pick<Task, "id" | "seconds" | "running">[], graph: Graph): Map<string, Task> {
-  const tasks = new Map<string, Task>();
+export function linkTasks(
+  work: Pick<ScheduledNode, "id" | "seconds" | "running">[],
+  graph: Graph,
+): Map<string, ScheduledNode> {
+  const tasks = new Map<string, ScheduledNode>();
   for (const { id, seconds, running } of work) {
     tasks.set(id, { id, seconds, running, next: [], depth: 0, unmet: 0, endsAt: 0 });
   }
@@ -62,21 +65,21 @@ export function linkTasks(work: Pick<Task, "id" | "seconds" | "running">[], grap
 }
 
 /** Sets `endsAt` on each task of one dbt process, in seconds from its first node, and returns the last. */
-export function schedule(tasks: readonly Task[], threads: number): number {
+export function schedule(tasks: readonly ScheduledNode[], threads: number): number {
   // A task outside this process counts down from zero, and so never becomes ready.
   for (const task of tasks) for (const child of task.next) child.unmet = 0;
   for (const task of tasks) task.unmet = 1;
   for (const task of tasks) for (const child of task.next) if (child.unmet > 0) child.unmet++;
 
-  const readyByDepth: Task[][] = [];
-  const busy: Task[] = [];
+  const readyByDepth: ScheduledNode[][] = [];
+  const busy: ScheduledNode[] = [];
   let now = 0;
-  const begin = (task: Task): void => {
+  const begin = (task: ScheduledNode): void => {
     task.endsAt = now + task.seconds;
     const later = busy.findIndex(({ endsAt }) => endsAt < task.endsAt);
     busy.splice(later < 0 ? busy.length : later, 0, task);
   };
-  const release = (task: Task): void => {
+  const release = (task: ScheduledNode): void => {
     if (--task.unmet !== 0) return;
     while (readyByDepth.length <= task.depth) readyByDepth.push([]);
     if (task.running) begin(task);

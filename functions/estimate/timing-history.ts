@@ -10,7 +10,7 @@ export const DURATION_NIGHTS = 5;
 
 const secondsByName = z.record(z.string(), z.number());
 
-export const experienceFormat = defineFormat(1, {
+export const timingHistoryFormat = defineFormat(1, {
   /** Oldest first, as is `timings`. */
   arrivals: z.array(
     z.object({
@@ -40,13 +40,13 @@ export const experienceFormat = defineFormat(1, {
   node_seconds: secondsByName,
 });
 
-export type Experience = DocumentOf<typeof experienceFormat>;
-export type Timing = Experience["timings"][number];
+export type TimingHistory = DocumentOf<typeof timingHistoryFormat>;
+export type Timing = TimingHistory["timings"][number];
 
-export const noExperience = (): Experience => ({ arrivals: [], timings: [], node_seconds: {} });
+export const emptyTimingHistory = (): TimingHistory => ({ arrivals: [], timings: [], node_seconds: {} });
 
 /** A node's expected seconds. A new one is taken to be like the others of its type. */
-export function durations({ node_seconds }: Experience): (id: string) => number {
+export function durations({ node_seconds }: TimingHistory): (id: string) => number {
   const byType = new Map<string, number>();
   return (id) => {
     const own = node_seconds[id];
@@ -61,6 +61,6 @@ export function durations({ node_seconds }: Experience): (id: string) => number 
 }
 
 /** The profile's threads aren't known outside dbt's job, but the most that recent nights used are. */
-export function usualThreads({ timings }: Experience): number {
+export function usualThreads({ timings }: TimingHistory): number {
   return Math.max(1, ...timings.slice(-3).map(({ threads }) => threads));
 }

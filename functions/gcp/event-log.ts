@@ -16,20 +16,20 @@ interface InsertAnswer {
   insertErrors?: { index: number; errors: { reason?: string; message?: string }[] }[];
 }
 
-interface Refusal {
+interface RejectedRow {
   row: EventRow;
   /** No later try can insert it. */
   isInvalid: boolean;
   why?: string;
 }
 
-function describe(refusals: Refusal[]): string {
+function describe(refusals: RejectedRow[]): string {
   const each = refusals.map(({ row, why }) => `${row.event_id} (${why})`);
   return `${count(refusals.length, "event")} for ${EVENTS_TABLE}: ${listSome(each, 3)}`;
 }
 
 /** Not `table.insert`, which takes an answer that isn't JSON for success. An answer of 200 can still refuse rows. */
-async function insertOnce(api: BigQueryApi, dataset: string, rows: EventRow[]): Promise<Refusal[]> {
+async function insertOnce(api: BigQueryApi, dataset: string, rows: EventRow[]): Promise<RejectedRow[]> {
   const { insertErrors = [] } = await api.request<InsertAnswer>({
     method: "POST",
     uri: `/datasets/${dataset}/tables/${EVENTS_TABLE}/insertAll`,
@@ -52,15 +52,15 @@ async function insertOnce(api: BigQueryApi, dataset: string, rows: EventRow[]): 
 }
 
 /** Inserts every row that can be, and returns those that never will. */
-async function insert(api: BigQueryApi, dataset: string, rows: EventRow[]): Promise<Refusal[]> {
-  const invalid: Refusal[] = [];
-  let owed = rows;
+async function insert(api: BigQueryApi, dataset: string, rows: EventRow[]): Promise<RejectedRow[]> {
+  const invalid: RejectedRow[] = [];
+  let pending = rows;
   await withRetries(async () => {
-    const refusals = await insertOnce(api, dataset, owed);
+    const refusals = await insertOnce(api, dataset, pending);
     invalid.push(...refusals.filter(({ isInvalid }) => isInvalid));
     const passing = refusals.filter(({ isInvalid }) => !isInvalid);
-    owed = passing.map(({ row }) => row);
-    if (owed.length > 0)
+    pending = passing.map(({ row }) => row);
+    if (pending.length > 0)
       throw Object.assign(new Error(`BigQuery didn't take ${describe(passing)}`), { code: 503 });
   });
   return invalid;
@@ -73,7 +73,7 @@ export function bigQueryEventLog(cloud: CloudEnvironment): EventLog {
   });
   return {
     async append(rows) {
-      const invalid: Refusal[] = [];
+      const invalid: RejectedRow[] = [];
       for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
         invalid.push(...(await insert(api, dataset, rows.slice(start, start + ROWS_PER_INSERT))));
       }

@@ -6,7 +6,7 @@ import { generatedClientOptions, lazily } from "./client-options.ts";
 import { type CloudEnvironment, isReleaseJob, regionPath } from "./environment.ts";
 import { isNotFound, withRetries } from "./retry.ts";
 
-type Execution = protos.google.cloud.run.v2.IExecution;
+type CloudRunExecution = protos.google.cloud.run.v2.IExecution;
 
 const CALL_OPTIONS = { timeout: 30_000 };
 
@@ -27,7 +27,7 @@ function handleOf(executionName: string | null | undefined): string {
   return `${job}/${execution}`;
 }
 
-function hasEnded({ completionTime, runningCount, conditions }: Execution): boolean {
+function hasEnded({ completionTime, runningCount, conditions }: CloudRunExecution): boolean {
   if (completionTime) return true;
   // One that failed before any task began may have no completion time.
   const failed = conditions?.some(({ type, state }) => type === "Completed" && state === "CONDITION_FAILED");
@@ -82,7 +82,7 @@ export function cloudRunJobs(cloud: CloudEnvironment): Jobs {
         },
         CALL_OPTIONS,
       );
-      return handleOf((operation.metadata as Execution | null)?.name);
+      return handleOf((operation.metadata as CloudRunExecution | null)?.name);
     },
     liveness,
     async cancel(handle) {

@@ -23,7 +23,7 @@ export interface GooglePlatform extends Platform {
   executions: WorkflowExecutions;
 }
 
-export interface Surroundings {
+export interface PlatformOptions {
   env: Env;
   log: Log;
   configDir: string;
@@ -48,7 +48,7 @@ async function openWarehouse(cloud: CloudEnvironment, config: Config): Promise<W
 }
 
 /** The platforms that the returned function makes share their clients, and so their connections and tokens. */
-export function googlePlatforms(cloud: CloudEnvironment): (surroundings: Surroundings) => GooglePlatform {
+export function googlePlatforms(cloud: CloudEnvironment): (surroundings: PlatformOptions) => GooglePlatform {
   const store = gcsStore(cloud);
   const shared = {
     store,
@@ -63,7 +63,7 @@ export function googlePlatforms(cloud: CloudEnvironment): (surroundings: Surroun
     log,
     configDir,
     clock: systemClock,
-    withholdsEffects: false,
+    suppressEffects: false,
     simulationPace: SIMULATION_PACE,
     commandFlags: ["--cloud"],
     currentRelease: () => readCurrentRelease(store),

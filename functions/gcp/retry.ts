@@ -7,7 +7,7 @@ const BROKEN_CONNECTION =
   /^(ECONN\w+|EPIPE|ETIMEDOUT|EAI_AGAIN|ENOTFOUND|ENETUNREACH|ERR_STREAM_PREMATURE_CLOSE)$/;
 const GRPC_NOT_FOUND = 5;
 
-export interface Patience {
+export interface GoogleRetryOptions {
   retries: number;
   /** Each wait is between this and twice this, and grows by half each time, up to ten seconds. */
   firstWaitMs: number;
@@ -22,7 +22,7 @@ export function isNotFound(error: unknown): boolean {
 }
 
 /** Whether the same request may well succeed in a moment. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   const code = codeOf(error);
   if (typeof code === "number") return [...PASSING_HTTP_STATUSES, ...PASSING_GRPC_CODES].includes(code);
   const timedOut = (error as { type?: unknown } | undefined)?.type === "request-timeout";
@@ -32,7 +32,7 @@ export function isPassing(error: unknown): boolean {
 /** Repeats a request that is safe to repeat. `attempt` counts from 1. */
 export function withRetries<Result>(
   request: (attempt: number) => Promise<Result>,
-  { retries, firstWaitMs }: Patience = { retries: 3, firstWaitMs: 250 },
+  { retries, firstWaitMs }: GoogleRetryOptions = { retries: 3, firstWaitMs: 250 },
 ): Promise<Result> {
   return pRetry(request, {
     retries,
@@ -40,6 +40,6 @@ export function withRetries<Result>(
     maxTimeout: 10_000,
     factor: 1.5,
     randomize: true,
-    shouldRetry: ({ error }) => isPassing(error),
+    shouldRetry: ({ error }) => isTransient(error),
   });
 }

@@ -4,13 +4,13 @@ import { dirname } from "node:path";
 import { text as readText } from "node:stream/consumers";
 import type { Bucket, GetFilesOptions, StorageOptions } from "@google-cloud/storage";
 import pLimit from "p-limit";
-import { type Store, StoreConflict, type StoredText, type WriteCondition } from "../ports/store.ts";
+import { type Store, StoreConflictError, type StoredText, type WriteCondition } from "../ports/store.ts";
 import { clientOptions, lazily } from "./client-options.ts";
 import { type CloudEnvironment, resourceNames } from "./environment.ts";
-import { codeOf, isNotFound, type Patience, withRetries } from "./retry.ts";
+import { codeOf, type GoogleRetryOptions, isNotFound, withRetries } from "./retry.ts";
 
 // An object takes one write a second, and parallel steps queue for their run's record. This lasts over a minute.
-const STORE_PATIENCE: Patience = { retries: 14, firstWaitMs: 350 };
+const STORE_RETRY_OPTIONS: GoogleRetryOptions = { retries: 14, firstWaitMs: 350 };
 const DELETES_AT_ONCE = 16;
 
 async function unlessMissing<Result>(request: Promise<Result>): Promise<Result | undefined> {
@@ -38,7 +38,10 @@ function contentType(key: string): string {
   return key.endsWith(".json") ? "application/json" : "text/plain; charset=utf-8";
 }
 
-export function gcsStore(cloud: CloudEnvironment, patience: Patience = STORE_PATIENCE): Store {
+export function gcsStore(
+  cloud: CloudEnvironment,
+  retryOptions: GoogleRetryOptions = STORE_RETRY_OPTIONS,
+): Store {
   const bucketName = resourceNames(cloud).bucket;
   const openBucket = lazily(async () => {
     const { Storage } = await import("@google-cloud/storage");
@@ -51,7 +54,7 @@ export function gcsStore(cloud: CloudEnvironment, patience: Patience = STORE_PAT
     send: (bucket: Bucket, attempt: number) => Promise<Result>,
   ): Promise<Result> {
     const bucket = await openBucket();
-    return withRetries((attempt) => send(bucket, attempt), patience);
+    return withRetries((attempt) => send(bucket, attempt), retryOptions);
   }
 
   async function write(key: string, text: string, condition?: WriteCondition): Promise<void> {
@@ -73,7 +76,7 @@ export function gcsStore(cloud: CloudEnvironment, patience: Patience = STORE_PAT
       } catch (error) {
         if (codeOf(error) !== 412) throw error;
         const latest = attempt > 1 ? await unlessMissing(bucket.file(key).getMetadata()) : undefined;
-        if (latest?.[0].metadata?.writeId !== writeId) throw new StoreConflict(key);
+        if (latest?.[0].metadata?.writeId !== writeId) throw new StoreConflictError(key);
       }
     });
   }

@@ -9,7 +9,7 @@ import { workCallSchema } from "../runner/claims.ts";
 import { answerWithoutWork, perform } from "../runner/perform.ts";
 import { openRun } from "../runs/context.ts";
 import { servicesFor } from "../runs/services.ts";
-import { Disowned } from "../runs/update.ts";
+import { OwnershipLostError } from "../runs/update.ts";
 import { workSpec } from "../steps/registry.ts";
 
 export interface HttpAnswer {
@@ -23,7 +23,7 @@ export async function handleCall(platform: Platform, name: string, body: unknown
     return { code: 200, body: await answerCall(platform, name, body) };
   } catch (error) {
     const message = redactor(platform.env)(messageOf(error));
-    if (error instanceof Disowned) return { code: 410, body: { error: message } };
+    if (error instanceof OwnershipLostError) return { code: 410, body: { error: message } };
     if (error instanceof UsageError) return { code: 400, body: { error: message } };
     if (error instanceof PermanentError) return { code: 422, body: { error: message } };
     platform.log({ severity: "ERROR", message, step: name });
@@ -48,6 +48,6 @@ export async function runJob(platform: Platform, request: unknown, job: JobProce
     const context = await openRun(servicesFor(platform, run.mode), run);
     await perform(context, workSpec(step, context.config), key, job);
   } catch (error) {
-    if (!(error instanceof Disowned)) throw error;
+    if (!(error instanceof OwnershipLostError)) throw error;
   }
 }

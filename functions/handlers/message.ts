@@ -9,7 +9,7 @@ const deliverySchema = z.object({
   }),
 });
 
-export interface Message {
+export interface PubSubMessage {
   id: string;
   data: Uint8Array;
   attributes: Record<string, string>;
@@ -17,7 +17,7 @@ export interface Message {
 }
 
 /** The Pub/Sub message in a CloudEvent's data. Google writes this envelope, so a fault in it is not the sender's. */
-export function messageIn(delivery: unknown): Message {
+export function messageIn(delivery: unknown): PubSubMessage {
   const { data, attributes, messageId, publishTime } = deliverySchema.parse(delivery).message;
   return {
     id: messageId,

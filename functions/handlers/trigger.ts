@@ -6,9 +6,13 @@ import { messageOf, PermanentError, UsageError } from "../lib/errors.ts";
 import { redactor } from "../lib/secrets.ts";
 import type { Platform } from "../ports/platform.ts";
 import { writeDocument } from "../store/documents.ts";
-import { type Message, messageIn } from "./message.ts";
+import { messageIn, type PubSubMessage } from "./message.ts";
 
-async function carryOut(platform: Platform, message: Message, fromScheduler: boolean): Promise<StoredReply> {
+async function carryOut(
+  platform: Platform,
+  message: PubSubMessage,
+  fromScheduler: boolean,
+): Promise<StoredReply> {
   const origin = {
     by: fromScheduler ? "Cloud Scheduler" : "Pub/Sub",
     publishedAt: message.publishedAt,

@@ -4,7 +4,7 @@ import type { Env } from "../lib/env.ts";
 import { PermanentError } from "../lib/errors.ts";
 import { type Github, githubClient } from "./github.ts";
 import { type Hightouch, hightouchClient } from "./hightouch.ts";
-import type { Patience } from "./http.ts";
+import type { RetryOptions } from "./http.ts";
 
 export const HIGHTOUCH_NOT_CONFIGURED = "Hightouch is not configured";
 
@@ -14,10 +14,10 @@ function secret(env: Env, variable: string, section: string): string {
   return value;
 }
 
-export function connectHightouch(env: Env, config: HightouchConfig, patience?: Patience): Hightouch {
-  return hightouchClient(config.url, secret(env, "HIGHTOUCH_API_KEY", "hightouch"), patience);
+export function connectHightouch(env: Env, config: HightouchConfig, retryOptions?: RetryOptions): Hightouch {
+  return hightouchClient(config.url, secret(env, "HIGHTOUCH_API_KEY", "hightouch"), retryOptions);
 }
 
-export function connectGithub(env: Env, config: GithubConfig, patience?: Patience): Github {
-  return githubClient(config, secret(env, "GITHUB_TOKEN", "github"), patience);
+export function connectGithub(env: Env, config: GithubConfig, retryOptions?: RetryOptions): Github {
+  return githubClient(config, secret(env, "GITHUB_TOKEN", "github"), retryOptions);
 }

@@ -1,8 +1,8 @@
 // The few GitHub calls that make a pull request. Each can be repeated.
 import * as z from "zod";
 import type { GithubConfig } from "../config/integrations/github.ts";
-import { type Answer, httpClient, type Patience, readJson } from "./http.ts";
-import { BadAnswer, ServiceError, statusTrouble } from "./service-error.ts";
+import { type HttpResponse, httpClient, type RetryOptions, readJson } from "./http.ts";
+import { BadResponseError, ServiceError, statusFailure } from "./service-error.ts";
 
 const refSchema = z.object({ object: z.object({ sha: z.string() }) });
 // A folder, a link and a file over 1 MB each fail this.
@@ -33,13 +33,13 @@ export interface Github {
 const encodePath = (path: string): string => path.split("/").map(encodeURIComponent).join("/");
 
 /** 422 is also how GitHub says that the thing is there already. */
-function alreadyExists(answer: Answer): boolean {
+function alreadyExists(answer: HttpResponse): boolean {
   if (answer.status !== 422) return false;
   if (answer.text.includes("already exists")) return true;
-  throw new BadAnswer(statusTrouble(answer));
+  throw new BadResponseError(statusFailure(answer));
 }
 
-export function githubClient(config: GithubConfig, token: string, patience: Patience = {}): Github {
+export function githubClient(config: GithubConfig, token: string, retryOptions: RetryOptions = {}): Github {
   const { repository, branch: base } = config;
   const http = httpClient({
     name: "GitHub",
@@ -51,7 +51,7 @@ export function githubClient(config: GithubConfig, token: string, patience: Pati
     },
     secrets: [token],
     keyName: "$GITHUB_TOKEN",
-    ...patience,
+    ...retryOptions,
   });
 
   async function openPullFrom(branch: string): Promise<PullRequest | undefined> {

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { httpClient, type Patience, readJson } from "./http.ts";
+import { httpClient, type RetryOptions, readJson } from "./http.ts";
 import { ServiceError } from "./service-error.ts";
 
 const PAGE_SIZE = 100;
@@ -29,7 +29,7 @@ export interface Hightouch {
   trigger(syncId: string): Promise<string>;
 }
 
-export function hightouchClient(url: string, apiKey: string, patience: Patience = {}): Hightouch {
+export function hightouchClient(url: string, apiKey: string, retryOptions: RetryOptions = {}): Hightouch {
   const http = httpClient({
     name: "Hightouch",
     baseUrl: url,
@@ -39,7 +39,7 @@ export function hightouchClient(url: string, apiKey: string, patience: Patience 
     // The rate limit's window is ten seconds, and a 429 may come without Retry-After.
     attempts: 5,
     backoffMs: 750,
-    ...patience,
+    ...retryOptions,
   });
 
   async function list<T extends { id: string }>(path: string, item: z.ZodType<T>): Promise<T[]> {

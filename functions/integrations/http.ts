@@ -3,14 +3,20 @@ import pRetry from "p-retry";
 import type { z } from "zod";
 import { formatDuration, shorten } from "../lib/text.ts";
 import { systemClock } from "../ports/clock.ts";
-import { BadAnswer, networkTrouble, ServiceError, statusTrouble, type Trouble } from "./service-error.ts";
+import {
+  BadResponseError,
+  type HttpFailure,
+  networkFailure,
+  ServiceError,
+  statusFailure,
+} from "./service-error.ts";
 
 const MAX_ANSWER_MEGABYTES = 32;
 const MAX_RETRY_AFTER_MS = 60_000;
 const MAX_QUOTED_CHARACTERS = 300;
 
 /** How long a client persists. Every field has a default. */
-export interface Patience {
+export interface RetryOptions {
   /** For one attempt, from connecting to the body's last byte. Default 30 s. */
   timeoutMs?: number;
   /** Counts the first. Default 3. */
@@ -21,7 +27,7 @@ export interface Patience {
   signal?: AbortSignal;
 }
 
-export interface Service extends Patience {
+export interface Service extends RetryOptions {
   /** Starts every error message: "Metabase". */
   name: string;
   baseUrl: string;
@@ -32,7 +38,7 @@ export interface Service extends Patience {
   keyName?: string;
 }
 
-export interface Call extends Pick<Patience, "timeoutMs" | "attempts"> {
+export interface Call extends Pick<RetryOptions, "timeoutMs" | "attempts"> {
   /** Default GET. */
   method?: string;
   /** Appended to the base URL, and quoted in errors. Encode any part that comes from a user. */
@@ -49,27 +55,27 @@ export interface Call extends Pick<Patience, "timeoutMs" | "attempts"> {
   maxAnswerMegabytes?: number;
 }
 
-export interface Answer {
+export interface HttpResponse {
   status: number;
   headers: Headers;
   text: string;
 }
 
 export interface HttpClient {
-  /** `read` runs within each attempt, and may throw BadAnswer. */
-  call<T>(call: Call, read: (answer: Answer) => T): Promise<T>;
-  text(call: Call): Promise<Answer>;
+  /** `read` runs within each attempt, and may throw BadResponseError. */
+  call<T>(call: Call, read: (answer: HttpResponse) => T): Promise<T>;
+  text(call: Call): Promise<HttpResponse>;
   json<T>(call: Call, schema: z.ZodType<T>): Promise<T>;
 }
 
 /** The answer's JSON. A 200 that holds an error instead fails the schema, and is quoted. */
-export function readJson<T>({ status, text }: Answer, schema: z.ZodType<T>): T {
+export function readJson<T>({ status, text }: HttpResponse, schema: z.ZodType<T>): T {
   const facts = { status, said: text, isInDoubt: true };
   let value: unknown;
   try {
     value = JSON.parse(text);
   } catch {
-    throw new BadAnswer({
+    throw new BadResponseError({
       ...facts,
       what: `answered ${status} with a body that is not whole JSON`,
       isTransient: true,
@@ -79,7 +85,7 @@ export function readJson<T>({ status, text }: Answer, schema: z.ZodType<T>): T {
   if (parsed.success) return parsed.data;
   const place = parsed.error.issues[0]?.path.join(".");
   const what = `answered ${status} with an unexpected body${place ? ` (at ${place})` : ""}`;
-  throw new BadAnswer({ ...facts, what, isTransient: false });
+  throw new BadResponseError({ ...facts, what, isTransient: false });
 }
 
 async function readBody(response: Response, maxMegabytes = MAX_ANSWER_MEGABYTES): Promise<string> {
@@ -89,14 +95,14 @@ async function readBody(response: Response, maxMegabytes = MAX_ANSWER_MEGABYTES)
     bytes += chunk.length;
     if (bytes > maxMegabytes * 2 ** 20) {
       const what = `answered with more than ${maxMegabytes} MB`;
-      throw new BadAnswer({ what, isTransient: false, isInDoubt: true });
+      throw new BadResponseError({ what, isTransient: false, isInDoubt: true });
     }
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();
 }
 
-async function attempt(service: Service, call: Call): Promise<Answer> {
+async function attempt(service: Service, call: Call): Promise<HttpResponse> {
   const timeoutMs = call.timeoutMs ?? service.timeoutMs ?? 30_000;
   const timeout = new AbortController();
   const timer = setTimeout(() => timeout.abort(), timeoutMs);
@@ -120,43 +126,47 @@ async function attempt(service: Service, call: Call): Promise<Answer> {
     const text = await readBody(response, call.maxAnswerMegabytes);
     return { status: response.status, headers: response.headers, text };
   } catch (error) {
-    if (error instanceof BadAnswer) throw error;
+    if (error instanceof BadResponseError) throw error;
     if (!timeout.signal.aborted)
-      throw new BadAnswer(networkTrouble(error, URL.parse(service.baseUrl)?.host ?? ""));
+      throw new BadResponseError(networkFailure(error, URL.parse(service.baseUrl)?.host ?? ""));
     const limit = timeoutMs < 1000 ? `${timeoutMs}ms` : formatDuration(timeoutMs);
-    throw new BadAnswer({ what: `did not answer within ${limit}`, isTransient: true, isInDoubt: true });
+    throw new BadResponseError({
+      what: `did not answer within ${limit}`,
+      isTransient: true,
+      isInDoubt: true,
+    });
   } finally {
     clearTimeout(timer);
   }
 }
 
-function describe(service: Service, call: Call, trouble: Trouble, attempts: number): ServiceError {
+function describe(service: Service, call: Call, failure: HttpFailure, attempts: number): ServiceError {
   // Masked before it is cut, or half a secret could remain.
   const mask = (text: string): string =>
     (service.secrets ?? [])
       .filter(Boolean)
       .reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
   const said = shorten(
-    mask(trouble.said ?? "")
+    mask(failure.said ?? "")
       .replace(/\s+/g, " ")
       .trim(),
     MAX_QUOTED_CHARACTERS,
   );
   const line = `${call.method ?? "GET"} ${call.path}`.trim() + (attempts > 1 ? `, ${attempts} attempts` : "");
-  const waitMs = trouble.retryAfterMs ?? 0;
+  const waitMs = failure.retryAfterMs ?? 0;
   const advice =
-    waitMs > MAX_RETRY_AFTER_MS ? `It asks for a pause of ${formatDuration(waitMs)}.` : trouble.advice;
-  const sentence = `${service.name} ${trouble.what} (${mask(line)})${said && `: ${said}`}`.replace(
+    waitMs > MAX_RETRY_AFTER_MS ? `It asks for a pause of ${formatDuration(waitMs)}.` : failure.advice;
+  const sentence = `${service.name} ${failure.what} (${mask(line)})${said && `: ${said}`}`.replace(
     /[.]?$/,
     ".",
   );
-  return new ServiceError(advice ? `${sentence} ${advice}` : sentence, trouble);
+  return new ServiceError(advice ? `${sentence} ${advice}` : sentence, failure);
 }
 
 export function httpClient(service: Service): HttpClient {
   const { signal } = service;
 
-  async function call<T>(request: Call, read: (answer: Answer) => T): Promise<T> {
+  async function call<T>(request: Call, read: (answer: HttpResponse) => T): Promise<T> {
     const isRepeatable = request.repeatable ?? (request.method ?? "GET") === "GET";
     let attempts = 0;
     try {
@@ -165,15 +175,15 @@ export function httpClient(service: Service): HttpClient {
           attempts += 1;
           const answer = await attempt(service, request);
           if (answer.status < 300 || request.accept?.includes(answer.status)) return read(answer);
-          throw new BadAnswer(statusTrouble(answer, service.keyName));
+          throw new BadResponseError(statusFailure(answer, service.keyName));
         },
         {
           retries: (request.attempts ?? service.attempts ?? 3) - 1,
           minTimeout: service.backoffMs ?? 500,
           signal,
           async shouldRetry({ error }) {
-            if (!(error instanceof BadAnswer)) return false;
-            const { isTransient, isInDoubt, retryAfterMs = 0 } = error.trouble;
+            if (!(error instanceof BadResponseError)) return false;
+            const { isTransient, isInDoubt, retryAfterMs = 0 } = error.failure;
             if (!isTransient || (isInDoubt && !isRepeatable) || retryAfterMs > MAX_RETRY_AFTER_MS)
               return false;
             await systemClock.sleep(retryAfterMs, signal);
@@ -188,7 +198,7 @@ export function httpClient(service: Service): HttpClient {
         isInDoubt: attempts > 0,
       };
       if (signal?.aborted) throw describe(service, request, stopped, attempts);
-      throw error instanceof BadAnswer ? describe(service, request, error.trouble, attempts) : error;
+      throw error instanceof BadResponseError ? describe(service, request, error.failure, attempts) : error;
     }
   }
 

@@ -1,7 +1,7 @@
 // What went wrong with a call to an outside service, in words for a person and in facts for a caller.
 import { messageOf, PermanentError } from "../lib/errors.ts";
 
-export interface Trouble {
+export interface HttpFailure {
   /** Completes a sentence that starts with the service's name: "answered 500". */
   what: string;
   /** What the service said. Untrusted, and of any length. */
@@ -21,7 +21,10 @@ export class ServiceError extends PermanentError {
   readonly isTransient: boolean;
   readonly isInDoubt: boolean;
 
-  constructor(message: string, facts: Partial<Pick<Trouble, "status" | "isTransient" | "isInDoubt">> = {}) {
+  constructor(
+    message: string,
+    facts: Partial<Pick<HttpFailure, "status" | "isTransient" | "isInDoubt">> = {},
+  ) {
     super(message);
     this.status = facts.status;
     this.isTransient = facts.isTransient ?? false;
@@ -30,9 +33,9 @@ export class ServiceError extends PermanentError {
 }
 
 /** Thrown by a reader that finds an error inside an answer. The client turns it into a ServiceError. */
-export class BadAnswer extends Error {
-  constructor(readonly trouble: Trouble) {
-    super(trouble.what);
+export class BadResponseError extends Error {
+  constructor(readonly failure: HttpFailure) {
+    super(failure.what);
   }
 }
 
@@ -46,7 +49,7 @@ function isSurelyUnsent({ code, syscall, name }: NodeJS.ErrnoException): boolean
   return !code || NEVER_CONNECTED.test(code) || (BAD_TLS.test(code) && !TLS_BROKE_OFF.test(code));
 }
 
-export function networkTrouble(error: unknown, host: string): Trouble {
+export function networkFailure(error: unknown, host: string): HttpFailure {
   const cause = (error as Error).cause as NodeJS.ErrnoException | undefined;
   const code = cause?.code ?? "";
   if (!cause) {
@@ -78,10 +81,10 @@ function untilLimitResetsMs(headers: Headers): number | undefined {
   return Math.max(Number(headers.get("x-ratelimit-reset")) * 1000 - Date.now(), 0) || 0;
 }
 
-export function statusTrouble(
+export function statusFailure(
   { status, headers, text }: { status: number; headers: Headers; text: string },
   keyName?: string,
-): Trouble {
+): HttpFailure {
   const waitMs =
     retryAfterMs(headers) ?? ([403, 429].includes(status) ? untilLimitResetsMs(headers) : undefined);
   // GitHub reports a rate limit as 403.

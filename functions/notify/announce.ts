@@ -2,10 +2,10 @@
 
 import { ServiceError } from "../integrations/service-error.ts";
 import { messageOf } from "../lib/errors.ts";
-import { NotDone } from "../runner/effects.ts";
+import { EffectNotAppliedError } from "../runner/effects.ts";
 import type { StepContext, StepResult } from "../runner/step.ts";
-import { Disowned } from "../runs/update.ts";
-import type { Message } from "./slack/blocks.ts";
+import { OwnershipLostError } from "../runs/update.ts";
+import type { SlackMessage } from "./slack/blocks.ts";
 import { connectSlack, isSlackConfigured } from "./slack/client.ts";
 import { POST_PREFIX, type Post, rootOf } from "./slack/posts.ts";
 
@@ -14,19 +14,24 @@ const IN_DOUBT = "The message may have arrived, so it is not posted again.";
 export interface Announcement extends Pick<Post, "kind" | "channel" | "subjects" | "blocks"> {
   /** The same id is never posted twice in a run. */
   id: string;
-  content: Message;
+  content: SlackMessage;
   /** Whether a reply in the thread also shows in the channel. */
   broadcast: boolean;
 }
 
-export interface Problem {
+export interface NoticeProblem {
   status: "failed" | "warning";
   detail: string;
 }
 
 /** Proves a bot's token in place of a post. A webhook can be proved only by calling it. */
-async function rehearse({ services, config, signal, standIn }: StepContext): Promise<Problem | undefined> {
-  if (await standIn({ name: "slack", external: true })) return undefined;
+async function rehearse({
+  services,
+  config,
+  signal,
+  simulatedResult,
+}: StepContext): Promise<NoticeProblem | undefined> {
+  if (await simulatedResult({ name: "slack", external: true })) return undefined;
   const { env } = services;
   if (!env.SLACK_BOT_TOKEN?.trim() && !env.SLACK_WEBHOOK_URL?.trim()) {
     return { status: "warning", detail: "Slack was not checked: $SLACK_BOT_TOKEN is not set." };
@@ -49,7 +54,7 @@ async function post(
   } catch (error) {
     const cause = `${kept.channel ? `${kept.channel}: ` : ""}${messageOf(error)}`;
     throw error instanceof ServiceError && !error.isInDoubt
-      ? new NotDone(cause)
+      ? new EffectNotAppliedError(cause)
       : new Error(`${cause} ${IN_DOUBT}`);
   }
 }
@@ -58,7 +63,7 @@ async function post(
 export async function announce(
   context: StepContext,
   announcement: Announcement,
-): Promise<Problem | undefined> {
+): Promise<NoticeProblem | undefined> {
   const { services, config } = context;
   if (!isSlackConfigured(services.env, config.slack)) return undefined;
   const { id, kind, channel = config.slack?.channel } = announcement;
@@ -72,7 +77,7 @@ export async function announce(
       ? { status: "warning", detail: `An earlier call to Slack went unanswered. ${IN_DOUBT}` }
       : undefined;
   } catch (error) {
-    if (error instanceof Disowned) throw error;
+    if (error instanceof OwnershipLostError) throw error;
     return { status: "failed", detail: messageOf(error) };
   }
 }
@@ -81,9 +86,9 @@ export async function announce(
 export function noticeResult(
   text: string,
   data: StepResult["data"],
-  problems: (Problem | string | undefined)[],
+  problems: (NoticeProblem | string | undefined)[],
 ): StepResult {
-  const found = problems.flatMap((problem): Problem[] =>
+  const found = problems.flatMap((problem): NoticeProblem[] =>
     typeof problem === "string" ? [{ status: "warning", detail: problem }] : problem ? [problem] : [],
   );
   const status =

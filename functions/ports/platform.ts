@@ -29,7 +29,7 @@ export interface Platform {
   warehouse(config: Config): Promise<Warehouse>;
   dbt(settings: DbtConfig, time: RunTime): Dbt;
   /** Messages, mails, deploys and drops are listed as "would", and not done. */
-  withholdsEffects: boolean;
+  suppressEffects: boolean;
   /** How many simulated seconds pass in one second of `clock`. */
   simulationPace: number;
   /** What a person adds to a sunup command to reach this pipeline, such as `--cloud`. */

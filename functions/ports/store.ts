@@ -10,7 +10,7 @@ export interface WriteCondition {
 }
 
 /** A conditional write lost to another writer. */
-export class StoreConflict extends Error {
+export class StoreConflictError extends Error {
   constructor(key: string) {
     super(`${key} was changed by another writer`);
   }
@@ -21,7 +21,7 @@ export interface Store {
   /** Set where a key may be written more than once a second, which Cloud Storage refuses. */
   readonly takesRapidWrites?: true;
   read(key: string): Promise<StoredText | undefined>;
-  /** Atomic: a reader sees the old text or the new. Throws StoreConflict when the condition fails. */
+  /** Atomic: a reader sees the old text or the new. Throws StoreConflictError when the condition fails. */
   write(key: string, text: string, condition?: WriteCondition): Promise<void>;
   /** Every key under a prefix that ends in `/`, sorted. */
   list(prefix: string): Promise<string[]>;

@@ -1,7 +1,13 @@
 // Deciding whether a call does its work, and recording how that ended. Any call can arrive twice.
 import * as z from "zod";
 import { isoTime } from "../ports/clock.ts";
-import { type Answer, buildCount, type RunRecord, runRefSchema, type StepResult } from "../runs/record.ts";
+import {
+  buildCount,
+  type RunRecord,
+  runRefSchema,
+  type StepAnswer,
+  type StepResult,
+} from "../runs/record.ts";
 import type { Change } from "../runs/update.ts";
 import type { WorkSpec } from "./step.ts";
 import { beginStep, finishStep } from "./step-state.ts";
@@ -13,11 +19,11 @@ export const workCallSchema = z.object({
   key: z.string().regex(/^[\w-]+$/),
 });
 
-export const IN_PROGRESS: Answer = { status: "running", retry: false, blocks: false };
-export const NOTHING_TO_DO: Answer = { status: "skipped", retry: false, blocks: false };
+export const IN_PROGRESS: StepAnswer = { status: "running", retry: false, blocks: false };
+export const NOTHING_TO_DO: StepAnswer = { status: "skipped", retry: false, blocks: false };
 
 /** How a piece of work ended. A `cause` tells a failure that cut it short from one that it reported itself. */
-export interface Ending extends StepResult {
+export interface StepOutcome extends StepResult {
   cause?: "never-began" | "transient" | "permanent" | "bad-config";
 }
 
@@ -43,12 +49,12 @@ export function claim(
   key: string,
   handle: string | undefined,
   tools: Change,
-): Answer | undefined {
+): StepAnswer | undefined {
   const earlier = run.claims[key];
   if (earlier?.answer) return earlier.answer;
   if (earlier) {
     if (earlier.expires_at === undefined || tools.now < earlier.expires_at) return IN_PROGRESS;
-    return settle(
+    return recordResult(
       run,
       spec,
       key,
@@ -64,13 +70,13 @@ export function claim(
 }
 
 /** The first ending of a key stands, so a job that was given up for lost can't start or report later. */
-export function settle(
+export function recordResult(
   run: RunRecord,
   spec: WorkSpec,
   key: string,
-  { cause, ...result }: Ending,
+  { cause, ...result }: StepOutcome,
   tools: Change,
-): Answer {
+): StepAnswer {
   const earlier = run.claims[key];
   if (earlier?.answer) return earlier.answer;
   const blocks =

@@ -3,7 +3,7 @@ import { isBackfill } from "../config/jobs.ts";
 import type { RunContext } from "../runs/context.ts";
 
 /** The effect is known not to have happened, so `once` may try it again. */
-export class NotDone extends Error {}
+export class EffectNotAppliedError extends Error {}
 
 export type OnceOutcome<T> =
   | { state: "done" | "done-before"; result: T }
@@ -20,7 +20,7 @@ export interface Effects {
 
 export function effectsOf(context: RunContext, would: string[]): Effects {
   // A backfill builds tables and tells nobody.
-  const isQuiet = context.services.withholdsEffects || isBackfill(context.run.job);
+  const isQuiet = context.services.suppressEffects || isBackfill(context.run.job);
   const withholds = (what: string): boolean => {
     if (isQuiet) would.push(what);
     return isQuiet;
@@ -42,7 +42,7 @@ export function effectsOf(context: RunContext, would: string[]): Effects {
       if (earlier) return { state: "in-doubt" };
 
       const result = await act().catch(async (error) => {
-        if (error instanceof NotDone) await context.update(({ effects }) => delete effects[id]);
+        if (error instanceof EffectNotAppliedError) await context.update(({ effects }) => delete effects[id]);
         throw error;
       });
       await context.update(({ effects }) => {

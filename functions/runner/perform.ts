@@ -9,9 +9,9 @@ import type { Log } from "../ports/log.ts";
 import type { RunContext } from "../runs/context.ts";
 import { type LockHolder, releaseDbtLock, takeDbtLock } from "../runs/dbt-lock.ts";
 import { artifactKey, invocationFolder, runId } from "../runs/keys.ts";
-import type { Answer } from "../runs/record.ts";
-import { Disowned } from "../runs/update.ts";
-import { claim, type Ending, isDue, NOTHING_TO_DO, settle } from "./claims.ts";
+import type { StepAnswer } from "../runs/record.ts";
+import { OwnershipLostError } from "../runs/update.ts";
+import { claim, isDue, NOTHING_TO_DO, recordResult, type StepOutcome } from "./claims.ts";
 import { effectsOf } from "./effects.ts";
 import type { StepContext, WorkSpec } from "./step.ts";
 
@@ -20,7 +20,7 @@ export async function answerWithoutWork(
   context: RunContext,
   spec: WorkSpec,
   key: string,
-): Promise<Answer | undefined> {
+): Promise<StepAnswer | undefined> {
   const { run, job } = context;
   if (run.claims[key]) return context.update((draft, tools) => claim(draft, spec, key, undefined, tools));
   if (!isDue(spec, run)) return NOTHING_TO_DO;
@@ -30,7 +30,7 @@ export async function answerWithoutWork(
     : await (await spec.load()).step.skip?.(context);
   if (reason === undefined) return undefined;
   return context.update((draft, tools) =>
-    settle(draft, spec, key, { status: "skipped", detail: reason }, tools),
+    recordResult(draft, spec, key, { status: "skipped", detail: reason }, tools),
   );
 }
 
@@ -53,18 +53,22 @@ export async function perform(
   spec: WorkSpec,
   key: string,
   job?: JobProcess,
-): Promise<Answer> {
+): Promise<StepAnswer> {
   const earlier = await context.update((run, tools) => claim(run, spec, key, job?.handle, tools));
   if (earlier) return earlier;
   const would: string[] = [];
-  const ending = await attempt(stepContext(context, spec, key, would, job), spec, job).catch(endingOf);
-  const recorded: Ending = JSON.parse(context.services.redact(JSON.stringify({ ...ending, would })));
-  return context.update((run, tools) => settle(run, spec, key, recorded, tools));
+  const ending = await attempt(stepContext(context, spec, key, would, job), spec, job).catch(failedOutcomeOf);
+  const recorded: StepOutcome = JSON.parse(context.services.redact(JSON.stringify({ ...ending, would })));
+  return context.update((run, tools) => recordResult(run, spec, key, recorded, tools));
 }
 
-async function attempt(context: StepContext, spec: WorkSpec, job: JobProcess | undefined): Promise<Ending> {
-  const work = async (): Promise<Ending> =>
-    (await context.standIn(spec)) ?? (await spec.load()).step.run(context);
+async function attempt(
+  context: StepContext,
+  spec: WorkSpec,
+  job: JobProcess | undefined,
+): Promise<StepOutcome> {
+  const work = async (): Promise<StepOutcome> =>
+    (await context.simulatedResult(spec)) ?? (await spec.load()).step.run(context);
   if (!spec.usesDbt) return work();
   const holder = { ...lockHolderFor(context, spec, context.key), handle: job?.handle };
   const other = await takeDbtLock(context.services, holder);
@@ -78,8 +82,8 @@ async function attempt(context: StepContext, spec: WorkSpec, job: JobProcess | u
   }
 }
 
-function endingOf(error: unknown): Ending {
-  if (error instanceof Disowned) throw error;
+function failedOutcomeOf(error: unknown): StepOutcome {
+  if (error instanceof OwnershipLostError) throw error;
   const failed = { status: "failed", detail: messageOf(error) } as const;
   if (error instanceof UsageError) return { ...failed, cause: "bad-config" };
   return { ...failed, cause: error instanceof PermanentError ? "permanent" : "transient" };

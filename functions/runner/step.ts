@@ -30,7 +30,7 @@ export interface Step {
  */
 export type Account = "control" | "warehouse" | "integrations" | "dbt";
 
-interface Deployed {
+interface DeployedStep {
   name: string;
   runtime: "function" | "job";
   account: Account;
@@ -39,13 +39,13 @@ interface Deployed {
 }
 
 /** Tells the workflow how things stand. Calling it twice is harmless, so it takes no claim. */
-export interface ControlSpec extends Deployed {
+export interface ControlSpec extends DeployedStep {
   kind: "control";
   load(): Promise<{ answer(platform: Platform, body: unknown): Promise<object> }>;
 }
 
 /** Claims its work, does it, and leaves a row in the summary. */
-export interface WorkSpec extends Deployed {
+export interface WorkSpec extends DeployedStep {
   kind: "work";
   /** When a success must be earned again: on each call, on each new plan, after each later build, or never. */
   again: "always" | "per-plan" | "per-build" | "never";

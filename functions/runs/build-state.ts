@@ -8,24 +8,25 @@ import { defineFormat, requireDocument } from "../store/documents.ts";
 import { invocationKey, type RunName, stateKey } from "./keys.ts";
 import type { RunRecord } from "./record.ts";
 
-export interface Books {
+export interface BuildState {
   plan: Plan;
   ledger: Ledger;
   /** The build that is under way, if any. */
   liveKey?: string;
 }
 
-export const owedFormat = defineFormat(1, { ids: z.array(z.string()) });
+export const invalidatedFormat = defineFormat(1, { ids: z.array(z.string()) });
 
 export const planKey = (run: RunName, attempt: number): string => stateKey(run, `plans/${attempt}.json`);
-export const owedKey = (run: RunName, attempt: number): string => stateKey(run, `owed/${attempt}.json`);
+export const invalidatedKey = (run: RunName, attempt: number): string =>
+  stateKey(run, `owed/${attempt}.json`);
 
 export function readPlan(store: Store, run: RunName, attempt: number): Promise<Plan> {
   return requireDocument(store, planKey(run, attempt), planFormat);
 }
 
 /** Undefined until the run has a plan. */
-export async function loadBooks(store: Store, run: RunRecord): Promise<Books | undefined> {
+export async function loadBuildState(store: Store, run: RunRecord): Promise<BuildState | undefined> {
   if (!run.plan) return undefined;
   const plan = await readPlan(store, run, run.plan.attempt);
   const last = run.ledger.findLast((entry) => entry.kind === "build");
@@ -34,10 +35,10 @@ export async function loadBooks(store: Store, run: RunRecord): Promise<Books | u
 
   const records = await pLimit(8).map(run.ledger, async (entry): Promise<LedgerRecord> => {
     if (entry.kind === "arrival")
-      return { kind: "owe", ids: plan.holds[entry.source]?.held ?? [], resume: false };
+      return { kind: "invalidate", ids: plan.holds[entry.source]?.held ?? [], resume: false };
     if (entry.kind === "resume") {
-      const { ids } = await requireDocument(store, owedKey(run, entry.attempt), owedFormat);
-      return { kind: "owe", ids, resume: true };
+      const { ids } = await requireDocument(store, invalidatedKey(run, entry.attempt), invalidatedFormat);
+      return { kind: "invalidate", ids, resume: true };
     }
     const invocation = await requireDocument(store, invocationKey(run, entry.key), invocationFormat);
     return { kind: "build", invocation, live: entry.key === liveKey && invocation.ended_at === null };
@@ -45,8 +46,8 @@ export async function loadBooks(store: Store, run: RunRecord): Promise<Books | u
   return { plan, ledger: foldLedger(records), liveKey };
 }
 
-export async function requireBooks(store: Store, run: RunRecord): Promise<Books> {
-  const books = await loadBooks(store, run);
-  if (!books) throw new Error("The run has no plan yet.");
-  return books;
+export async function requireBuildState(store: Store, run: RunRecord): Promise<BuildState> {
+  const buildState = await loadBuildState(store, run);
+  if (!buildState) throw new Error("The run has no plan yet.");
+  return buildState;
 }

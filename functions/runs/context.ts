@@ -38,7 +38,7 @@ export function contextOf(services: Services, ref: RunRef, record: RunRecord): R
   };
 }
 
-/** Throws Disowned when `ref` names an execution that is not the owner. */
+/** Throws OwnershipLostError when `ref` names an execution that is not the owner. */
 export async function openRun(services: Services, ref: RunRef): Promise<RunContext> {
   return contextOf(services, ref, requireOwner(await readRun(services, ref), ref));
 }

@@ -29,7 +29,7 @@ export async function readJobState(services: Services, job: string): Promise<Job
 }
 
 /** Takes the turn unless it has changed hands since `seen` was read. */
-export async function takeTurn(
+export async function acquireJobSlot(
   services: Services,
   job: string,
   seen: JobState,

@@ -1,7 +1,7 @@
 import { mergeRunResults, parseRunResults, type RunResults } from "../dbt/run-results.ts";
 import { messageOf } from "../lib/errors.ts";
 import type { Store } from "../ports/store.ts";
-import type { Books } from "./build-state.ts";
+import type { BuildState } from "./build-state.ts";
 import type { RunContext } from "./context.ts";
 import { artifactKey, invocationFolder, type RunName } from "./keys.ts";
 
@@ -14,9 +14,9 @@ export async function readInvocationResults(
 }
 
 /** Writes the run's own run_results.json. A failure is only logged: the ledger is the truth. */
-export async function keepMergedResults(
+export async function saveMergedResults(
   { run, services, log }: RunContext,
-  { plan, ledger }: Books,
+  { plan, ledger }: BuildState,
 ): Promise<void> {
   try {
     const files = new Map<string, RunResults>();

@@ -47,7 +47,7 @@ const answerSchema = z.object({
   blocks: z.boolean(),
 });
 
-export type Answer = z.output<typeof answerSchema>;
+export type StepAnswer = z.output<typeof answerSchema>;
 
 const claimSchema = z.looseObject({
   step: z.string(),

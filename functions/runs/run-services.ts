@@ -42,7 +42,7 @@ export function runServices(
       });
       return { ...probe, detail: services.redact(probe.detail) };
     },
-    standIn: async () => undefined,
+    simulatedResult: async () => undefined,
   };
   return services.mode === "prod"
     ? real

@@ -29,7 +29,7 @@ export interface RunServices {
   warehouse(): Promise<Warehouse>;
   probe(wait: Gate): Promise<Probe>;
   /** What a step reports in place of doing its work, if anything. `external` work needs a service other than dbt. */
-  standIn(step: { name: string; external?: boolean }): Promise<StepResult | undefined>;
+  simulatedResult(step: { name: string; external?: boolean }): Promise<StepResult | undefined>;
 }
 
 export function servicesFor(platform: Platform, mode: Mode): Services {
@@ -39,7 +39,7 @@ export function servicesFor(platform: Platform, mode: Mode): Services {
   if (mode === "prod") return real;
   const store = storeUnder(platform.store, `${mode}/`);
   const lockStore = mode === "simulate" ? store : platform.store;
-  return { ...real, store, ...eventsIn(store), lockStore, resumesRuns: false, withholdsEffects: true };
+  return { ...real, store, ...eventsIn(store), lockStore, resumesRuns: false, suppressEffects: true };
 }
 
 export function clockOf(services: Services, run: RunRecord): Clock {

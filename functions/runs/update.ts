@@ -7,13 +7,13 @@ import { messageOf, UsageError } from "../lib/errors.ts";
 import { shorten } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { EventRow } from "../ports/events.ts";
-import { defineFormat, readDocument, UnreadableState, updateDocument } from "../store/documents.ts";
+import { defineFormat, readDocument, UnreadableStateError, updateDocument } from "../store/documents.ts";
 import { type RunName, recordKey, runId, stateKey } from "./keys.ts";
 import { type RunRecord, type RunRef, runFormat } from "./record.ts";
 import { clockOf, type Services } from "./services.ts";
 
 /** The caller no longer owns the run: it has ended, was stopped, or has another owner. */
-export class Disowned extends Error {}
+export class OwnershipLostError extends Error {}
 
 export interface NewEvent {
   type: string;
@@ -43,7 +43,7 @@ export function requireOwner(run: RunRecord | undefined, ref: RunRef): RunRecord
   if (!run) throw new UsageError(`The job ${ref.job} has no run for ${ref.scheduled_at}.`);
   const isOwner = run.owner.execution === ref.execution && run.ended_at === null && !run.halt?.fenced;
   if (ref.execution !== undefined && !isOwner) {
-    throw new Disowned(`${ref.execution} no longer owns the run ${runId(ref)}.`);
+    throw new OwnershipLostError(`${ref.execution} no longer owns the run ${runId(ref)}.`);
   }
   return run;
 }
@@ -120,7 +120,7 @@ function toRow(run: RunRecord, event: NewEvent, now: string): EventRow {
 /** When the store can't give the mark, every event counts as unpublished: a duplicate is harmless, and a loss is not. */
 async function unpublished(services: Services, run: RunRecord): Promise<EventRow[]> {
   const mark = await readDocument(services.store, publishedKey(run), publishedFormat).catch((error) => {
-    if (error instanceof UnreadableState) throw error;
+    if (error instanceof UnreadableStateError) throw error;
   });
   return run.outbox.filter((row) => row.sequence > (mark?.sequence ?? 0));
 }

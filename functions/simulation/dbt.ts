@@ -13,7 +13,7 @@ import type { Scenario } from "./scenario.ts";
 /** Counts one more try of something, and returns the total. */
 export type CountTry = (subject: string) => Promise<number>;
 
-interface Simulation {
+interface SimulatedDbtOptions {
   scenario: Scenario;
   clock: Clock;
   countTry: CountTry;
@@ -25,7 +25,7 @@ interface Simulation {
 const MODEL_MS = 60_000;
 const exit = (code: number): DbtExit => ({ code, signal: null });
 
-export function simulatedDbt(simulation: Simulation): Dbt {
+export function simulatedDbt(simulation: SimulatedDbtOptions): Dbt {
   const { scenario } = simulation;
   return {
     projectPath: "simulated",
@@ -77,7 +77,7 @@ export function simulatedDbt(simulation: Simulation): Dbt {
 }
 
 async function build(
-  { scenario, clock, countTry }: Simulation,
+  { scenario, clock, countTry }: SimulatedDbtOptions,
   graph: Graph,
   ids: string[],
   io: DbtIo,

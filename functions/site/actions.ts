@@ -1,7 +1,7 @@
 // Turns a form into a command. Only the named fields pass, so nobody can act in another's name.
 import type { Reply } from "../commands/command.ts";
 import { UsageError } from "../lib/errors.ts";
-import { type Visit, visitedRun } from "./request-context.ts";
+import { type RequestContext, requestedRun } from "./request-context.ts";
 
 const RUN_FIELDS: Record<string, string[]> = {
   run: [],
@@ -10,26 +10,26 @@ const RUN_FIELDS: Record<string, string[]> = {
   cancel: ["reason"],
 };
 
-async function fieldsOf(visit: Visit, names: string[]): Promise<Record<string, string>> {
-  const form = new URLSearchParams(await visit.req.text());
+async function fieldsOf(request: RequestContext, names: string[]): Promise<Record<string, string>> {
+  const form = new URLSearchParams(await request.req.text());
   return Object.fromEntries(names.map((name) => [name, form.get(name)?.trim()]).filter(([, value]) => value));
 }
 
-function answer(visit: Visit, { message, blocked }: Reply, location?: string): Response {
-  return visit.json({ message: visit.var.services.redact(message), ok: !blocked, location });
+function answer(request: RequestContext, { message, blocked }: Reply, location?: string): Response {
+  return request.json({ message: request.var.services.redact(message), ok: !blocked, location });
 }
 
-export async function actOnRun(visit: Visit): Promise<Response> {
-  const { job, scheduled_at } = (await visitedRun(visit)).run;
-  const command = visit.req.param("command") ?? "";
-  const fields = await fieldsOf(visit, RUN_FIELDS[command] ?? []);
-  return answer(visit, await visit.var.send({ command, job, scheduled_at, ...fields }));
+export async function actOnRun(request: RequestContext): Promise<Response> {
+  const { job, scheduled_at } = (await requestedRun(request)).run;
+  const command = request.req.param("command") ?? "";
+  const fields = await fieldsOf(request, RUN_FIELDS[command] ?? []);
+  return answer(request, await request.var.send({ command, job, scheduled_at, ...fields }));
 }
 
-export async function actOnDrift(visit: Visit): Promise<Response> {
-  const fields = await fieldsOf(visit, ["action", "model", "diff"]);
+export async function actOnDrift(request: RequestContext): Promise<Response> {
+  const fields = await fieldsOf(request, ["action", "model", "diff"]);
   if (fields.model && !fields.diff) throw new UsageError("The form does not say which diff was shown.");
-  return answer(visit, await visit.var.send({ command: "drift", ...fields }));
+  return answer(request, await request.var.send({ command: "drift", ...fields }));
 }
 
 /** Words as they are typed at a prompt. Quotes group them, and nothing is expanded. */
@@ -47,8 +47,8 @@ export function splitWords(line: string): string[] {
   });
 }
 
-export async function startManualRun(visit: Visit): Promise<Response> {
-  const { args = "", ...rest } = await fieldsOf(visit, ["args", "override", "downstream"]);
-  const reply = await visit.var.send({ command: "dbt", args: splitWords(args), ...rest });
-  return answer(visit, reply, !reply.blocked && reply.data?.id ? `/dbt/${reply.data.id}` : undefined);
+export async function startManualRun(request: RequestContext): Promise<Response> {
+  const { args = "", ...rest } = await fieldsOf(request, ["args", "override", "downstream"]);
+  const reply = await request.var.send({ command: "dbt", args: splitWords(args), ...rest });
+  return answer(request, reply, !reply.blocked && reply.data?.id ? `/dbt/${reply.data.id}` : undefined);
 }

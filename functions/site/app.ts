@@ -41,9 +41,9 @@ function tooLarge(): never {
 }
 
 /** bodyLimit copies a request of unstated length, and Node can copy only its own kind, which a clone is. */
-const limitBody: MiddlewareHandler = (visit, next) => {
-  if (!visit.req.header("content-length")) visit.req.raw = visit.req.raw.clone();
-  return bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge })(visit, next);
+const limitBody: MiddlewareHandler = (request, next) => {
+  if (!request.req.header("content-length")) request.req.raw = request.req.raw.clone();
+  return bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge })(request, next);
 };
 
 /** `onReply` hears of every command that the site carries out. */
@@ -58,16 +58,16 @@ export function siteApp(
   app.use(
     secureHeaders({ strictTransportSecurity: false, referrerPolicy: "same-origin", xFrameOptions: "DENY" }),
   );
-  app.use(async (visit, next) => {
-    visit.header("Content-Security-Policy", POLICY);
-    visit.header("Cache-Control", "no-store");
-    const visitor = await identify(visit.req);
-    if (!["GET", "HEAD"].includes(visit.req.method)) requireRightToAct(visit.req, visitor);
-    visit.set("visitor", visitor);
-    visit.set("platform", platform);
-    visit.set("services", services);
-    visit.set("config", configOf(await platform.currentRelease()));
-    visit.set("send", async (message) => {
+  app.use(async (request, next) => {
+    request.header("Content-Security-Policy", POLICY);
+    request.header("Cache-Control", "no-store");
+    const visitor = await identify(request.req);
+    if (!["GET", "HEAD"].includes(request.req.method)) requireRightToAct(request.req, visitor);
+    request.set("visitor", visitor);
+    request.set("platform", platform);
+    request.set("services", services);
+    request.set("config", configOf(await platform.currentRelease()));
+    request.set("send", async (message) => {
       const origin = { by: visitor.name, publishedAt: isoTime(platform.clock.nowMs()), fromScheduler: false };
       const reply = await dispatch(platform, message, origin);
       services.log({ severity: "INFO", message: `${visitor.name}: ${reply.message}` });
@@ -79,7 +79,7 @@ export function siteApp(
   app.use(limitBody);
 
   for (const [path, [text, type]] of Object.entries(ASSETS))
-    app.get(path, (visit) => visit.body(text, 200, { "Content-Type": type }));
+    app.get(path, (request) => request.body(text, 200, { "Content-Type": type }));
   app.get("/", todayPage);
   app.get("/history", historyPage);
   app.get(RUN_ROUTE, runPage);
@@ -97,17 +97,17 @@ export function siteApp(
   app.get("/dbt/:id/log", manualLog);
   app.all("*", () => notFound("There is no such page."));
 
-  app.onError((error, visit) => {
+  app.onError((error, request) => {
     const isRefusal = error instanceof UsageError || error instanceof PermanentError;
     const status = error instanceof HTTPException ? error.status : isRefusal ? 400 : 500;
     const message = services.redact(messageOf(error));
-    if (status === 500) services.log({ severity: "ERROR", message: `${visit.req.path}: ${message}` });
+    if (status === 500) services.log({ severity: "ERROR", message: `${request.req.path}: ${message}` });
     // A stranger is told no more than the refusal.
-    if (!visit.var.visitor)
-      return visit.text(status === 500 ? "The sign-in could not be checked." : message, status);
-    if (visit.req.method !== "POST") return errorPage(visit, message, status);
+    if (!request.var.visitor)
+      return request.text(status === 500 ? "The sign-in could not be checked." : message, status);
+    if (request.req.method !== "POST") return errorPage(request, message, status);
     // A mistake in a form is an answer, to be shown beside it.
-    return isRefusal ? visit.json({ message, ok: false }) : visit.text(message, status);
+    return isRefusal ? request.json({ message, ok: false }) : request.text(message, status);
   });
   return app;
 }

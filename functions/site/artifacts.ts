@@ -2,7 +2,7 @@
 import { stream } from "hono/streaming";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey } from "../runs/keys.ts";
-import { notFound, type Visit, visitedRun } from "./request-context.ts";
+import { notFound, type RequestContext, requestedRun } from "./request-context.ts";
 
 const DOCS_FILE = "docs/index.html";
 
@@ -16,27 +16,31 @@ export async function fileNames({ run, services }: RunContext): Promise<string[]
   return (await services.store.list(folder)).map((key) => key.slice(folder.length));
 }
 
-async function send(visit: Visit, name: string, headers: Record<string, string>): Promise<Response> {
-  const context = await visitedRun(visit);
+async function send(
+  request: RequestContext,
+  name: string,
+  headers: Record<string, string>,
+): Promise<Response> {
+  const context = await requestedRun(request);
   const isListed = (await fileNames(context)).includes(name);
   const file = isListed ? await context.services.store.read(artifactKey(context.run, name)) : undefined;
   if (!file) notFound("This run has no such file. It may have expired.");
-  for (const [header, value] of Object.entries(headers)) visit.header(header, value);
+  for (const [header, value] of Object.entries(headers)) request.header(header, value);
   // Cloud Run refuses a response over 32 MB unless it comes in chunks.
-  visit.header("Transfer-Encoding", "chunked");
-  return stream(visit, async (body) => void (await body.write(file.text)));
+  request.header("Transfer-Encoding", "chunked");
+  return stream(request, async (body) => void (await body.write(file.text)));
 }
 
-export function docsSite(visit: Visit): Promise<Response> {
-  return send(visit, DOCS_FILE, {
+export function docsSite(request: RequestContext): Promise<Response> {
+  return send(request, DOCS_FILE, {
     "Content-Type": "text/html; charset=utf-8",
     "Content-Security-Policy": DOCS_POLICY,
   });
 }
 
-export function artifact(visit: Visit): Promise<Response> {
-  const name = visit.req.query("name") ?? "";
-  return send(visit, name, {
+export function artifact(request: RequestContext): Promise<Response> {
+  const name = request.req.query("name") ?? "";
+  return send(request, name, {
     "Content-Type": "application/octet-stream",
     "Content-Disposition": `attachment; filename="${name.replace(/^.*\//, "").replace(/[^\w.-]/g, "_")}"`,
     "Content-Security-Policy": "sandbox; default-src 'none'",

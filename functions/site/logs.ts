@@ -6,17 +6,17 @@ import type { Store } from "../ports/store.ts";
 import { invocationFolder } from "../runs/keys.ts";
 import { TASK_ID } from "../tasks/events.ts";
 import { taskFolder } from "../tasks/record.ts";
-import { notFound, type Visit, visitedRun } from "./request-context.ts";
+import { notFound, type RequestContext, requestedRun } from "./request-context.ts";
 
 const CHUNKS_PER_BATCH = 8;
 
-async function nextBatch(visit: Visit, store: Store, folders: string[]): Promise<Response> {
-  const wantsDebug = visit.req.query("debug") === "true";
+async function nextBatch(request: RequestContext, store: Store, folders: string[]): Promise<Response> {
+  const wantsDebug = request.req.query("debug") === "true";
   // The last chunk read in each folder, in their order.
-  const lastRead = (visit.req.query("cursor") ?? "").split(",");
+  const lastRead = (request.req.query("cursor") ?? "").split(",");
   const chunks: LogLine[][] = [];
   const batch = (more: boolean): Response =>
-    visit.json({ lines: chunks.flat(), cursor: lastRead.join(), more });
+    request.json({ lines: chunks.flat(), cursor: lastRead.join(), more });
   for (const [index, folder] of folders.entries()) {
     for await (const { key, lines } of readLog(store, folder, folder + (lastRead[index] ?? ""))) {
       lastRead[index] = key.slice(folder.length);
@@ -27,14 +27,14 @@ async function nextBatch(visit: Visit, store: Store, folders: string[]): Promise
   return batch(false);
 }
 
-export async function runLog(visit: Visit): Promise<Response> {
-  const { run, services } = await visitedRun(visit);
+export async function runLog(request: RequestContext): Promise<Response> {
+  const { run, services } = await requestedRun(request);
   const folders = run.invocations.map(({ key }) => invocationFolder(run, key));
-  return nextBatch(visit, services.store, folders);
+  return nextBatch(request, services.store, folders);
 }
 
-export function manualLog(visit: Visit): Promise<Response> {
-  const id = visit.req.param("id") ?? "";
+export function manualLog(request: RequestContext): Promise<Response> {
+  const id = request.req.param("id") ?? "";
   if (!TASK_ID.test(id)) notFound("There is no such manual run.");
-  return nextBatch(visit, visit.var.platform.store, [taskFolder({ name: MANUAL_DBT, id })]);
+  return nextBatch(request, request.var.platform.store, [taskFolder({ name: MANUAL_DBT, id })]);
 }

@@ -24,7 +24,7 @@ export interface SiteEnv {
   };
 }
 
-export type Visit = Context<SiteEnv>;
+export type RequestContext = Context<SiteEnv>;
 
 export const RUN_ROUTE = "/runs/:job{[\\w-]+}/:tick{\\d\\d\\d\\d-\\d\\d-\\d\\dT\\d\\d\\d\\dZ}";
 export const runPath = (run: RunName): string => `/runs/${runId(run)}`;
@@ -33,13 +33,13 @@ export function notFound(message: string): never {
   throw new HTTPException(404, { message });
 }
 
-export async function visitedRun({ req, var: { services } }: Visit): Promise<RunContext> {
+export async function requestedRun({ req, var: { services } }: RequestContext): Promise<RunContext> {
   const name = { job: req.param("job") ?? "", scheduled_at: scheduledAtOf(req.param("tick") ?? "") };
   const run = (await readRun(services, name)) ?? notFound(`There is no run ${runId(name)}.`);
   return contextOf(services, refOf(run), run);
 }
 
-export function visitedJob(visit: Visit): string {
-  const job = visit.req.query("job") ?? NIGHTLY;
-  return jobNames(visit.var.config).includes(job) ? job : notFound(`There is no job ${job}.`);
+export function requestedJob(request: RequestContext): string {
+  const job = request.req.query("job") ?? NIGHTLY;
+  return jobNames(request.var.config).includes(job) ? job : notFound(`There is no job ${job}.`);
 }

@@ -2,11 +2,11 @@
 import type { Failure } from "../dbt/failures.ts";
 import { Graph } from "../dbt/graph.ts";
 import { outcomeOf } from "../dbt/ledger.ts";
-import { mayHaveDoubled, type Owed, whatIsOwed } from "../dbt/pending-work.ts";
+import { computePendingWork, mayHaveDoubled, type PendingWork } from "../dbt/pending-work.ts";
 import { countedNodes } from "../dbt/plan.ts";
 import type { Forecast } from "../estimate/forecast.ts";
 import { forecastRun } from "../estimate/of-run.ts";
-import { type Books, loadBooks } from "../runs/build-state.ts";
+import { type BuildState, loadBuildState } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey } from "../runs/keys.ts";
 import type { Mode, RunStatus, Wait } from "../runs/record.ts";
@@ -61,48 +61,50 @@ export interface RunView extends Forecast {
   resume_command: string;
 }
 
-export function owedOf(context: RunContext, books: Books): Owed {
-  return whatIsOwed(books.plan, books.ledger, closedSources(context.run), context.config);
+export function pendingWorkOf(context: RunContext, buildState: BuildState): PendingWork {
+  return computePendingWork(buildState.plan, buildState.ledger, closedSources(context.run), context.config);
 }
 
 /** `asIfEnded` gives the status and path that the run will have, for the steps that announce them. */
 export async function viewRun(context: RunContext, { asIfEnded = false } = {}): Promise<RunView> {
-  const books = await loadBooks(context.services.store, context.run);
-  return viewWithBooks(context, books, books && owedOf(context, books), { asIfEnded });
+  const buildState = await loadBuildState(context.services.store, context.run);
+  return buildRunView(context, buildState, buildState && pendingWorkOf(context, buildState), { asIfEnded });
 }
 
 /** For a caller that needs the books itself, which are costly to load twice. */
-export async function viewWithBooks(
+export async function buildRunView(
   context: RunContext,
-  books: Books | undefined,
-  owed: Owed | undefined,
+  buildState: BuildState | undefined,
+  pending: PendingWork | undefined,
   { asIfEnded }: { asIfEnded: boolean },
 ): Promise<RunView> {
   const { run, services } = context;
-  const ids = books ? countedNodes(books.plan) : [];
+  const ids = buildState ? countedNodes(buildState.plan) : [];
   const having = (outcome: string): string[] =>
-    ids.filter((id) => books && outcomeOf(books.ledger, id) === outcome);
+    ids.filter((id) => buildState && outcomeOf(buildState.ledger, id) === outcome);
   const [succeeded, failed] = [having("succeeded").length, having("failed").length];
-  const nameOf = (id: string): string => books?.plan.graph[id]?.name ?? id;
+  const nameOf = (id: string): string => buildState?.plan.graph[id]?.name ?? id;
   return {
     job: run.job,
     run_date: run.run_date,
     scheduled_at: run.scheduled_at,
     mode: run.mode,
-    status: asIfEnded ? verdictOf(run, owed) : run.status,
-    path: asIfEnded || run.ended_at !== null ? pathOf(run, books) : null,
+    status: asIfEnded ? verdictOf(run, pending) : run.status,
+    path: asIfEnded || run.ended_at !== null ? pathOf(run, buildState) : null,
     reason: run.halt?.reason ?? null,
     started_at: run.created_at,
     ended_at: run.ended_at,
     attempt: run.attempt,
     nodes: { planned: ids.length, succeeded, failed, unbuilt: ids.length - succeeded - failed },
     running: having("running").map(nameOf),
-    failures: books && owed ? viewFailures(books, owed) : [],
-    may_have_duplicates: books ? mayHaveDoubled(books.plan, books.ledger, books.liveKey).map(nameOf) : [],
-    waits: run.waits.map((wait) => ({ ...wait, holds: owed?.held[wait.name]?.length ?? 0 })),
+    failures: buildState && pending ? viewFailures(buildState, pending) : [],
+    may_have_duplicates: buildState
+      ? mayHaveDoubled(buildState.plan, buildState.ledger, buildState.liveKey).map(nameOf)
+      : [],
+    waits: run.waits.map((wait) => ({ ...wait, holds: pending?.held[wait.name]?.length ?? 0 })),
     sources: (await readDocument(services.store, sourcesKey(run), sourcesFormat))?.sources ?? [],
     steps: viewSteps(run),
-    ...(await forecastRun(context, books, owed, { asIfEnded })),
+    ...(await forecastRun(context, buildState, pending, { asIfEnded })),
     ready_by: readyByOf(context.job.schedule, run.scheduled_at),
     time_zone: context.job.schedule.time_zone,
     artifacts: services.store.locate(artifactKey(run, "")),
@@ -136,12 +138,12 @@ export function commandFor({ run, job, services }: RunContext, command: string):
   return commandLine(command, run, job.schedule, services.commandFlags);
 }
 
-function viewFailures({ plan }: Books, owed: Owed): FailureView[] {
-  if (owed.failures.length === 0) return [];
+function viewFailures({ plan }: BuildState, pending: PendingWork): FailureView[] {
+  if (pending.failures.length === 0) return [];
   const graph = new Graph(plan.graph);
   const isTest = (id: string): boolean => graph.typeOf(id)?.endsWith("test") ?? false;
-  const blockedModels = new Set(owed.blocked.filter((id) => !isTest(id)));
-  return owed.failures.map(({ state, ...failure }) => {
+  const blockedModels = new Set(pending.blocked.filter((id) => !isTest(id)));
+  return pending.failures.map(({ state, ...failure }) => {
     const id = failure.unique_id;
     // A test is the business of whoever owns what it tests.
     const owner = [id, ...(isTest(id) ? graph.parentsOf(id) : [])]

@@ -1,5 +1,5 @@
 import { announce, noticeResult } from "../notify/announce.ts";
-import { digest, owedAlerts } from "../notify/slack/alerts.ts";
+import { digest, unsentAlerts } from "../notify/slack/alerts.ts";
 import { alertMessage } from "../notify/slack/messages.ts";
 import { openAlerts, postsOf } from "../notify/slack/posts.ts";
 import { masked } from "../notify/slack/redraw.ts";
@@ -16,7 +16,7 @@ export const step: Step = {
     // After a recovery, the same failure is news again.
     const recoveries = postsOf(run).filter(({ isRecovered }) => isRecovered).length;
     const problems = [];
-    for (const { channel, failures, subjects } of owedAlerts(view, openAlerts(run), owners, botChannel)) {
+    for (const { channel, failures, subjects } of unsentAlerts(view, openAlerts(run), owners, botChannel)) {
       const content = alertMessage(view, failures, owners);
       const id = digest(String(recoveries), channel ?? "", ...subjects);
       const alert = { id, channel, subjects, content, blocks: botChannel ? content.blocks : undefined };

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { isBackfill } from "../config/jobs.ts";
 import { type Invocation, invocationFormat, isGoodStatus, type Ledger, outcomeOf } from "../dbt/ledger.ts";
-import { type Hole, nextProcess } from "../dbt/microbatch.ts";
+import { type BatchGap, nextProcess } from "../dbt/microbatch.ts";
 import { countedNodes, type Plan } from "../dbt/plan.ts";
 import type { DbtSession } from "../dbt/process/session.ts";
 import { Progress } from "../dbt/progress.ts";
@@ -14,22 +14,26 @@ import { isoTime } from "../ports/clock.ts";
 import type { DbtCommand } from "../ports/dbt.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { windowOf } from "../runs/backfill.ts";
-import { requireBooks } from "../runs/build-state.ts";
+import { requireBuildState } from "../runs/build-state.ts";
 import { noteBuilt } from "../runs/job-state.ts";
 import { invocationKey } from "../runs/keys.ts";
-import { keepMergedResults, readInvocationResults } from "../runs/merged-results.ts";
-import { owedOf } from "../status/view.ts";
+import { readInvocationResults, saveMergedResults } from "../runs/merged-results.ts";
+import { pendingWorkOf } from "../status/view.ts";
 import { writeDocument } from "../store/documents.ts";
 import { PacedSaver } from "./shared/paced-saver.ts";
 
 export const step: Step = {
   async run(context) {
-    const books = await requireBooks(context.services.store, context.run);
-    const { ids, hole } = nextProcess(books.plan, books.ledger, owedOf(context, books).build);
+    const buildState = await requireBuildState(context.services.store, context.run);
+    const { ids, gap } = nextProcess(
+      buildState.plan,
+      buildState.ledger,
+      pendingWorkOf(context, buildState).build,
+    );
     if (ids.length > 0) {
-      await cancelOrphanedQueries(context, books.ledger);
+      await cancelOrphanedQueries(context, buildState.ledger);
       await context.withDbt(async (dbt) =>
-        invoke(context, dbt, books.plan, ids, await commandFor(context, dbt, books.plan, ids, hole)),
+        invoke(context, dbt, buildState.plan, ids, await commandFor(context, dbt, buildState.plan, ids, gap)),
       );
     }
     return report(context, ids);
@@ -61,13 +65,13 @@ async function commandFor(
   dbt: DbtSession,
   plan: Plan,
   ids: string[],
-  hole: Hole | undefined,
+  gap: BatchGap | undefined,
 ): Promise<DbtCommand> {
   const folder = join(dbt.workDir, "state");
-  const failed = hole?.retryOf
-    ? await readInvocationResults(context.services.store, context.run, hole.retryOf)
+  const failed = gap?.retryOf
+    ? await readInvocationResults(context.services.store, context.run, gap.retryOf)
     : undefined;
-  const row = failed?.results.find(({ unique_id }) => unique_id === hole?.id);
+  const row = failed?.results.find(({ unique_id }) => unique_id === gap?.id);
   // dbt retries single batches only when some succeeded and some failed.
   if (failed && row?.batch_results?.successful.length && row.batch_results.failed.length) {
     // Under a full refresh, the first retried batch would replace the table and all the others with it.
@@ -80,7 +84,7 @@ async function commandFor(
   return {
     kind: "build",
     stateDir: await writeStateDir(folder, exactSet(ids)),
-    eventTime: isBackfill(job) && hasBatches ? windowOf(run_date) : hole && { start: hole.from, end: now },
+    eventTime: isBackfill(job) && hasBatches ? windowOf(run_date) : gap && { start: gap.from, end: now },
   };
 }
 
@@ -141,12 +145,12 @@ async function invoke(
 }
 
 async function report(context: StepContext, ids: string[]): Promise<StepResult> {
-  const books = await requireBooks(context.services.store, context.run);
-  await keepMergedResults(context, books);
-  const { plan, ledger } = books;
+  const buildState = await requireBuildState(context.services.store, context.run);
+  await saveMergedResults(context, buildState);
+  const { plan, ledger } = buildState;
   const builtOf = (nodes: string[]): number =>
     countedNodes(plan, nodes).filter((id) => outcomeOf(ledger, id) === "succeeded").length;
-  const open = owedOf(context, books).failures.filter(({ state }) => state !== "recovered");
+  const open = pendingWorkOf(context, buildState).failures.filter(({ state }) => state !== "recovered");
   const failed = open.map(
     (failure) =>
       `${plan.graph[failure.unique_id]?.name ?? failure.unique_id} (${failure.class}: ${failure.reason})`,

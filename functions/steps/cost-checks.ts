@@ -4,7 +4,7 @@ import type { Plan } from "../dbt/plan.ts";
 import { UsageError } from "../lib/errors.ts";
 import { WarehouseError } from "../ports/warehouse.ts";
 import type { Step, StepContext } from "../runner/step.ts";
-import { requireBooks } from "../runs/build-state.ts";
+import { requireBuildState } from "../runs/build-state.ts";
 import { artifactKey } from "../runs/keys.ts";
 import { defineFormat, updateDocument, writeDocument } from "../store/documents.ts";
 import {
@@ -12,7 +12,7 @@ import {
   costWarnings,
   formatAmount,
   type NightCost,
-  pastNightSchema,
+  pastRunSchema,
   reportedCost,
   type Share,
   spendByUser,
@@ -27,7 +27,7 @@ const SHOWN = 5;
 
 const shares = z.array(z.object({ name: z.string(), amount: z.number() }));
 const reportFormat = defineFormat(1, { unit: unitSchema, total: z.number(), nodes: shares, users: shares });
-const nightsFormat = defineFormat(1, { nights: z.array(pastNightSchema) });
+const nightsFormat = defineFormat(1, { nights: z.array(pastRunSchema) });
 
 interface Measured extends NightCost {
   users: Share[];
@@ -40,7 +40,7 @@ export const step: Step = {
   async run(context) {
     const { run, config } = context;
     const { store } = context.services;
-    const { plan, ledger } = await requireBooks(store, run);
+    const { plan, ledger } = await requireBuildState(store, run);
     const cost = await measure(context, ledger.invocations);
     const { unit, total, nodes, users, caveat } = cost;
 

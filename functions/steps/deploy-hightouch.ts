@@ -7,15 +7,15 @@ import type { Hightouch, Sync } from "../integrations/hightouch.ts";
 import { ServiceError } from "../integrations/service-error.ts";
 import { messageOf } from "../lib/errors.ts";
 import { suggestion } from "../lib/text.ts";
-import { NotDone } from "../runner/effects.ts";
+import { EffectNotAppliedError } from "../runner/effects.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { readJobState } from "../runs/job-state.ts";
 import { readDocument } from "../store/documents.ts";
 
 /** `behind` has the ids of the Hightouch models whose deploy failed. */
-type Deployed = StepResult & { behind?: (string | null)[] };
+type DeployedModels = StepResult & { behind?: (string | null)[] };
 
-async function deployModels(context: StepContext, hightouch: Hightouch): Promise<Deployed> {
+async function deployModels(context: StepContext, hightouch: Hightouch): Promise<DeployedModels> {
   const { run, config, services } = context;
   const key = run.steps["compile-hightouch"]?.data?.key;
   if (typeof key !== "string") {
@@ -41,9 +41,7 @@ async function deployModels(context: StepContext, hightouch: Hightouch): Promise
   }
   const checked = await checkModels({ services, config, hightouch, compiled, deploys: true });
   for (const what of checked.would) await context.effect(what, async () => undefined);
-  const pending = services.withholdsEffects
-    ? []
-    : checked.models.filter(({ status }) => status === "pending");
+  const pending = services.suppressEffects ? [] : checked.models.filter(({ status }) => status === "pending");
   const behind = pending.map((model) => model.hightouch_id);
   return { ...verdictOn(checked), data: { deployed: checked.deployed }, behind };
 }
@@ -54,7 +52,9 @@ async function triggerSync(context: StepContext, hightouch: Hightouch, sync: Syn
     return { status: "warning", detail: `The sync ${name} is disabled, and was not triggered` };
   const trigger = (): Promise<string> =>
     hightouch.trigger(sync.id).catch((error: unknown) => {
-      throw error instanceof ServiceError && !error.isInDoubt ? new NotDone(error.message) : error;
+      throw error instanceof ServiceError && !error.isInDoubt
+        ? new EffectNotAppliedError(error.message)
+        : error;
     });
   try {
     const { state } = await context.once(
@@ -79,7 +79,7 @@ async function triggerSync(context: StepContext, hightouch: Hightouch, sync: Syn
 async function triggerSyncs(
   context: StepContext,
   hightouch: Hightouch,
-  { behind = [] }: Deployed,
+  { behind = [] }: DeployedModels,
 ): Promise<StepResult[]> {
   const names = context.config.hightouch?.syncs ?? [];
   if (names.length === 0) return [];

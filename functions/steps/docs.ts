@@ -6,7 +6,7 @@ import { type Manifest, readManifest } from "../dbt/manifest.ts";
 import { faultError } from "../dbt/process/planning.ts";
 import type { DbtOutcome, DbtSession } from "../dbt/process/session.ts";
 import type { Step, StepContext } from "../runner/step.ts";
-import { requireBooks } from "../runs/build-state.ts";
+import { requireBuildState } from "../runs/build-state.ts";
 import { artifactKey, invocationFolder } from "../runs/keys.ts";
 
 export const step: Step = {
@@ -41,7 +41,7 @@ async function mergeManifests({ run, services }: StepContext, dbt: DbtSession): 
   // A kill can cut the file off.
   const load = async (key: string): Promise<Manifest | undefined> =>
     (await download(key)) ? readManifest(path).catch(() => undefined) : undefined;
-  const { plan, ledger } = await requireBooks(services.store, run);
+  const { plan, ledger } = await requireBuildState(services.store, run);
   const [first] = ledger.invocations;
   const wasOneWholeBuild = run.ledger.length === 1 && first?.ended_at && !first.fault;
   if (wasOneWholeBuild && (await download(first.key))) return path;

@@ -2,7 +2,7 @@
 
 import { faultError } from "../dbt/process/planning.ts";
 import type { Step } from "../runner/step.ts";
-import { requireBooks } from "../runs/build-state.ts";
+import { requireBuildState } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import {
   judgeSources,
@@ -12,7 +12,7 @@ import {
   sourcesKey,
 } from "../runs/sources.ts";
 import { readDocument } from "../store/documents.ts";
-import { freshnessResult, keepFreshness, readSourcesArtifact } from "./shared/freshness-report.ts";
+import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
 
 async function findArrived({
   run,
@@ -21,7 +21,7 @@ async function findArrived({
   const all = (await readDocument(services.store, sourcesKey(run), sourcesFormat))?.sources ?? [];
   const unchecked = all.filter(({ status }) => status === "pending");
   if (unchecked.length === 0) return { all, arrived: [] };
-  const stillPending = pendingSources(run, (await requireBooks(services.store, run)).plan);
+  const stillPending = pendingSources(run, (await requireBuildState(services.store, run)).plan);
   return { all, arrived: unchecked.filter(({ unique_id }) => !stillPending.has(unique_id)) };
 }
 
@@ -32,7 +32,7 @@ export const step: Step = {
   run: (context) =>
     context.withDbt(async (dbt) => {
       const { all, arrived } = await findArrived(context);
-      const { plan } = await requireBooks(context.services.store, context.run);
+      const { plan } = await requireBuildState(context.services.store, context.run);
       const outcome = await dbt.run({
         kind: "freshness",
         selection: { select: arrived.map(({ name }) => `source:${name}`) },
@@ -49,7 +49,7 @@ export const step: Step = {
       const updated = all.map(
         (source) => checked.find(({ unique_id }) => unique_id === source.unique_id) ?? source,
       );
-      await keepFreshness(context, updated, artifact);
+      await saveFreshness(context, updated, artifact);
       return freshnessResult(checked);
     }),
 };

@@ -8,13 +8,13 @@ import { faultError } from "../dbt/process/planning.ts";
 import { exactSet, readRunResults, writeStateDir } from "../dbt/run-results.ts";
 import { count, formatNumber, listSome, shorten } from "../lib/text.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
-import { requireBooks } from "../runs/build-state.ts";
+import { requireBuildState } from "../runs/build-state.ts";
 import { closedSources } from "../runs/waits.ts";
 
 export const step: Step = {
   skip: ({ config }) => (config.monitoring ? undefined : "monitoring is not configured"),
   async run(context) {
-    const { plan } = await requireBooks(context.services.store, context.run);
+    const { plan } = await requireBuildState(context.services.store, context.run);
     const graph = new Graph(plan.graph);
     const held = graph.withBlocked(
       closedSources(context.run).flatMap((name) => plan.holds[name]?.named ?? []),

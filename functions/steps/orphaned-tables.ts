@@ -10,7 +10,7 @@ export const step: Step = {
     return cleanUp(context, {
       noun: "orphaned table",
       drop: config.drop,
-      survey: (scene) => surveyOrphans(scene, config),
+      survey: (cleanupContext) => surveyOrphans(cleanupContext, config),
     });
   },
 };

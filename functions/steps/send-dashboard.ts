@@ -6,7 +6,7 @@ import { audience, prepareSubscription, sendSubscription } from "../integrations
 import { CANNOT_INVALIDATE } from "../integrations/metabase/warm-report.ts";
 import { ServiceError } from "../integrations/service-error.ts";
 import { messageOf, PermanentError } from "../lib/errors.ts";
-import { NotDone } from "../runner/effects.ts";
+import { EffectNotAppliedError } from "../runner/effects.ts";
 import type { StepResult } from "../runner/step.ts";
 import { buildCount, type RunRecord } from "../runs/record.ts";
 import { metabaseStep } from "./shared/metabase-step.ts";
@@ -46,7 +46,7 @@ export const step = metabaseStep("send", async (context, metabase, { send }) => 
 
   const { state } = await context.once(EFFECT, `send ${what}`, async () => {
     await sendSubscription(metabase, subscription).catch((error) => {
-      if (error instanceof ServiceError && !error.isInDoubt) throw new NotDone(error.message);
+      if (error instanceof ServiceError && !error.isInDoubt) throw new EffectNotAppliedError(error.message);
       throw new PermanentError(`${messageOf(error)} ${IN_DOUBT}`);
     });
     return what;

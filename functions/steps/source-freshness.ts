@@ -4,18 +4,24 @@ import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isBackfill } from "../config/jobs.ts";
-import { owedOnResume } from "../dbt/pending-work.ts";
+import { nodesToRebuildOnResume } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import { faultError, type Planner, planProject, select } from "../dbt/process/planning.ts";
 import { parseCacheKeys } from "../runner/perform.ts";
 import type { Step, StepContext } from "../runner/step.ts";
-import { type Books, loadBooks, owedFormat, owedKey, planKey } from "../runs/build-state.ts";
+import {
+  type BuildState,
+  invalidatedFormat,
+  invalidatedKey,
+  loadBuildState,
+  planKey,
+} from "../runs/build-state.ts";
 import { artifactKey, invocationFolder } from "../runs/keys.ts";
 import { hasData } from "../runs/record.ts";
 import { judgeSources, pendingSources, sourcesOf } from "../runs/sources.ts";
 import { changeWait, isAbsent } from "../runs/waits.ts";
 import { writeDocument } from "../store/documents.ts";
-import { freshnessResult, keepFreshness, readSourcesArtifact } from "./shared/freshness-report.ts";
+import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
 
 export const step: Step = {
   run: (context) =>
@@ -35,11 +41,11 @@ export const step: Step = {
       await dbt.keep(checked, "manifest.json");
       await dbt.keep(checked, "sources.json");
 
-      const earlier = await loadBooks(services.store, run);
+      const earlier = await loadBuildState(services.store, run);
       const planner = { dbt, job, retry: config.retry, env: services.env };
       // A rerun only checks again. A new plan could owe nodes that it would never build.
       const planned = earlier && !run.request.replans ? undefined : await planProject(planner, checked);
-      const plan = planned?.plan ?? (earlier as Books).plan;
+      const plan = planned?.plan ?? (earlier as BuildState).plan;
       const artifact = await readSourcesArtifact(checked);
       const sources = judgeSources(
         plan,
@@ -47,31 +53,31 @@ export const step: Step = {
         artifact,
         pendingSources(run, plan),
       );
-      await keepFreshness(context, sources, artifact);
+      await saveFreshness(context, sources, artifact);
 
       if (planned) {
-        const owed = earlier && (await findOwed(context, planner, earlier, plan));
+        const pending = earlier && (await findPending(context, planner, earlier, plan));
         await dbt.keep(checked, "manifest.json", artifactKey(run, "manifest.json"));
-        await dbt.keepParseCache(checked, parseCacheKeys(context).run);
-        if (!planned.readsClock) await dbt.keepParseCache(checked, parseCacheKeys(context).job);
-        await adoptPlan(context, plan, owed);
+        await dbt.saveParseCache(checked, parseCacheKeys(context).run);
+        if (!planned.readsClock) await dbt.saveParseCache(checked, parseCacheKeys(context).job);
+        await adoptPlan(context, plan, pending);
       }
       return freshnessResult(sources);
     }),
 };
 
 /** What a resume owes beyond the unfinished nodes. */
-async function findOwed(
+async function findPending(
   { run, services }: StepContext,
   planner: Planner,
-  earlier: Books,
+  earlier: BuildState,
   plan: Plan,
 ): Promise<string[]> {
   const { rebuild, was } = run.request;
   const named =
     rebuild.length > 0 ? [...(await select(planner, "--rebuild", { select: rebuild }, plan.graph))] : [];
   if (hasData(was) || earlier.ledger.invocations.length === 0)
-    return owedOnResume(plan, earlier.ledger, named);
+    return nodesToRebuildOnResume(plan, earlier.ledger, named);
 
   const stateDir = join(planner.dbt.workDir, "earlier");
   await mkdir(stateDir);
@@ -80,16 +86,17 @@ async function findOwed(
   if (!(await services.store.download(manifestKey, join(stateDir, "manifest.json")))) return plan.planned;
   const modified = await planner.dbt.list({ select: ["state:modified"] }, stateDir);
   if (modified.fault) throw faultError(modified, planner.retry);
-  return owedOnResume(plan, earlier.ledger, [...named, ...modified.ids]);
+  return nodesToRebuildOnResume(plan, earlier.ledger, [...named, ...modified.ids]);
 }
 
-async function adoptPlan(context: StepContext, plan: Plan, owed: string[] | undefined): Promise<void> {
+async function adoptPlan(context: StepContext, plan: Plan, pending: string[] | undefined): Promise<void> {
   const { store } = context.services;
   const { attempt } = context.run;
   await writeDocument(store, planKey(context.run, attempt), planFormat, plan);
-  if (owed) await writeDocument(store, owedKey(context.run, attempt), owedFormat, { ids: owed });
+  if (pending)
+    await writeDocument(store, invalidatedKey(context.run, attempt), invalidatedFormat, { ids: pending });
   await context.update((run, tools) => {
-    if (owed && run.plan?.attempt !== attempt) run.ledger.push({ kind: "resume", attempt });
+    if (pending && run.plan?.attempt !== attempt) run.ledger.push({ kind: "resume", attempt });
     run.plan = { attempt, invocation: context.key };
     for (const wait of run.waits) {
       const holdsNothing = wait.kind === "source" && plan.holds[wait.name]?.held.length === 0;

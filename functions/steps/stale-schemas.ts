@@ -11,7 +11,7 @@ export const step: Step = {
     return cleanUp(context, {
       noun: "stale schema",
       drop: config.drop,
-      survey: (scene) => surveyStaleSchemas(scene, config),
+      survey: (cleanupContext) => surveyStaleSchemas(cleanupContext, config),
     });
   },
 };

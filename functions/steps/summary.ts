@@ -1,6 +1,6 @@
 import { reportLine, reportUrl } from "../features/reports/link.ts";
 import { announce, noticeResult } from "../notify/announce.ts";
-import { owedAlerts } from "../notify/slack/alerts.ts";
+import { unsentAlerts } from "../notify/slack/alerts.ts";
 import { summaryMessage } from "../notify/slack/messages.ts";
 import { openAlerts, postsOf } from "../notify/slack/posts.ts";
 import { markRecovery, masked, redrawHeartbeat } from "../notify/slack/redraw.ts";
@@ -21,7 +21,7 @@ export const step: Step = {
     const content = summaryMessage(view, {
       nowMs: clock.nowMs(),
       hasRecovered: isReady && alerts.length > 0,
-      untold: isReady ? undefined : owedAlerts(view, alerts, owners, undefined)[0]?.failures,
+      unreported: isReady ? undefined : unsentAlerts(view, alerts, owners, undefined)[0]?.failures,
       owners,
       report,
       reportUrl: report && reportUrl(context),

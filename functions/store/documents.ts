@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { PermanentError } from "../lib/errors.ts";
-import { type Store, StoreConflict } from "../ports/store.ts";
+import { type Store, StoreConflictError } from "../ports/store.ts";
 
 export interface Format<T> {
   version: number;
@@ -10,7 +10,7 @@ export interface Format<T> {
 }
 
 /** The document can't be read, and so must not be replaced. */
-export class UnreadableState extends PermanentError {}
+export class UnreadableStateError extends PermanentError {}
 
 /** Unknown keys are kept, since an older release's job may rewrite what a newer release's function wrote. */
 export function defineFormat<Shape extends z.ZodRawShape>(
@@ -23,8 +23,8 @@ export function defineFormat<Shape extends z.ZodRawShape>(
 export type DocumentOf<F> = F extends Format<infer T> ? T : never;
 
 function decode<T>(store: Store, key: string, text: string, format: Format<T>): T {
-  const refuse = (problem: string): UnreadableState =>
-    new UnreadableState(`${store.locate(key)} ${problem} sunup has left it as it is.`);
+  const refuse = (problem: string): UnreadableStateError =>
+    new UnreadableStateError(`${store.locate(key)} ${problem} sunup has left it as it is.`);
   let json: { version?: unknown } | null;
   try {
     json = JSON.parse(text);
@@ -61,7 +61,7 @@ let recent: { key: string; text: string; value: unknown }[] = [];
  */
 export async function requireDocument<T>(store: Store, key: string, format: Format<T>): Promise<T> {
   const { text } = (await store.read(key)) ?? {};
-  if (text === undefined) throw new UnreadableState(`${store.locate(key)} is missing. Restore it.`);
+  if (text === undefined) throw new UnreadableStateError(`${store.locate(key)} is missing. Restore it.`);
   const known = recent.find((entry) => entry.key === key && entry.text === text);
   const entry = known ?? { key, text, value: decode(store, key, text, format) };
   recent = [entry, ...recent.filter((other) => other.key !== key)].slice(0, RECENT_DOCUMENTS);
@@ -97,7 +97,7 @@ export async function updateDocument<T>(
       await store.write(key, text, { ifGeneration: stored?.generation ?? null });
       return next;
     } catch (error) {
-      if (!(error instanceof StoreConflict) || conflicts >= MAX_CONFLICTS) throw error;
+      if (!(error instanceof StoreConflictError) || conflicts >= MAX_CONFLICTS) throw error;
     }
   }
 }

@@ -1,11 +1,11 @@
 // What needs Hightouch's key: the deploy after a good night, and the second half of a drift check.
 
-import { performAfterwards } from "../control/step-after-finish.ts";
-import { compareForCheck, DRIFT, tellOfOutage } from "../features/drift/scheduled.ts";
+import { runStepAfterFinish } from "../control/step-after-finish.ts";
+import { alertOnCheckFailure, compareForCheck, DRIFT } from "../features/drift/scheduled.ts";
 import { sendAlert } from "../notify/slack/send-alert.ts";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
-import { effectsOf, NotDone } from "../runner/effects.ts";
+import { EffectNotAppliedError, effectsOf } from "../runner/effects.ts";
 import { contextOf } from "../runs/context.ts";
 import { hasData, refOf } from "../runs/record.ts";
 import { servicesFor } from "../runs/services.ts";
@@ -22,7 +22,7 @@ async function deployAfter(platform: Platform, event: EventRow): Promise<void> {
   const context = contextOf(services, refOf(run), run);
   // The night has already listed compile-hightouch as skipped, with the reason.
   if (run.steps["compile-hightouch"]?.status === "skipped") return;
-  const { status } = await performAfterwards(context, STEP);
+  const { status } = await runStepAfterFinish(context, STEP);
   // If the delivery that has the claim dies, a later one finds it run out.
   if (status === "running") throw new Error("Another delivery of this event is deploying to Hightouch.");
   if (status !== "failed") return;
@@ -34,7 +34,7 @@ async function deployAfter(platform: Platform, event: EventRow): Promise<void> {
       lines: ["The data is built, and the run is degraded.", `To try again: ${commandFor(context, "run")}`],
       code: context.run.steps[STEP]?.detail,
     });
-    if (sent.status === "failed") throw new NotDone(sent.detail);
+    if (sent.status === "failed") throw new EffectNotAppliedError(sent.detail);
   });
 }
 
@@ -42,5 +42,5 @@ export async function onEvent(platform: Platform, event: EventRow): Promise<void
   if (event.type === "run.finished") return deployAfter(platform, event);
   if (event.step !== DRIFT) return;
   const id = String(event.metadata.id);
-  return event.type === "task.compiled" ? compareForCheck(platform, id) : tellOfOutage(platform, id);
+  return event.type === "task.compiled" ? compareForCheck(platform, id) : alertOnCheckFailure(platform, id);
 }

@@ -14,7 +14,7 @@ import type { Origin } from "../runs/request.ts";
 import { resolveTick } from "../runs/ticks.ts";
 import { eventId } from "../runs/update.ts";
 
-export interface Asked extends RunTime {
+export interface TaskRequest extends RunTime {
   /** The same for each delivery of one request. Ids sort by time. */
   id: string;
   /** The task, which its events have as their step. */
@@ -28,7 +28,13 @@ export interface Asked extends RunTime {
 
 export const TASK_ID = /^\d{8}T\d{6}Z-[\da-f]{8}$/;
 
-export function askedBy(origin: Origin, config: Config, name: string, mode: Mode, keys: unknown): Asked {
+export function taskRequestOf(
+  origin: Origin,
+  config: Config,
+  name: string,
+  mode: Mode,
+  keys: unknown,
+): TaskRequest {
   const { by, publishedAt } = origin;
   const digest = eventId(name, by, publishedAt, mode, JSON.stringify(keys)).slice(0, 8);
   const id = `${publishedAt.slice(0, 19).replace(/[-:]/g, "")}Z-${digest}`;
@@ -46,7 +52,7 @@ export interface TaskEvent {
   metadata?: Record<string, unknown>;
 }
 
-export function publishTaskEvent(platform: Platform, asked: Asked, event: TaskEvent): Promise<void> {
+export function publishTaskEvent(platform: Platform, asked: TaskRequest, event: TaskEvent): Promise<void> {
   const { id, name, by, mode, job = NIGHTLY, run_date, scheduled_at } = asked;
   const nowMs = platform.clock.nowMs();
   const metadata = { detail: shorten(event.detail, 4000), id, by, mode, ...event.metadata };
@@ -69,7 +75,7 @@ export function publishTaskEvent(platform: Platform, asked: Asked, event: TaskEv
 }
 
 /** For an event that only tells of the work, and so must not fail it. */
-export async function noteTaskEvent(platform: Platform, asked: Asked, event: TaskEvent): Promise<void> {
+export async function noteTaskEvent(platform: Platform, asked: TaskRequest, event: TaskEvent): Promise<void> {
   await publishTaskEvent(platform, asked, event).catch((error) => {
     const message = `The event ${event.type} of ${asked.id} (by ${asked.by}) was not published: ${messageOf(error)}`;
     platform.log({ severity: "WARNING", step: asked.name, message });

@@ -7,7 +7,7 @@ import { isoTime } from "../ports/clock.ts";
 import type { Platform } from "../ports/platform.ts";
 import { MODES } from "../runs/record.ts";
 import { type Format, readDocument, updateDocument } from "../store/documents.ts";
-import { type Asked, noteTaskEvent, TASK_ID } from "./events.ts";
+import { noteTaskEvent, TASK_ID, type TaskRequest } from "./events.ts";
 
 /** How long a task may take to pass from one process to the next, and a function to finish it. */
 const HANDOVER_MS = 15 * 60_000;
@@ -32,11 +32,11 @@ export const taskShape = {
 };
 
 export type Task = z.output<z.ZodObject<typeof taskShape>>;
-export type Ending<T extends Task> = Pick<Task, "status" | "detail"> & Partial<T>;
+export type TaskOutcome<T extends Task> = Pick<Task, "status" | "detail"> & Partial<T>;
 
 export const deadlineAfter = (nowMs: number): string => isoTime(nowMs + HANDOVER_MS);
 
-export function newTask(asked: Asked, release: Release, nowMs: number): Task {
+export function newTask(asked: TaskRequest, release: Release, nowMs: number): Task {
   const open = { status: "running", detail: "It is starting.", ended_at: null } as const;
   return { ...asked, release, ...open, handle: null, deadline: deadlineAfter(nowMs), claimed: false };
 }
@@ -98,7 +98,7 @@ export class Tasks<T extends Task> {
     // The job may have ended in good order, or handed the task on, since the record was read.
     const ended = await this.end(
       id,
-      { status: "failed", detail } as Ending<T>,
+      { status: "failed", detail } as TaskOutcome<T>,
       ({ handle }) => handle === task.handle,
     );
     return ended ?? readDocument(store, this.#key(id), this.format);
@@ -107,7 +107,7 @@ export class Tasks<T extends Task> {
   /** The first ending stands. */
   async end(
     id: string,
-    ending: Ending<T>,
+    ending: TaskOutcome<T>,
     applies: (task: T) => boolean = () => true,
   ): Promise<T | undefined> {
     const ended_at = isoTime(this.platform.clock.nowMs());
@@ -136,7 +136,7 @@ export class Tasks<T extends Task> {
       handle = await this.platform.jobs.start(release.job_name, { task: this.name, id });
     } catch (error) {
       const detail = `Its job could not be started: ${messageOf(error)}`;
-      await this.end(id, { status: "failed", detail } as Ending<T>, ({ claimed }) => !claimed);
+      await this.end(id, { status: "failed", detail } as TaskOutcome<T>, ({ claimed }) => !claimed);
       return;
     }
     await this.update(id, ({ claimed }) => (claimed ? undefined : ({ handle } as Partial<T>)));

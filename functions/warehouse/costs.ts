@@ -84,11 +84,11 @@ export function spendByUser(jobs: BilledJobs[], config: CostsConfig): Share[] {
   return sumByName(jobs.map((job) => ({ name: job.user, amount: priceOf(job, config) })));
 }
 
-export const pastNightSchema = z.object({ scheduled_at: z.string(), unit: unitSchema, total: z.number() });
-export type PastNight = z.output<typeof pastNightSchema>;
+export const pastRunSchema = z.object({ scheduled_at: z.string(), unit: unitSchema, total: z.number() });
+export type PastRun = z.output<typeof pastRunSchema>;
 
 /** Oldest first, with each night once, however often its check ran. */
-export function withNight(nights: PastNight[], night: PastNight): PastNight[] {
+export function withNight(nights: PastRun[], night: PastRun): PastRun[] {
   return [...nights.filter(({ scheduled_at }) => scheduled_at !== night.scheduled_at), night]
     .sort((a, b) => a.scheduled_at.localeCompare(b.scheduled_at))
     .slice(-MAX_COMPARED_NIGHTS - 1);
@@ -97,7 +97,7 @@ export function withNight(nights: PastNight[], night: PastNight): PastNight[] {
 export function costWarnings(
   cost: NightCost,
   scheduledAt: string,
-  nights: PastNight[],
+  nights: PastRun[],
   config: CostsConfig,
 ): string[] {
   const { unit, total, seconds } = cost;

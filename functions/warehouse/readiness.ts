@@ -18,7 +18,7 @@ const notReady = (detail: string): Probe => ({ state: "not-ready", detail });
 const unknown = (detail: string): Probe => ({ state: "unknown", detail });
 
 /** The run that a check is made for, and what it may ask. */
-export interface Occasion extends RunTime {
+export interface ProbeContext extends RunTime {
   timeZone: string;
   warehouse(): Promise<Warehouse>;
   /** Undefined until the dbt project has been read. */
@@ -27,18 +27,18 @@ export interface Occasion extends RunTime {
 }
 
 /** Never throws. */
-export async function checkReadiness(wait: Gate | LateSource, occasion: Occasion): Promise<Probe> {
-  const { run_date: runDate, timeZone } = occasion;
+export async function checkReadiness(wait: Gate | LateSource, probeContext: ProbeContext): Promise<Probe> {
+  const { run_date: runDate, timeZone } = probeContext;
   try {
-    const warehouse = await occasion.warehouse();
+    const warehouse = await probeContext.warehouse();
     const ask: Ask = async (sql) => {
       const rows = await warehouse.query({ sql, runDate, purpose: "poll" });
-      occasion.onAnswer?.(sql, rows);
+      probeContext.onAnswer?.(sql, rows);
       return rows;
     };
     if ("loaded_at" in wait && wait.loaded_at) {
-      const plan = await occasion.plan();
-      return await checkLoadedAt(plan && sourcesHeldBy(plan, wait.name), occasion.scheduled_at, ask);
+      const plan = await probeContext.plan();
+      return await checkLoadedAt(plan && sourcesHeldBy(plan, wait.name), probeContext.scheduled_at, ask);
     }
     if (wait.sentinel) return await checkSentinel(wait.sentinel, runDate, warehouse, ask);
     if (wait.transfer) {

@@ -26,7 +26,7 @@ export const run: Benchmark = async () => {
     release,
     env: {},
     log: () => undefined,
-    withholdsEffects: false,
+    suppressEffects: false,
     commandFlags: [],
   });
   try {

@@ -49,11 +49,11 @@ function accuracy(print: (line: string) => void): Result[] {
 async function speed(): Promise<Result> {
   const luck = seededLuck(2);
   const project = generateProject(3000, luck);
-  const { experience, learn } = learner();
+  const { timingHistory, learn } = learner();
   for (const day of [0, 1]) learn(generateNight(project, day, luck));
   const { night } = generateNight(project, 2, luck);
   const atStart = nightAt(night, night.startedAtMs);
-  const ms = await medianMs(21, () => forecast(experience(), atStart, night.startedAtMs));
+  const ms = await medianMs(21, () => forecast(timingHistory(), atStart, night.startedAtMs));
   return {
     what: "one estimate for 3,000 models, 1,500 tests and 150 exposures, all owed",
     measured: `${ms.toFixed(0)} ms`,

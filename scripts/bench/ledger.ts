@@ -6,7 +6,7 @@ import { FileStore } from "../../cli/local/file-store.ts";
 import { retrySchema } from "../../functions/config/retry.ts";
 import { foldLedger, type Invocation, invocationFormat } from "../../functions/dbt/ledger.ts";
 import { graphOf, type Manifest, type ManifestNode, readManifest } from "../../functions/dbt/manifest.ts";
-import { whatIsOwed } from "../../functions/dbt/pending-work.ts";
+import { computePendingWork } from "../../functions/dbt/pending-work.ts";
 import { makePlan, planFormat } from "../../functions/dbt/plan.ts";
 import { requireDocument, writeDocument } from "../../functions/store/documents.ts";
 import { asTimes, atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
@@ -46,7 +46,7 @@ function manifestOf(size: number): Manifest {
 
 /** The record of a build of the early half, with one failure in a hundred nodes. */
 function earlyHalf(manifest: Manifest): Invocation {
-  const intended = whatIsOwed(
+  const intended = computePendingWork(
     makePlan(graphOf(manifest), undefined, LATE),
     foldLedger([]),
     ["late"],
@@ -86,7 +86,7 @@ async function planAndFold(store: FileStore): Promise<number> {
   const plan = await requireDocument(store, "plan.json", planFormat);
   const invocation = await requireDocument(store, "build.json", invocationFormat);
   const fold = (): unknown =>
-    whatIsOwed(plan, foldLedger([{ kind: "build", invocation, live: false }]), [], POLICY);
+    computePendingWork(plan, foldLedger([{ kind: "build", invocation, live: false }]), [], POLICY);
   return planningMs + (await medianMs(1, fold));
 }
 

@@ -1,6 +1,6 @@
 // A 300-model night by sunup against the same night by hand, in turns.
 import { asRatio, atMost, type Benchmark, median, spread } from "./benchmark.ts";
-import { emptyTarget, type NightCost, nightBySunup, trioByHand } from "./night/measure.ts";
+import { emptyTarget, type NightMeasurement, nightBySunup, trioByHand } from "./night/measure.ts";
 import { withProject } from "./night/project.ts";
 
 const ROUNDS = 5;
@@ -14,7 +14,7 @@ export const run: Benchmark = (print) =>
       `sunup's first night, with no parse cache: ${spread([(await nightBySunup(project, nextDate())).workingMs])}`,
     );
     const [once, twice]: [number[], number[]] = [[], []];
-    const [plain, late]: [NightCost[], NightCost[]] = [[], []];
+    const [plain, late]: [NightMeasurement[], NightMeasurement[]] = [[], []];
     for (let round = 0; round < ROUNDS; round++) {
       emptyTarget(project);
       const first = trioByHand(project);
@@ -23,7 +23,7 @@ export const run: Benchmark = (print) =>
       twice.push(first + trioByHand(project));
       late.push(await nightBySunup(project, nextDate(), { late: true }));
     }
-    const working = (nights: NightCost[]): number[] => nights.map(({ workingMs }) => workingMs);
+    const working = (nights: NightMeasurement[]): number[] => nights.map(({ workingMs }) => workingMs);
     const arrivals = late.map(({ arrivalToDbtMs = Number.NaN }) => arrivalToDbtMs);
     print(`Nothing late: sunup ${spread(working(plain))}, by hand ${spread(once)}`);
     print(`A late source: sunup ${spread(working(late))}, by hand twice ${spread(twice)}`);

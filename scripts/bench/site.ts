@@ -86,7 +86,7 @@ export const run: Benchmark = async (print) => {
     release: RELEASE,
     env: {},
     log: () => undefined,
-    withholdsEffects: true,
+    suppressEffects: true,
     commandFlags: [],
   });
   const site = await serveSite(platform, "bench", 0);

@@ -13,12 +13,12 @@ import { configOf } from "../../functions/config/release.ts";
 import { blankRecord, takeOver } from "../../functions/control/ownership.ts";
 import { invocationFormat } from "../../functions/dbt/ledger.ts";
 import { planFormat } from "../../functions/dbt/plan.ts";
-import { experienceKey } from "../../functions/estimate/of-run.ts";
+import { timingHistoryKey } from "../../functions/estimate/of-run.ts";
 import { median } from "../../functions/estimate/samples.ts";
-import { experienceFormat } from "../../functions/estimate/timing-history.ts";
+import { timingHistoryFormat } from "../../functions/estimate/timing-history.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { planKey } from "../../functions/runs/build-state.ts";
-import { readJobState, takeTurn } from "../../functions/runs/job-state.ts";
+import { acquireJobSlot, readJobState } from "../../functions/runs/job-state.ts";
 import { invocationKey, recordKey } from "../../functions/runs/keys.ts";
 import { runFormat } from "../../functions/runs/record.ts";
 import { requestFor } from "../../functions/runs/request.ts";
@@ -43,7 +43,7 @@ async function fillStore(configDir: string, nights: WholeNight[]): Promise<void>
     configDir,
     env: {},
     log: () => undefined,
-    withholdsEffects: true,
+    suppressEffects: true,
     commandFlags: [],
   });
   const [services, release] = [servicesFor(platform, "prod"), await platform.currentRelease()];
@@ -52,7 +52,7 @@ async function fillStore(configDir: string, nights: WholeNight[]): Promise<void>
   ensureFolder(join(configDir, ".sunup"), ".executions");
   writeFileSync(join(configDir, ".sunup", ".executions", encodeURIComponent(execution)), "");
 
-  const { experience, learn } = learner();
+  const { timingHistory, learn } = learner();
   for (const whole of nights) {
     const { night, endedAtMs } = whole;
     const [scheduled_at, now] = [isoTime(night.scheduledAtMs), isoTime(night.startedAtMs)];
@@ -73,14 +73,17 @@ async function fillStore(configDir: string, nights: WholeNight[]): Promise<void>
         Object.entries(early.nodes).filter(([, { status }]) => status === "success"),
       );
       await writeDocument(store, invocationKey(run, "early"), invocationFormat, { ...early, nodes });
-      await takeTurn(services, name.job, await readJobState(services, name.job), { scheduled_at, execution });
+      await acquireJobSlot(services, name.job, await readJobState(services, name.job), {
+        scheduled_at,
+        execution,
+      });
     } else {
       Object.assign(run, { status: "succeeded", ended_at: isoTime(endedAtMs) });
       learn(whole);
     }
     await writeDocument(store, recordKey(run), runFormat, run);
   }
-  await writeDocument(store, experienceKey("nightly"), experienceFormat, experience());
+  await writeDocument(store, timingHistoryKey("nightly"), timingHistoryFormat, timingHistory());
 }
 
 function status(cwd: string): void {

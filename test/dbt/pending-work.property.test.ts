@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { retrySchema } from "../../functions/config/retry.ts";
 import { foldLedger, outcomeOf } from "../../functions/dbt/ledger.ts";
-import { whatIsOwed } from "../../functions/dbt/pending-work.ts";
+import { computePendingWork } from "../../functions/dbt/pending-work.ts";
 import { countedNodes, makePlan } from "../../functions/dbt/plan.ts";
 import { ancestorsOf, arbitraryGraph, oneBuild } from "../support/dbt-oracle.ts";
 
@@ -41,13 +41,13 @@ function playNight({ graph, fates, arrivals, on_failure }) {
     expect(turn, "the loop ends").toBeLessThan(100);
     const closed = LATE.filter((_, index) => arrivals[index] > turn).map(({ name }) => name);
     const ledger = foldLedger(records);
-    const owed = whatIsOwed(plan, ledger, closed, { retry, on_failure });
-    if (owed.build.length === 0) {
-      if (owed.halted || closed.length === 0) return { plan, ledger, owed, fateOf, tries, successes };
+    const pending = computePendingWork(plan, ledger, closed, { retry, on_failure });
+    if (pending.build.length === 0) {
+      if (pending.halted || closed.length === 0) return { plan, ledger, pending, fateOf, tries, successes };
       continue;
     }
     const nodes = {};
-    for (const [id, status] of Object.entries(oneBuild(graph, owed.build, failsNow))) {
+    for (const [id, status] of Object.entries(oneBuild(graph, pending.build, failsNow))) {
       const message = fateOf(id) === "permanent" ? "Syntax error: x" : "503 Service Unavailable";
       const isFailure = status === "error" || status === "fail";
       nodes[id] = isFailure ? { status: fateOf(id) === "permanent" ? status : "error", message } : { status };
@@ -62,7 +62,7 @@ function playNight({ graph, fates, arrivals, on_failure }) {
     const time = "2026-01-31T09:00:00.000Z";
     const invocation = {
       key: `${turn}`,
-      intended: owed.build,
+      intended: pending.build,
       nodes,
       fault: null,
       started_at: time,
@@ -77,14 +77,14 @@ test("the loop ends, and builds what one dbt build would, each node once and non
   const seen = { heldBack: 0, complete: 0 };
   fc.assert(
     fc.property(arbitraryNight, (night) => {
-      const { plan, ledger, owed, fateOf, tries, successes } = playNight(night);
+      const { plan, ledger, pending, fateOf, tries, successes } = playNight(night);
       const isDoomed = (id) => ["permanent", "always-transient"].includes(fateOf(id));
       const expected = oneBuild(night.graph, plan.planned, isDoomed);
       const wouldBuild = countedNodes(plan).filter((id) => expected[id] === "success");
       const built = countedNodes(plan).filter((id) => outcomeOf(ledger, id) === "succeeded");
       const isClean = wouldBuild.length === countedNodes(plan).length;
 
-      expect(owed.complete).toBe(isClean);
+      expect(pending.complete).toBe(isClean);
       if (night.on_failure === "build-unaffected" || isClean) expect(built).toEqual(wouldBuild);
       else expect(wouldBuild).toEqual(expect.arrayContaining(built));
       expect(Object.entries(successes).filter(([, times]) => times > 1)).toEqual([]);

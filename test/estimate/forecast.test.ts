@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Graph } from "../../functions/dbt/graph.ts";
 import { linkTasks, schedule } from "../../functions/estimate/schedule.ts";
-import { noExperience } from "../../functions/estimate/timing-history.ts";
+import { emptyTimingHistory } from "../../functions/estimate/timing-history.ts";
 import { replay, score } from "../../scripts/bench/estimate/replay.ts";
 import { days, forecastAt, graphOf, MINUTE, night, tickOf } from "./support.ts";
 
@@ -74,8 +74,8 @@ describe("a usual night", () => {
 });
 
 describe("arrivals", () => {
-  const readyAt = (experience, day, minute = 20) =>
-    forecastAt(experience, night(day, 900), minute).estimate.ready_at;
+  const readyAt = (timingHistory, day, minute = 20) =>
+    forecastAt(timingHistory, night(day, 900), minute).estimate.ready_at;
 
   test("count only the nights that were at least as late as tonight", () => {
     const twoKinds = days(30, (day) => night(day, (day % 3 === 0 ? 300 : 100) + jitter(day)));
@@ -125,7 +125,7 @@ describe("arrivals", () => {
 
 describe("honesty", () => {
   test("with no history there is no estimate", () => {
-    const result = forecastAt(noExperience(), night(0, 120), 60);
+    const result = forecastAt(emptyTimingHistory(), night(0, 120), 60);
     expect(result).toMatchObject({ estimate: null, later_than_ever: [], percent_done: 75 });
     expect(result.exposures).toMatchObject([{ state: "ready" }, { state: "pending", estimate: null }]);
   });
@@ -147,11 +147,11 @@ describe("honesty", () => {
   });
 
   test.each([3, 8, 20])("one freak night among %i spoils none of the next seven", (count) => {
-    const freak = days(count, (day) =>
+    const outlier = days(count, (day) =>
       day === count - 1 ? night(day, 900, { slowness: 10 }) : night(day, 120 + jitter(day)),
     );
     for (let day = count; day < count + 7; day++) {
-      expect(forecastAt(freak, night(day, 120), 20).estimate).toMatchObject({
+      expect(forecastAt(outlier, night(day, 120), 20).estimate).toMatchObject({
         ready_at: about(144, 12),
         latest: about(155, 25),
       });
@@ -183,8 +183,8 @@ describe("honesty", () => {
           steady,
           days(1, (day) => night(day, 30)),
         ),
-        (arrives, slowness, minute, experience) => {
-          const { estimate, exposures } = forecastAt(experience, night(20, arrives, { slowness }), minute);
+        (arrives, slowness, minute, timingHistory) => {
+          const { estimate, exposures } = forecastAt(timingHistory, night(20, arrives, { slowness }), minute);
           for (const { earliest, ready_at, latest } of [
             estimate,
             ...exposures.flatMap((one) => one.estimate ?? []),

@@ -2,8 +2,8 @@
 import { foldLedger } from "../../functions/dbt/ledger.ts";
 import { makePlan } from "../../functions/dbt/plan.ts";
 import { forecast } from "../../functions/estimate/forecast.ts";
-import { learnNight, nodeSeconds, typicalSeconds } from "../../functions/estimate/learn.ts";
-import { noExperience } from "../../functions/estimate/timing-history.ts";
+import { learnFromRun, nodeSeconds, typicalSeconds } from "../../functions/estimate/learn.ts";
+import { emptyTimingHistory } from "../../functions/estimate/timing-history.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { nightAt } from "../../scripts/bench/estimate/nights.ts";
 
@@ -81,24 +81,28 @@ export function night(day, arrivalMinute, { slowness = 1, startedAtMs = tickOf(d
   };
 }
 
-export function experienceOf(nights) {
-  let experience = noExperience();
+export function timingHistoryOf(nights) {
+  let timingHistory = emptyTimingHistory();
   for (const [index, { night, endedAtMs }] of nights.entries()) {
     const recent = nights
       .slice(0, index + 1)
       .slice(-5)
       .map((one) => nodeSeconds(one.night.ledger));
-    experience = { ...learnNight(experience, night, endedAtMs), node_seconds: typicalSeconds(recent) };
+    timingHistory = {
+      ...learnFromRun(timingHistory, night, endedAtMs),
+      node_seconds: typicalSeconds(recent),
+    };
   }
-  return experience;
+  return timingHistory;
 }
 
-export const days = (count, nightOf) => experienceOf(Array.from({ length: count }, (_, day) => nightOf(day)));
+export const days = (count, timelineOf) =>
+  timingHistoryOf(Array.from({ length: count }, (_, day) => timelineOf(day)));
 
 /** The forecast at a minute of the night, with its times as minutes from the start. */
-export function forecastAt(experience, { night }, minute, changes = {}, prospect = "on-course") {
+export function forecastAt(timingHistory, { night }, minute, changes = {}, outlook = "on-course") {
   const nowMs = night.startedAtMs + minute * MINUTE;
-  const result = forecast(experience, { ...nightAt(night, nowMs), ...changes }, nowMs, prospect);
+  const result = forecast(timingHistory, { ...nightAt(night, nowMs), ...changes }, nowMs, outlook);
   return JSON.parse(JSON.stringify(result), (key, value) =>
     ["ready_at", "earliest", "latest"].includes(key)
       ? (Date.parse(value) - night.startedAtMs) / MINUTE

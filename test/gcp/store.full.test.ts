@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { gcsStore } from "../../functions/gcp/store.ts";
-import { StoreConflict } from "../../functions/ports/store.ts";
+import { StoreConflictError } from "../../functions/ports/store.ts";
 import { startStorageFront } from "../stand-ins/storage-front.ts";
 import { createBucket } from "../support/emulated-cloud.ts";
 import { startStorage, whyNoStorage } from "../support/emulators.ts";
@@ -67,7 +67,7 @@ test("another writer's identical text is not taken for our own", async () => {
     await direct.write("raced", "same");
     return 503;
   });
-  await expect(store.write("raced", "same", { ifGeneration: null })).rejects.toThrow(StoreConflict);
+  await expect(store.write("raced", "same", { ifGeneration: null })).rejects.toThrow(StoreConflictError);
 });
 
 test("six writers that share one write a second all get their change in", async () => {
@@ -78,7 +78,7 @@ test("six writers that share one write a second all get their change in", async 
   async function append(letter) {
     const { text, generation } = await store.read("shared");
     await store.write("shared", text + letter, { ifGeneration: generation }).catch((error) => {
-      if (!(error instanceof StoreConflict)) throw error;
+      if (!(error instanceof StoreConflictError)) throw error;
       return append(letter);
     });
   }

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import * as z from "zod";
 import { httpClient } from "../../functions/integrations/http.ts";
-import { networkTrouble } from "../../functions/integrations/service-error.ts";
+import { networkFailure } from "../../functions/integrations/service-error.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
 import { serveStandIn } from "../stand-ins/service.ts";
 import { freePort } from "../support/servers.ts";
@@ -101,7 +101,7 @@ test.each([
   [{ name: "HTTPParserError" }, true],
 ])("after the network error %j, whether the call may have arrived is %s", (facts, isInDoubt) => {
   const error = new TypeError("fetch failed", { cause: Object.assign(new Error("Broken"), facts) });
-  expect(networkTrouble(error, "example.com").isInDoubt).toBe(isInDoubt);
+  expect(networkFailure(error, "example.com").isInDoubt).toBe(isInDoubt);
 });
 
 test("a refused connection is retried even for a write, and is in no doubt", async () => {

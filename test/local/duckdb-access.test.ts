@@ -11,7 +11,7 @@ async function laptop(script) {
   const project = await dbtProject({ files: {} });
   writeFileSync(project.env.SUNUP_DBT, `#!/bin/sh\n${script}\n`);
   const { config, configDir } = loadProject(join(project.dir, "sunup.yml"));
-  const setting = { configDir, withholdsEffects: false, commandFlags: [] };
+  const setting = { configDir, suppressEffects: false, commandFlags: [] };
   const platform = localPlatform({ ...setting, env: project.env, log: () => {} });
   const stop = new AbortController();
   return {

@@ -35,7 +35,7 @@ test("nothing is sent where Slack is not configured or effects are withheld", as
   const slack = await setUp();
   const alert = { title: "Hi" };
   expect(await sendAlert({ env: slack.botEnv }, undefined, alert)).toMatchObject({ status: "skipped" });
-  expect(await sendAlert({ env: slack.botEnv, withholdsEffects: true }, DATA, alert)).toMatchObject({
+  expect(await sendAlert({ env: slack.botEnv, suppressEffects: true }, DATA, alert)).toMatchObject({
     status: "would",
   });
   expect((await sendAlert({ env: {} }, DATA, alert)).detail).toContain("$SLACK_BOT_TOKEN is not");

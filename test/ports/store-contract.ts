@@ -4,7 +4,7 @@ import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { type Store, StoreConflict } from "../../functions/ports/store.ts";
+import { type Store, StoreConflictError } from "../../functions/ports/store.ts";
 
 export function storeContract(open: () => Store) {
   let store: Store;
@@ -38,7 +38,9 @@ export function storeContract(open: () => Store) {
 
   test("creates a key only when it is absent", async () => {
     await store.write(`${root}k`, "first", { ifGeneration: null });
-    await expect(store.write(`${root}k`, "first", { ifGeneration: null })).rejects.toThrow(StoreConflict);
+    await expect(store.write(`${root}k`, "first", { ifGeneration: null })).rejects.toThrow(
+      StoreConflictError,
+    );
     expect(await textAt("k")).toBe("first");
   });
 
@@ -46,7 +48,9 @@ export function storeContract(open: () => Store) {
     await store.write(`${root}k`, "same");
     const stale = await generationAt("k");
     await store.write(`${root}k`, "same", { ifGeneration: stale });
-    await expect(store.write(`${root}k`, "late", { ifGeneration: stale })).rejects.toThrow(StoreConflict);
+    await expect(store.write(`${root}k`, "late", { ifGeneration: stale })).rejects.toThrow(
+      StoreConflictError,
+    );
     expect(await textAt("k")).toBe("same");
   });
 
@@ -54,7 +58,7 @@ export function storeContract(open: () => Store) {
     await store.write(`${root}k`, "old");
     const ifGeneration = await generationAt("k");
     await store.removeAll(root);
-    await expect(store.write(`${root}k`, "late", { ifGeneration })).rejects.toThrow(StoreConflict);
+    await expect(store.write(`${root}k`, "late", { ifGeneration })).rejects.toThrow(StoreConflictError);
   });
 
   test.each(["create", "replace"])("lets one of twelve writers %s a key", async (kind) => {
@@ -64,7 +68,7 @@ export function storeContract(open: () => Store) {
       Array.from({ length: 12 }, (_, writer) => open().write(`${root}k`, `${writer}`, { ifGeneration })),
     );
     const conflicts = outcomes.filter(
-      (each) => each.status === "rejected" && each.reason instanceof StoreConflict,
+      (each) => each.status === "rejected" && each.reason instanceof StoreConflictError,
     );
     expect(conflicts).toHaveLength(11);
     expect(await textAt("k")).toBe(`${outcomes.findIndex(({ status }) => status === "fulfilled")}`);

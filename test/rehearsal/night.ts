@@ -25,12 +25,12 @@ const LOSE_EVERY_NTH_ANSWER = 11;
 
 interface Narrator {
   /** What the rehearsal is doing. */
-  scene(text: string): void;
+  cleanupContext(text: string): void;
   /** What the functions and the job print. */
   output(text: string): void;
 }
 
-interface Night extends Narrator {
+interface Rehearsal extends Narrator {
   stage: Stage;
   configFile: string;
 }
@@ -45,12 +45,12 @@ function modelsStarted({ output }: JobExecution): string[] {
   return starts.map(({ node }) => String(node).replace("model.rehearsal.", ""));
 }
 
-async function runRecord({ stage }: Night): Promise<RunRecord | undefined> {
+async function runRecord({ stage }: Rehearsal): Promise<RunRecord | undefined> {
   const request = stage.workflows.executions[0]?.argument as RunRequest | undefined;
   return request && readDocument(gcsStore(stage.cloud), recordKey(request), runFormat);
 }
 
-async function executionsEnd({ stage }: Night, expected: number): Promise<void> {
+async function executionsEnd({ stage }: Rehearsal, expected: number): Promise<void> {
   const { executions } = stage.workflows;
   await until(
     `${expected} executions have ended`,
@@ -60,7 +60,7 @@ async function executionsEnd({ stage }: Night, expected: number): Promise<void> 
   assert.equal(executions.length, expected);
 }
 
-async function loadSources({ stage }: Night): Promise<void> {
+async function loadSources({ stage }: Rehearsal): Promise<void> {
   for (const name of ["billing", "stand_in"])
     await createDataset(stage.bigQueryEmulator, LOCATION.project, name);
   for (const sql of [
@@ -76,9 +76,9 @@ async function loadSources({ stage }: Night): Promise<void> {
   }
 }
 
-async function tickTwiceAndLoseAJob(night: Night): Promise<RunRecord> {
+async function tickTwiceAndLoseAJob(night: Rehearsal): Promise<RunRecord> {
   const { stage } = night;
-  night.scene("Scheduler's tick arrives twice. The first build will be killed at its second model.");
+  night.cleanupContext("Scheduler's tick arrives twice. The first build will be killed at its second model.");
   await Promise.all([1, 2].map(() => publish(stage, "{}", SCHEDULER_ATTRIBUTES)));
   const run = await until("the run waits for the late source", async () => {
     const record = await runRecord(night);
@@ -99,15 +99,17 @@ async function tickTwiceAndLoseAJob(night: Night): Promise<RunRecord> {
   return run;
 }
 
-async function deployDuringTheWait(night: Night, run: RunRecord): Promise<string> {
+async function deployDuringTheWait(night: Rehearsal, run: RunRecord): Promise<string> {
   const { stage, configFile } = night;
-  night.scene("The early half is built, and the run waits. Someone deploys a fix to the late model.");
+  night.cleanupContext(
+    "The early half is built, and the run waits. Someone deploys a fix to the late model.",
+  );
   await edit(join(configFile, "../models/forecast.sql"), "grwoth", "growth");
   const fixed = await deploy(stage, configFile);
   assert.notEqual(fixed.job_name, run.release.job_name);
   assert.equal((await sunup<RunView>(stage, configFile, "status")).output.status, "waiting");
 
-  night.scene("The late source arrives. The run keeps its own release, so the late model fails.");
+  night.cleanupContext("The late source arrives. The run keeps its own release, so the late model fails.");
   const day = `DATE '${run.run_date}'`;
   await query(stage, `INSERT INTO billing.projections VALUES (${day}, 1, 3), (${day}, 2, 5)`);
   await query(stage, `INSERT INTO billing.projection_runs VALUES (${day}, CURRENT_TIMESTAMP(), 2)`);
@@ -122,9 +124,11 @@ async function deployDuringTheWait(night: Night, run: RunRecord): Promise<string
   return fixed.job_name;
 }
 
-async function republish(night: Night, run: RunRecord, fixedJob: string): Promise<RunView> {
+async function republish(night: Rehearsal, run: RunRecord, fixedJob: string): Promise<RunView> {
   const { stage, configFile } = night;
-  night.scene("The command is published again. The run adopts the fix, and builds only what it owes.");
+  night.cleanupContext(
+    "The command is published again. The run adopts the fix, and builds only what it owes.",
+  );
   const jobsBefore = stage.cloudRun.executions.length;
   await publish(stage, JSON.stringify({ command: "run", run_date: run.run_date }));
   await executionsEnd(night, 3);
@@ -133,7 +137,7 @@ async function republish(night: Night, run: RunRecord, fixedJob: string): Promis
   assert.deepEqual(resumed.flatMap(modelsStarted), ["forecast"]);
   assert.deepEqual(await query(stage, "SELECT amount FROM analytics.forecast ORDER BY 1"), [["33"], ["45"]]);
 
-  night.scene("`sunup run --cloud` asks once more, and nothing is left to do.");
+  night.cleanupContext("`sunup run --cloud` asks once more, and nothing is left to do.");
   const { code, output: view } = await sunup<RunView>(stage, configFile, "run", "--date", run.run_date);
   assert.deepEqual([code, view.status, view.path], [0, "succeeded", "partial_plus_projection"]);
   assert.deepEqual(view.nodes, { planned: 5, succeeded: 5, failed: 0, unbuilt: 0 });
@@ -142,7 +146,7 @@ async function republish(night: Night, run: RunRecord, fixedJob: string): Promis
   return view;
 }
 
-async function checkEvents(night: Night): Promise<number> {
+async function checkEvents(night: Rehearsal): Promise<number> {
   const { stage, configFile } = night;
   const sequences = Array.from({ length: (await runRecord(night))?.sequence ?? 0 }, (_, index) => [
     `${index + 1}`,
@@ -166,7 +170,7 @@ async function checkEvents(night: Night): Promise<number> {
 /** Rejects at the first thing that is not as it should be. */
 export async function rehearse(narrator: Narrator): Promise<RunView> {
   let hasKilled = false;
-  narrator.scene("Starting the emulators and the functions.");
+  narrator.cleanupContext("Starting the emulators and the functions.");
   const stage = await startStage(LOCATION, {
     onFunctionOutput: narrator.output,
     onJobLine(line, job) {
@@ -188,7 +192,7 @@ export async function rehearse(narrator: Narrator): Promise<RunView> {
       "kept",
     );
 
-    narrator.scene("Deploying a dbt project whose late model has a mistake.");
+    narrator.cleanupContext("Deploying a dbt project whose late model has a mistake.");
     await cp(join(import.meta.dirname, "project"), join(stage.folder, "project"), { recursive: true });
     await edit(night.configFile, "EMULATOR", stage.bigQueryEmulator);
     await Promise.all([loadSources(night), deploy(stage, night.configFile)]);
@@ -199,7 +203,7 @@ export async function rehearse(narrator: Narrator): Promise<RunView> {
     assert.deepEqual(await deadLetters(), []);
     assert.deepEqual(stage.metadata.requests, []);
     const { throttled, lostAnswers } = storage.counts;
-    narrator.scene(
+    narrator.cleanupContext(
       `The run ${view.status}, with ${count(stage.cloudRun.executions.length, "job")} and ${count(events, "event")}. ` +
         `The store took ${count(storage.counts.writes, "write")}, throttled ${throttled} more, and lost ${count(lostAnswers, "answer")}.`,
     );

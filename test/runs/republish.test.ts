@@ -3,9 +3,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { connectionsTo } from "../../cli/local/connections.ts";
 import { parseMessage } from "../../functions/commands/dispatch.ts";
-import { requireBooks } from "../../functions/runs/build-state.ts";
+import { requireBuildState } from "../../functions/runs/build-state.ts";
 import { recordKey } from "../../functions/runs/keys.ts";
-import { Disowned, updateRun } from "../../functions/runs/update.ts";
+import { OwnershipLostError, updateRun } from "../../functions/runs/update.ts";
 import { lateSource, TICK, virtualPipeline } from "../support/virtual-pipeline.ts";
 
 const SYNTAX_ERROR = { failures: [{ model: "orders", times: 1 }] };
@@ -82,7 +82,7 @@ describe("publishing the same command again", () => {
     });
     expect(await pipeline.run()).toMatchObject({ status: "failed" });
     // Each retry begins when its backoff, which doubles, has passed since dbt ended.
-    const { ledger } = await requireBooks(pipeline.platform.store, (await pipeline.context()).run);
+    const { ledger } = await requireBuildState(pipeline.platform.store, (await pipeline.context()).run);
     const pausesMs = ledger.invocations
       .slice(1)
       .map(
@@ -158,7 +158,7 @@ describe("a newer run", () => {
       await newer;
       await expect(
         updateRun(services, { ...ref, execution: older.owner.execution }, () => 1),
-      ).rejects.toThrow(Disowned);
+      ).rejects.toThrow(OwnershipLostError);
     });
     await pipeline.run();
     expect(await newer).toMatchObject({ status: "succeeded" });

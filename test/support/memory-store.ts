@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { type Store, StoreConflict } from "../../functions/ports/store.ts";
+import { type Store, StoreConflictError } from "../../functions/ports/store.ts";
 
 export function memoryStore(): Store {
   const objects = new Map<string, { text: string; generation: string }>();
@@ -7,7 +7,7 @@ export function memoryStore(): Store {
   const list = async (prefix) => [...objects.keys()].filter((key) => key.startsWith(prefix)).sort();
   const write = async (key, text, condition?) => {
     if (condition && (objects.get(key)?.generation ?? null) !== condition.ifGeneration)
-      throw new StoreConflict(key);
+      throw new StoreConflictError(key);
     objects.set(key, { text, generation: String(++writes) });
   };
   return {

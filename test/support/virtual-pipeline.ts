@@ -59,7 +59,7 @@ export function virtualPipeline(options: VirtualOptions = {}) {
   const built: string[] = [];
 
   const platform = localPlatform({
-    ...{ configDir, clock, release, connect: options.connect, withholdsEffects: false, commandFlags: [] },
+    ...{ configDir, clock, release, connect: options.connect, suppressEffects: false, commandFlags: [] },
     env: options.env ?? {},
     log: (entry) => logs.push(entry),
   });

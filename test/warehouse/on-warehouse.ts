@@ -7,7 +7,7 @@ import { FileStore } from "../../cli/local/file-store.ts";
 import { awsCostsSchema } from "../../functions/config/steps/aws-costs.ts";
 import { cleanupSchema } from "../../functions/config/steps/cleanup.ts";
 import { prepareDedupe } from "../../functions/features/aws-costs/dedupe.ts";
-import { carryOut, describeFindings, setScene } from "../../functions/features/cleanup/cleanup.ts";
+import { carryOut, describeFindings, prepareCleanup } from "../../functions/features/cleanup/cleanup.ts";
 import { surveyOrphans, surveyStaleSchemas } from "../../functions/features/cleanup/survey.ts";
 import { WarehouseError } from "../../functions/ports/warehouse.ts";
 import type { TestWarehouse } from "../support/warehouses.ts";
@@ -37,7 +37,7 @@ export function onWarehouse(current: () => TestWarehouse) {
   async function night(day, manifest, settings, { mode = "drop", warehouse = current().warehouse } = {}) {
     const { orphans, stale_schemas, dbt_project } = cleanupSchema.parse(settings);
     const time = { run: `night ${day}`, nowMs: Date.now() + day * DAY_MS };
-    const scene = await setScene({
+    const cleanupContext = await prepareCleanup({
       store,
       step: "cleanup",
       ...time,
@@ -47,8 +47,8 @@ export function onWarehouse(current: () => TestWarehouse) {
       confirmedProjectName: dbt_project,
     });
     const survey = orphans
-      ? await surveyOrphans(scene, orphans)
-      : await surveyStaleSchemas(scene, stale_schemas);
+      ? await surveyOrphans(cleanupContext, orphans)
+      : await surveyStaleSchemas(cleanupContext, stale_schemas);
     const effect = async (_, act) => mode === "drop" && act().then(() => true);
     const { signal } = new AbortController();
     const report = await carryOut(warehouse, survey, { drop: mode !== "report", effect, signal });

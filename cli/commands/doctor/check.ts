@@ -8,11 +8,11 @@ export interface Verdict {
   fix?: string;
 }
 
-export interface Finding extends Verdict {
+export interface DoctorFinding extends Verdict {
   name: string;
 }
 
-export interface Subject {
+export interface DoctorContext {
   project: Project;
   /** This machine's adapters and environment. */
   platform: Platform;
@@ -27,14 +27,14 @@ export interface Check {
   /** Goes with whatever `run` throws, except a UsageError, which carries its own. */
   fix: string;
   /** Returns nothing when there is nothing of its kind to check. */
-  run(subject: Subject): Promise<Verdict | undefined>;
+  run(subject: DoctorContext): Promise<Verdict | undefined>;
 }
 
 /** One after another, because dbt and sunup can't have a DuckDB file open together. */
 export async function runChecks(
   checks: readonly Check[],
-  subject: Subject,
-  report: (finding: Finding) => void,
+  subject: DoctorContext,
+  report: (finding: DoctorFinding) => void,
 ): Promise<void> {
   const statuses = new Map<string, Verdict["status"]>();
 

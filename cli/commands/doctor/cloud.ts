@@ -12,11 +12,11 @@ import { makePlan } from "../../deploy/plan.ts";
 import { deployProject, requireCloud } from "../../deploy/project.ts";
 import { lookUpPlaceholders, openSession, type Session } from "../../deploy/session.ts";
 import { describeRelease } from "../../deploy/stage-image.ts";
-import type { Check, Subject, Verdict } from "./check.ts";
+import type { Check, DoctorContext, Verdict } from "./check.ts";
 
 const DEPLOY = "Run `sunup deploy`.";
 
-export function sessionOf({ project, platform }: Subject): Session {
+export function sessionOf({ project, platform }: DoctorContext): Session {
   return openSession({ cloud: requireCloud(project), env: platform.env }, { started() {}, finished() {} });
 }
 

@@ -9,7 +9,7 @@ import { conformanceWorkflow } from "../../../infra/conformance.ts";
 import { requireCloud } from "../../deploy/project.ts";
 import { execute } from "../../local/workflows/execute.ts";
 import { loadWorkflow } from "../../local/workflows/load.ts";
-import type { Check, Subject } from "./check.ts";
+import type { Check, DoctorContext } from "./check.ts";
 import { resourcesCheck, sessionOf } from "./cloud.ts";
 
 type Answers = Record<string, unknown>;
@@ -32,7 +32,7 @@ export async function interpreterAnswers(): Promise<Answers> {
   return result as Answers;
 }
 
-async function googleAnswers(subject: Subject): Promise<Answers> {
+async function googleAnswers(subject: DoctorContext): Promise<Answers> {
   const { gcloud } = sessionOf(subject);
   const cloud = requireCloud(subject.project);
   // With the _, it can't be the name of another pipeline's workflow.

@@ -13,12 +13,12 @@ import { findDbtMetabase } from "../../../functions/integrations/metabase/dbt-me
 import { audience, prepareSubscription } from "../../../functions/integrations/metabase/subscription.ts";
 import { chooseDashboards } from "../../../functions/integrations/metabase/warm.ts";
 import { count, listSome } from "../../../functions/lib/text.ts";
-import type { Check, Subject, Verdict } from "./check.ts";
+import type { Check, DoctorContext, Verdict } from "./check.ts";
 
 function check(
   name: string,
   fix: string,
-  run: (metabase: Metabase, config: MetabaseConfig, subject: Subject) => Promise<Verdict | undefined>,
+  run: (metabase: Metabase, config: MetabaseConfig, subject: DoctorContext) => Promise<Verdict | undefined>,
 ): Check {
   return {
     name,

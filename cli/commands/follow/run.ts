@@ -9,7 +9,7 @@ import { servicesFor } from "../../../functions/runs/services.ts";
 import { readRun } from "../../../functions/runs/update.ts";
 import { inspectRun, viewRun } from "../../../functions/status/view.ts";
 import { WorkflowError } from "../../local/workflows/error.ts";
-import type { Ending, Pipeline } from "../pipeline/pipeline.ts";
+import type { ExecutionOutcome, Pipeline } from "../pipeline/pipeline.ts";
 import { progressLines, runLines } from "../print/run.ts";
 import type { Terminal } from "../print/terminal.ts";
 import { type Cli, type CommonOptions, print, printable } from "../shared/cli.ts";
@@ -31,7 +31,7 @@ export async function sendAndFollow(
   message: Record<string, unknown>,
 ): Promise<void> {
   const reply = await pipeline.send(message);
-  const sent: Ending = { outcome: reply.blocked ? "blocked" : "nothing", message: reply.message };
+  const sent: ExecutionOutcome = { outcome: reply.blocked ? "blocked" : "nothing", message: reply.message };
   const ending = reply.execution ? await follow(cli, pipeline, terminal, reply) : sent;
   await pipeline.close();
   if (ending.outcome === "refused") throw new UsageError(ending.message);
@@ -60,7 +60,12 @@ export async function sendAndFollow(
   else if (ending.outcome === "blocked" || (reply.execution && hasFailed)) cli.exitWith(1);
 }
 
-async function follow(cli: Cli, pipeline: Pipeline, terminal: Terminal, reply: Reply): Promise<Ending> {
+async function follow(
+  cli: Cli,
+  pipeline: Pipeline,
+  terminal: Terminal,
+  reply: Reply,
+): Promise<ExecutionOutcome> {
   let isOver = false;
   const redraw = async (): Promise<void> => {
     const context = await contextFor(pipeline, reply);

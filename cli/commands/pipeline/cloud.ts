@@ -3,7 +3,7 @@ import type { Reply } from "../../../functions/commands/command.ts";
 import { readEndpoints, resourceNames } from "../../../functions/gcp/environment.ts";
 import { type GooglePlatform, googlePlatforms } from "../../../functions/gcp/platform.ts";
 import { replyFormat, replyKey } from "../../../functions/gcp/replies.ts";
-import { isPassing } from "../../../functions/gcp/retry.ts";
+import { isTransient } from "../../../functions/gcp/retry.ts";
 import { messageOf, UsageError } from "../../../functions/lib/errors.ts";
 import { formatDuration } from "../../../functions/lib/text.ts";
 import type { Log } from "../../../functions/ports/log.ts";
@@ -11,7 +11,7 @@ import { readDocument } from "../../../functions/store/documents.ts";
 import type { Project } from "../../local/project.ts";
 import { WorkflowError } from "../../local/workflows/error.ts";
 import type { Cli } from "../shared/cli.ts";
-import { type Ending, endingOf, type Pipeline, refuseOversized } from "./pipeline.ts";
+import { type ExecutionOutcome, executionOutcomeOf, type Pipeline, refuseOversized } from "./pipeline.ts";
 
 const REPLY_POLL_MS = 500;
 const REPLY_LIMIT_MS = 180_000;
@@ -40,7 +40,7 @@ async function send(
   );
 }
 
-async function ended({ executions, clock, log }: GooglePlatform, id: string): Promise<Ending> {
+async function ended({ executions, clock, log }: GooglePlatform, id: string): Promise<ExecutionOutcome> {
   log({
     severity: "INFO",
     message: `Following execution ${id}. Ctrl-C leaves it running; sunup cancel --cloud stops it.`,
@@ -53,12 +53,12 @@ async function ended({ executions, clock, log }: GooglePlatform, id: string): Pr
       outcome = await executions.outcome(id);
     } catch (error) {
       // A night outlasts a laptop's network, but a refusal won't pass.
-      if (isPassing(error) && clock.nowMs() - heardMs < UNREACHABLE_LIMIT_MS) continue;
+      if (isTransient(error) && clock.nowMs() - heardMs < UNREACHABLE_LIMIT_MS) continue;
       throw new Error(`Can't follow execution ${id}, which goes on: ${messageOf(error)}`, { cause: error });
     }
     heardMs = clock.nowMs();
     if (outcome?.failed) throw new WorkflowError(outcome.value);
-    if (outcome) return endingOf(outcome.value);
+    if (outcome) return executionOutcomeOf(outcome.value);
   }
 }
 

@@ -4,7 +4,7 @@ import { expireOldFiles } from "../../local/expiry.ts";
 import { type LocalOptions, localPlatform } from "../../local/platform.ts";
 import { Terminal } from "../print/terminal.ts";
 import { type Cli, projectOf, type RunOptions } from "../shared/cli.ts";
-import { endingOf, type Pipeline, refuseOversized } from "./pipeline.ts";
+import { executionOutcomeOf, type Pipeline, refuseOversized } from "./pipeline.ts";
 
 export type Overrides = Pick<LocalOptions, "clock" | "connect">;
 
@@ -23,7 +23,7 @@ export async function openPipeline(
     configDir: project.configDir,
     release: project.release,
     // The deployed pipeline speaks for the team, so a laptop must not.
-    withholdsEffects: project.config.cloud !== undefined,
+    suppressEffects: project.config.cloud !== undefined,
     commandFlags: options.config ? ["--config", project.configFile] : [],
   });
   return {
@@ -38,7 +38,7 @@ export async function openPipeline(
       const ending = await platform.executions.finished(execution);
       // Not in `close`, or `sunup report` would lose the report that it is about to read.
       await expireOldFiles(platform, Date.now());
-      return endingOf(ending?.result);
+      return executionOutcomeOf(ending?.result);
     },
     close: async () => void (await Promise.all([platform.bus.drained(), platform.jobs.release()])),
   };

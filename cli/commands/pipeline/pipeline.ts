@@ -6,7 +6,7 @@ import type { Platform } from "../../../functions/ports/platform.ts";
 import type { Project } from "../../local/project.ts";
 
 /** How a workflow execution ended. `owned` means that it worked on the run; the others come with a message. */
-export interface Ending {
+export interface ExecutionOutcome {
   outcome: "owned" | "nothing" | "blocked" | "refused";
   message?: string;
 }
@@ -18,7 +18,7 @@ export interface Pipeline {
   isLocal: boolean;
   send(message: Record<string, unknown>): Promise<Reply>;
   /** Resolves when the execution that a reply names has ended. Rejects when it failed. */
-  ended(reply: Reply): Promise<Ending>;
+  ended(reply: Reply): Promise<ExecutionOutcome>;
   /** Resolves when everything that follows from the command has been done. */
   close(): Promise<void>;
 }
@@ -33,7 +33,7 @@ export function refuseOversized(message: Record<string, unknown>): void {
 }
 
 /** Reads what workflow.yaml returned. */
-export function endingOf(result: unknown): Ending {
+export function executionOutcomeOf(result: unknown): ExecutionOutcome {
   const { outcome, message } = Object(result);
   return ["nothing", "blocked", "refused"].includes(outcome) ? { outcome, message } : { outcome: "owned" };
 }

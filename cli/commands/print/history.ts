@@ -1,7 +1,7 @@
 // A job's history in words, for the terminal.
 import { DateTime } from "luxon";
 import type { History } from "../../../functions/features/history/read.ts";
-import type { NightSummary } from "../../../functions/features/history/summary.ts";
+import type { RunSummary } from "../../../functions/features/history/summary.ts";
 import { count, formatDuration } from "../../../functions/lib/text.ts";
 import { clockTime } from "../../../functions/status/estimate-text.ts";
 
@@ -23,11 +23,11 @@ function table(rows: string[][], indent = ""): string[] {
   );
 }
 
-function errorText(score: NightSummary["estimate_at_start"]): string {
+function errorText(score: RunSummary["estimate_at_start"]): string {
   return score ? `${score.error_seconds < 0 ? "-" : "+"}${duration(Math.abs(score.error_seconds))}` : NONE;
 }
 
-function nightRow(night: NightSummary, zone: string): string[] {
+function nightRow(night: RunSummary, zone: string): string[] {
   const { scheduled_at, ready_at, ready_by, dollars } = night;
   const isLate = ready_at && ready_by && ready_at > ready_by;
   return [
@@ -43,7 +43,7 @@ function nightRow(night: NightSummary, zone: string): string[] {
   ];
 }
 
-function criticalPathLines({ run_date, critical_path: { after, nodes } }: NightSummary): string[] {
+function criticalPathLines({ run_date, critical_path: { after, nodes } }: RunSummary): string[] {
   const longest = new Set(nodes.toSorted((a, b) => b.seconds - a.seconds).slice(0, MAX_LINKS_SHOWN));
   const rows = nodes
     .filter((node) => longest.has(node))

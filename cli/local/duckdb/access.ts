@@ -10,14 +10,14 @@ import { ensureFolder } from "../file-store.ts";
 import { identityOf, processLives } from "../processes.ts";
 
 export type TakeTurn = <T>(work: () => Promise<T>) => Promise<T>;
-type Side = "dbt" | "query";
+type LockSide = "dbt" | "query";
 
 const NEVER_CONNECT = ["deps", "parse", "list", "ls"];
 const LOOK_MS = 10;
 const SAY_AFTER_MS = 3000;
 
 /** Each side leaves its mark before it looks for the other's, so they can't both find the way clear. */
-async function marked<T>(root: string, side: Side, work: () => Promise<T>): Promise<T> {
+async function marked<T>(root: string, side: LockSide, work: () => Promise<T>): Promise<T> {
   const mark = join(ensureFolder(root, `.turns/${side}`), `${identityOf(process.pid)}-${randomUUID()}`);
   writeFileSync(mark, "");
   try {
@@ -27,7 +27,7 @@ async function marked<T>(root: string, side: Side, work: () => Promise<T>): Prom
   }
 }
 
-function isAtWork(root: string, side: Side): boolean {
+function isAtWork(root: string, side: LockSide): boolean {
   const folder = ensureFolder(root, `.turns/${side}`);
   const marks = readdirSync(folder);
   const dead = marks.filter((mark) => !processLives(mark));

@@ -28,7 +28,7 @@ export interface DuckDbSettings {
   timeZone?: string;
   /** How long to keep trying while another process holds the file. Default: a twentieth of the time limit. */
   lockWaitMs?: number;
-  takeTurn?: TakeTurn;
+  acquireJobSlot?: TakeTurn;
 }
 
 export interface Access {
@@ -48,8 +48,8 @@ export function withDuckDb<T>(
   access: Access,
   work: (connection: DuckDBConnection) => Promise<T>,
 ): Promise<T> {
-  const { takeTurn = (open) => open() } = settings;
-  return pRetry(() => oneAtATime(() => takeTurn(() => openFor(settings, access, work))), {
+  const { acquireJobSlot = (open) => open() } = settings;
+  return pRetry(() => oneAtATime(() => acquireJobSlot(() => openFor(settings, access, work))), {
     retries: Number.POSITIVE_INFINITY,
     maxRetryTime: settings.lockWaitMs ?? access.timeLimitMs / 20,
     minTimeout: 50,

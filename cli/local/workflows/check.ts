@@ -1,10 +1,10 @@
 import { BLOCKING_CALLS } from "./calls.ts";
-import { Refusal, refuse } from "./error.ts";
+import { refuse, UnsupportedWorkflowError } from "./error.ts";
 import { type Expression, operandsOf } from "./expression.ts";
 import { LIMITS } from "./limits.ts";
 import { checkKeys } from "./shapes.ts";
 import { LIBRARY } from "./stdlib.ts";
-import { type Action, type ActionOf, DEFAULT_PREDICATE, type Routine, type Step } from "./syntax.ts";
+import { type Action, type ActionOf, DEFAULT_PREDICATE, type Routine, type WorkflowStep } from "./syntax.ts";
 
 /** What a step may read, write and jump to. */
 interface View {
@@ -30,7 +30,7 @@ export function checkRoutine(routine: Routine, routines: Map<string, Routine>): 
   checkSteps(routine.steps, view);
 }
 
-function checkSteps(steps: Step[], outer: View): void {
+function checkSteps(steps: WorkflowStep[], outer: View): void {
   const view = { ...outer, targets: [...outer.targets, ...steps.flatMap((step) => step.name ?? [])] };
   for (const step of steps) {
     try {
@@ -41,7 +41,7 @@ function checkSteps(steps: Step[], outer: View): void {
         );
       }
     } catch (error) {
-      throw error instanceof Refusal ? error.at(step.place) : error;
+      throw error instanceof UnsupportedWorkflowError ? error.at(step.place) : error;
     }
   }
 }

@@ -27,7 +27,7 @@ export class LimitError extends WorkflowError {
  * The workflow relies on something that Google rejects, doesn't document, or that we don't implement.
  * It can't be caught, so a handler never hides it from the tests.
  */
-export class Refusal extends Error {
+export class UnsupportedWorkflowError extends Error {
   #placed = false;
 
   /** Names the place once; the innermost step gets there first. */
@@ -43,7 +43,7 @@ export function isCatchable(error: unknown): error is WorkflowError {
 }
 
 export function refuse(message: string): never {
-  throw new Refusal(message);
+  throw new UnsupportedWorkflowError(message);
 }
 
 export function raise(tag: string, message: string): never {

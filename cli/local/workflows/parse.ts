@@ -1,4 +1,4 @@
-import { Refusal, refuse } from "./error.ts";
+import { refuse, UnsupportedWorkflowError } from "./error.ts";
 import { dottedName, type Expression, parseExpression, parseTemplate } from "./expression.ts";
 import { LIMITS } from "./limits.ts";
 import { fields, identifier, list, onlyEntry, optionalIdentifier } from "./shapes.ts";
@@ -8,7 +8,7 @@ import {
   DEFAULT_PREDICATE,
   type Retry,
   type Routine,
-  type Step,
+  type WorkflowStep,
 } from "./syntax.ts";
 import type { Value, ValueMap } from "./values.ts";
 
@@ -55,7 +55,7 @@ function branchId(id: string, context: ParseContext): string {
   return id;
 }
 
-function parseSteps(value: Value | undefined, context: ParseContext): Step[] {
+function parseSteps(value: Value | undefined, context: ParseContext): WorkflowStep[] {
   return list(value, "steps").map((item) => {
     let place = `line ${context.lines.get(item)}`;
     try {
@@ -64,12 +64,12 @@ function parseSteps(value: Value | undefined, context: ParseContext): Step[] {
       place = `${place}, step ${id}`;
       return { name: claimName(name, context), id, ...parseBody(body, id, place, context) };
     } catch (error) {
-      throw error instanceof Refusal ? error.at(place) : error;
+      throw error instanceof UnsupportedWorkflowError ? error.at(place) : error;
     }
   });
 }
 
-function parseBody(value: Value | undefined, id: string, place: string, context: ParseContext): Step {
+function parseBody(value: Value | undefined, id: string, place: string, context: ParseContext): WorkflowStep {
   const kinds = Object.keys(COMPANIONS) as Action["kind"][];
   const kind = kinds.find((candidate) => value instanceof Map && value.has(candidate));
   const body = kind

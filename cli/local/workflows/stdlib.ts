@@ -12,7 +12,7 @@ import {
   wrongType,
 } from "./values.ts";
 
-export interface Surroundings {
+export interface StdlibContext {
   env: Record<string, string>;
   clock: { nowMs(): number };
 }
@@ -20,7 +20,7 @@ export interface Surroundings {
 interface LibraryFunction {
   /** The accepted numbers of arguments. */
   arity: number[];
-  apply(args: Value[], surroundings: Surroundings): Value;
+  apply(args: Value[], surroundings: StdlibContext): Value;
 }
 
 function pure(apply: (...args: Value[]) => Value): LibraryFunction {
@@ -49,7 +49,7 @@ function mapGet(map: Value, path: Value): Value {
   }, map);
 }
 
-function getEnv([name = null, fallback]: Value[], { env }: Surroundings): Value {
+function getEnv([name = null, fallback]: Value[], { env }: StdlibContext): Value {
   const key = asString(name, "The name in sys.get_env()");
   const otherwise = fallback === undefined ? null : asString(fallback, "The default of sys.get_env()");
   return env[key] ?? otherwise;
@@ -75,6 +75,6 @@ export const LIBRARY: ReadonlyMap<string, LibraryFunction> = new Map(
     "math.min": pure((a, b) => (asNumber(a, "math.min's x") <= asNumber(b, "math.min's y") ? a : b)),
     "math.max": pure((a, b) => (asNumber(a, "math.max's x") >= asNumber(b, "math.max's y") ? a : b)),
     "sys.get_env": { arity: [1, 2], apply: getEnv },
-    "sys.now": { arity: [0], apply: (_: Value[], { clock }: Surroundings) => clock.nowMs() / 1000 },
+    "sys.now": { arity: [0], apply: (_: Value[], { clock }: StdlibContext) => clock.nowMs() / 1000 },
   }),
 );

@@ -1,5 +1,5 @@
 import { BLOCKING_CALLS, sleep } from "./calls.ts";
-import { isCatchable, Refusal, raise, refuse, WorkflowError } from "./error.ts";
+import { isCatchable, raise, refuse, UnsupportedWorkflowError, WorkflowError } from "./error.ts";
 import { evaluate, withValueAt } from "./evaluate.ts";
 import type { Exit } from "./frame.ts";
 import { checkCallDepth, countSteps, type Frame, setVariable, withInnerScope } from "./frame.ts";
@@ -7,7 +7,7 @@ import { LIMITS } from "./limits.ts";
 import { retryDelays } from "./retry-delays.ts";
 import type { Variable } from "./scope.ts";
 import { Scope } from "./scope.ts";
-import type { Action, ActionOf, Step } from "./syntax.ts";
+import type { Action, ActionOf, WorkflowStep } from "./syntax.ts";
 import { DEFAULT_PREDICATE } from "./syntax.ts";
 import {
   asBoolean,
@@ -32,7 +32,7 @@ export async function callRoutine(name: string, args: ValueMap, caller: Frame): 
   return exit && "returned" in exit ? exit.returned : null;
 }
 
-export async function runSteps(steps: Step[], frame: Frame): Promise<Exit> {
+export async function runSteps(steps: WorkflowStep[], frame: Frame): Promise<Exit> {
   let index = 0;
   for (let step = steps[0]; step; step = steps[index]) {
     const exit = await runStep(step, frame);
@@ -43,7 +43,7 @@ export async function runSteps(steps: Step[], frame: Frame): Promise<Exit> {
   return undefined;
 }
 
-export async function runStep(step: Step, frame: Frame): Promise<Exit> {
+export async function runStep(step: WorkflowStep, frame: Frame): Promise<Exit> {
   frame.run.signal.throwIfAborted();
   if (step.id) frame.run.host.visit?.(step.id);
   try {
@@ -53,7 +53,7 @@ export async function runStep(step: Step, frame: Frame): Promise<Exit> {
     return { next: step.next };
   } catch (error) {
     if (error instanceof WorkflowError) error.step ??= step.place;
-    throw error instanceof Refusal ? error.at(step.place) : error;
+    throw error instanceof UnsupportedWorkflowError ? error.at(step.place) : error;
   }
 }
 

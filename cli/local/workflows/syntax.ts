@@ -8,11 +8,11 @@ export interface Workflow {
 
 export interface Routine {
   params: { name: string; fallback?: Expression }[];
-  steps: Step[];
+  steps: WorkflowStep[];
 }
 
 /** A named step, or the nameless body of a switch case or a try block. */
-export interface Step {
+export interface WorkflowStep {
   name?: string;
   /** Set when the step is one of `Workflow.branches`. */
   id?: string;
@@ -40,11 +40,23 @@ export interface Retry {
 export type Action =
   | { kind: "assign"; assignments: Assignment[] }
   | { kind: "call"; callee: string; args: Map<string, Expression>; result?: string }
-  | { kind: "switch"; cases: { condition: Expression; body: Step }[] }
-  | { kind: "for"; value: string; index?: string; over: "in" | "range"; source: Expression; steps: Step[] }
-  | { kind: "steps"; steps: Step[] }
-  | { kind: "try"; body: Step; retry?: Retry; except?: { id: string; as?: string; steps: Step[] } }
-  | { kind: "parallel"; shared: string[]; branches: { name: string; steps: Step[] }[] }
+  | { kind: "switch"; cases: { condition: Expression; body: WorkflowStep }[] }
+  | {
+      kind: "for";
+      value: string;
+      index?: string;
+      over: "in" | "range";
+      source: Expression;
+      steps: WorkflowStep[];
+    }
+  | { kind: "steps"; steps: WorkflowStep[] }
+  | {
+      kind: "try";
+      body: WorkflowStep;
+      retry?: Retry;
+      except?: { id: string; as?: string; steps: WorkflowStep[] };
+    }
+  | { kind: "parallel"; shared: string[]; branches: { name: string; steps: WorkflowStep[] }[] }
   | { kind: "raise" | "return"; value: Expression };
 
 export type ActionOf<Kind extends Action["kind"]> = Action & { kind: Kind };

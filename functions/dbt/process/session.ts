@@ -125,7 +125,7 @@ export class DbtSession {
     }
   }
 
-  keepParseCache(outcome: DbtOutcome, key: string): Promise<boolean> {
+  saveParseCache(outcome: DbtOutcome, key: string): Promise<boolean> {
     return this.keep(outcome, PARSE_CACHE, key);
   }
 

@@ -22,12 +22,12 @@ export interface DedupePlan {
   warnings: string[];
 }
 
-type Rules = Pick<AwsCostsConfig, "complete_at" | "on_incomplete" | "min_gap">;
+type DeliveryRules = Pick<AwsCostsConfig, "complete_at" | "on_incomplete" | "min_gap">;
 
 /** AWS delivers up to three times a day, and goes on restating a month for some weeks. */
 const MAX_DELIVERIES_PER_PERIOD = 200;
 
-export function planDedupe(deliveries: Delivery[], rules: Rules): DedupePlan {
+export function planDedupe(deliveries: Delivery[], rules: DeliveryRules): DedupePlan {
   const periods = new Map<string, Delivery[]>();
   for (const delivery of deliveries) {
     const key = JSON.stringify([delivery.payer, delivery.period]);
@@ -63,7 +63,7 @@ export function planDedupe(deliveries: Delivery[], rules: Rules): DedupePlan {
 }
 
 /** Each delivery repeats the last and adds to it, so one that holds less has not all landed. */
-function shortfall(delivery: Delivery, earlier: Delivery, rules: Rules): string | undefined {
+function shortfall(delivery: Delivery, earlier: Delivery, rules: DeliveryRules): string | undefined {
   if (delivery.rows < earlier.rows * rules.complete_at) {
     return `it has ${count(delivery.rows, "row")} against ${formatNumber(earlier.rows)}`;
   }
@@ -74,7 +74,7 @@ function shortfall(delivery: Delivery, earlier: Delivery, rules: Rules): string 
 }
 
 /** Or else why the period can't be put in order. */
-function oldestFirst(copies: Delivery[], rules: Rules): Delivery[] | string {
+function oldestFirst(copies: Delivery[], rules: DeliveryRules): Delivery[] | string {
   if (copies.some(({ payer, period }) => payer === null || period === null)) {
     return "these rows belong to no payer or no period";
   }

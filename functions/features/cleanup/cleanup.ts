@@ -6,7 +6,7 @@ import { count, listSome } from "../../lib/text.ts";
 import type { Relation, Warehouse } from "../../ports/warehouse.ts";
 import { ProjectRelations } from "./project-relations.ts";
 import { type Observation, rememberProject } from "./state.ts";
-import type { Candidate, Scene, Survey } from "./survey.ts";
+import type { Candidate, CleanupContext, Survey } from "./survey.ts";
 
 export interface CleanupInputs extends Observation {
   warehouse: Warehouse;
@@ -25,14 +25,14 @@ export interface Dropping {
   signal: AbortSignal;
 }
 
-export interface Finding {
+export interface CleanupFinding {
   name: string;
   fate: "dropped" | "would be dropped" | "due" | "kept" | "not dropped";
   reason?: string;
 }
 
 export interface CleanupReport {
-  findings: Finding[];
+  findings: CleanupFinding[];
   /** Each of these makes the step fail. */
   problems: string[];
   warnings: string[];
@@ -42,7 +42,7 @@ const CONCURRENT_DROPS = 8;
 /** With their reasons, about what fits in a step's detail. */
 const MAX_NAMED = 200;
 
-export async function setScene(inputs: CleanupInputs): Promise<Scene> {
+export async function prepareCleanup(inputs: CleanupInputs): Promise<CleanupContext> {
   const { manifest, warehouse } = inputs;
   const adapter = manifest.metadata.adapter_type ?? warehouse.dialect;
   if (adapter !== warehouse.dialect) {
@@ -78,7 +78,7 @@ export async function carryOut(
     if (schema) await inTurn(() => warehouse.dropSchema(schema));
   };
 
-  const settle = async (candidate: Candidate): Promise<Finding> => {
+  const settle = async (candidate: Candidate): Promise<CleanupFinding> => {
     const { name, keptBecause } = candidate;
     if (keptBecause) return { name, fate: "kept", reason: keptBecause };
     if (!drop) return { name, fate: "due" };
@@ -97,7 +97,7 @@ export async function carryOut(
   return { findings, problems, warnings: drop ? [...warnings] : [...warnings, ...capMessages] };
 }
 
-const HEADINGS: Record<Finding["fate"], string> = {
+const HEADINGS: Record<CleanupFinding["fate"], string> = {
   dropped: "Dropped",
   "would be dropped": "Would drop",
   "not dropped": "Not dropped",
@@ -105,7 +105,7 @@ const HEADINGS: Record<Finding["fate"], string> = {
   kept: "Kept",
 };
 
-export function describeFindings(findings: Finding[], noun: string, fullList: string): string {
+export function describeFindings(findings: CleanupFinding[], noun: string, fullList: string): string {
   if (findings.length === 0) return `No ${noun}s.`;
   const groups = Object.entries(HEADINGS).flatMap(([fate, heading]) => {
     const names = findings

@@ -11,7 +11,7 @@ import type { ProjectHistory } from "./state.ts";
 
 export type Table = CatalogEntry & TableDetails;
 
-export interface Knowledge {
+export interface ProjectFacts {
   project: ProjectRelations;
   history: ProjectHistory;
   /** The tables that sunup.yml names, and sunup's own. */
@@ -23,7 +23,7 @@ const SYSTEM_SCHEMAS = ["main", "information_schema", "pg_catalog"];
 
 const sameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
 
-function whyIrreplaceable(table: Table, { history, configured }: Knowledge): string | undefined {
+function whyIrreplaceable(table: Table, { history, configured }: ProjectFacts): string | undefined {
   if (table.kind === "other") return "not a plain table or view";
   if (
     configured.some(
@@ -40,14 +40,14 @@ function whyIrreplaceable(table: Table, { history, configured }: Knowledge): str
   return table.kind === "table" && isSnapshot ? "it has a snapshot's columns" : undefined;
 }
 
-export function whyKeepTable(table: Table, knowledge: Knowledge, config: OrphansConfig): string | undefined {
-  const { project, history } = knowledge;
+export function whyKeepTable(table: Table, facts: ProjectFacts, config: OrphansConfig): string | undefined {
+  const { project, history } = facts;
   const { database, schema, name } = table;
   const spellings = [name, `${schema}.${name}`, `${database}.${schema}.${name}`];
   if (config.keep.some((pattern) => spellings.some((spelling) => matchesPattern(pattern, spelling)))) {
     return "listed in keep";
   }
-  const irreplaceable = whyIrreplaceable(table, knowledge);
+  const irreplaceable = whyIrreplaceable(table, facts);
   if (irreplaceable) return irreplaceable;
   if (/__dbt_(tmp|backup)/i.test(name)) return "a running dbt may be using it";
   if (AUDIT_SUFFIX.test(schema)) return "dbt stores test failures here";
@@ -65,7 +65,7 @@ export function whyKeepTable(table: Table, knowledge: Knowledge, config: Orphans
 }
 
 /** Such a schema is no candidate at all, whatever matches it. */
-export function isSchemaInUse(schema: string, { project, configured }: Knowledge): boolean {
+export function isSchemaInUse(schema: string, { project, configured }: ProjectFacts): boolean {
   const audited = schema.replace(AUDIT_SUFFIX, "");
   return (
     SYSTEM_SCHEMAS.includes(schema.toLowerCase()) ||
@@ -78,16 +78,16 @@ export function isSchemaInUse(schema: string, { project, configured }: Knowledge
 export function whyKeepSchema(
   { schema }: SchemaRef,
   contents: Table[],
-  knowledge: Knowledge,
+  facts: ProjectFacts,
   config: StaleSchemasConfig,
 ): string | undefined {
   if (config.keep.some((pattern) => matchesPattern(pattern, schema))) return "listed in keep";
-  if (knowledge.project.mentions(schema)) return "the project's SQL names it";
-  const claims = Object.values(knowledge.history.relations);
+  if (facts.project.mentions(schema)) return "the project's SQL names it";
+  const claims = Object.values(facts.history.relations);
   if (claims.some((claim) => claim.role === "source" && sameName(claim.schema, schema)))
     return "it held a source";
   for (const table of contents) {
-    const reason = whyIrreplaceable(table, knowledge);
+    const reason = whyIrreplaceable(table, facts);
     if (reason) return `it holds ${table.name}: ${reason}`;
   }
   return undefined;

@@ -7,7 +7,7 @@ import { matchesPattern } from "../../warehouse/patterns.ts";
 import { relationKey } from "./project-relations.ts";
 import {
   isSchemaInUse,
-  type Knowledge,
+  type ProjectFacts,
   type Table,
   whyKeepSchema,
   whyKeepTable,
@@ -16,7 +16,7 @@ import {
 } from "./rules.ts";
 import { type Observation, unchangedSince } from "./state.ts";
 
-export interface Scene extends Observation, Knowledge {
+export interface CleanupContext extends Observation, ProjectFacts {
   warehouse: Warehouse;
   /** Tells this run from the others. */
   run: string;
@@ -74,8 +74,8 @@ export async function findSchemas(
   return { found: [...found.values()], absent };
 }
 
-export async function surveyOrphans(scene: Scene, config: OrphansConfig): Promise<Survey> {
-  const { warehouse, project, history, nowMs } = scene;
+export async function surveyOrphans(cleanupContext: CleanupContext, config: OrphansConfig): Promise<Survey> {
+  const { warehouse, project, history, nowMs } = cleanupContext;
   const { found, absent } = await findSchemas(warehouse, config.schemas);
   const listings: { schema: SchemaRef; total: number; orphans: Table[] }[] = [];
   for (const schema of found) {
@@ -91,7 +91,7 @@ export async function surveyOrphans(scene: Scene, config: OrphansConfig): Promis
     .flatMap((table): [string, string][] =>
       table.fingerprint ? [[exactKey(table), table.fingerprint]] : [],
     );
-  const sightings = await unchangedSince(scene, scene.run, new Map(fingerprints));
+  const sightings = await unchangedSince(cleanupContext, cleanupContext.run, new Map(fingerprints));
 
   const survey: Survey = { candidates: [], overCap: [], warnings: absent };
   for (const { schema, total, orphans } of listings) {
@@ -101,7 +101,8 @@ export async function surveyOrphans(scene: Scene, config: OrphansConfig): Promis
       const changedMs = table.changedAtMs ?? sightings.get(exactKey(table));
       const inProjectMs = history.relations[relationKey(table)]?.last_seen_ms ?? 0;
       const keptBecause =
-        whyKeepTable(table, scene, config) ?? whyTooYoung([changedMs, inProjectMs], nowMs, config.older_than);
+        whyKeepTable(table, cleanupContext, config) ??
+        whyTooYoung([changedMs, inProjectMs], nowMs, config.older_than);
       return { name: `${place}.${table.name}`, keptBecause, tables: [table] };
     });
     survey.candidates.push(...candidates);
@@ -116,11 +117,14 @@ export async function surveyOrphans(scene: Scene, config: OrphansConfig): Promis
   return survey;
 }
 
-export async function surveyStaleSchemas(scene: Scene, config: StaleSchemasConfig): Promise<Survey> {
-  const { warehouse, history, nowMs } = scene;
+export async function surveyStaleSchemas(
+  cleanupContext: CleanupContext,
+  config: StaleSchemasConfig,
+): Promise<Survey> {
+  const { warehouse, history, nowMs } = cleanupContext;
   const database = config.database ?? warehouse.database;
   const all = await warehouse.listSchemas(database);
-  const unused = all.filter((schema) => !isSchemaInUse(schema, scene));
+  const unused = all.filter((schema) => !isSchemaInUse(schema, cleanupContext));
   const matches = (schema: string): boolean =>
     config.match.some((pattern) => matchesPattern(pattern, schema, warehouse.dialect === "bigquery"));
 
@@ -135,8 +139,8 @@ export async function surveyStaleSchemas(scene: Scene, config: StaleSchemasConfi
     ({ tables, changedMs }) => changedMs[0] === undefined && tables.every((table) => table.fingerprint),
   );
   const sightings = await unchangedSince(
-    scene,
-    scene.run,
+    cleanupContext,
+    cleanupContext.run,
     new Map(
       watched.map(({ ref, tables }) => [
         JSON.stringify(ref),
@@ -159,7 +163,7 @@ export async function surveyStaleSchemas(scene: Scene, config: StaleSchemasConfi
       builtInMs.get(ref.schema.toLowerCase()) ?? 0,
     ];
     const keptBecause =
-      whyKeepSchema(ref, tables, scene, config) ?? whyTooYoung(lastUsedMs, nowMs, config.older_than);
+      whyKeepSchema(ref, tables, cleanupContext, config) ?? whyTooYoung(lastUsedMs, nowMs, config.older_than);
     return { name: ref.schema, keptBecause, tables, schema: ref };
   });
   const overCap = whyOverCap(

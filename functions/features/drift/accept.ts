@@ -31,7 +31,7 @@ export interface Outcome {
   data?: Record<string, unknown>;
 }
 
-interface Subject {
+interface AcceptTarget {
   model: ModelState;
   source: Source;
   compiled: Compiled;
@@ -43,7 +43,12 @@ const edited = ({ slug }: ModelState): Outcome => ({
   message: `${slug} has been edited in Hightouch since the diff was shown. ${LOOK_AGAIN}`,
 });
 
-async function subjectOf({ platform: { store }, name, diffId, origin }: Choice): Promise<Subject | Outcome> {
+async function subjectOf({
+  platform: { store },
+  name,
+  diffId,
+  origin,
+}: Choice): Promise<AcceptTarget | Outcome> {
   const compiled = await readDocument(store, COMPILED_KEY, compiledFormat);
   if (!compiled) return { status: "blocked", message: "No diff has been shown yet. Run sunup drift first." };
   const [source, twin] = compiled.sources.filter((candidate) =>
@@ -116,7 +121,7 @@ export async function acceptHightouch(choice: Choice): Promise<Outcome> {
   const proposed = await proposeLiveSql(connectGithub(platform.env, config.github), {
     ...{ source, liveSql: model.live_sql, tables: compiled.tables, dialect: compiled.dialect, by: origin.by },
     projectDir: config.github.project_dir ?? config.dbt.project_dir,
-    isDryRun: platform.withholdsEffects,
+    isDryRun: platform.suppressEffects,
   });
   const data = { diff_id: model.diff_id, outcome: proposed.outcome, path: proposed.path };
   if (!("pull" in proposed)) {

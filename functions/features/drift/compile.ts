@@ -10,7 +10,7 @@ import type { Redact } from "../../lib/secrets.ts";
 import type { DbtCommand } from "../../ports/dbt.ts";
 import { type DocumentOf, defineFormat } from "../../store/documents.ts";
 import { hightouchNodes, knownTableSchema, knownTables, sourceSchema, sourcesOf } from "./sources.ts";
-import { unfitSql } from "./state.ts";
+import { sqlRejectionReason } from "./state.ts";
 
 export const compiledFormat = defineFormat(1, {
   release: z.string(),
@@ -45,7 +45,7 @@ export async function compileSources(
     dialect: manifest.metadata.adapter_type === "bigquery" ? "bigquery" : "duckdb",
     tables: knownTables(manifest),
     sources: sourcesOf(manifest).map((source) => {
-      const problem = unfitSql(source.sql, redact);
+      const problem = sqlRejectionReason(source.sql, redact);
       return problem ? { ...source, sql: "", problem: `Its compiled SQL ${problem}` } : source;
     }),
   };

@@ -5,9 +5,9 @@ import { suggestion } from "../../lib/text.ts";
 import type { Dialect } from "../../warehouse/sql-tokens.ts";
 import { changedSide, diffId, SIDE_TEXT } from "./drift.ts";
 import type { Source } from "./sources.ts";
-import { type ModelState, unfitSql } from "./state.ts";
+import { type ModelState, sqlRejectionReason } from "./state.ts";
 
-export interface Sighting {
+export interface DriftInput {
   source: Source;
   liveModels: LiveModel[];
   dialect: Dialect;
@@ -18,7 +18,7 @@ export interface Sighting {
 }
 
 function problemOf(
-  { source, liveModels, redact }: Sighting,
+  { source, liveModels, redact }: DriftInput,
   live: LiveModel | undefined,
 ): string | undefined {
   if (source.problem) return source.problem;
@@ -28,7 +28,7 @@ function problemOf(
   }
   if (live.queryType !== "raw_sql" || !live.raw)
     return `Its Hightouch model is of the type ${live.queryType}. Only a raw_sql model has SQL to compare.`;
-  const unfit = unfitSql(live.raw.sql, redact);
+  const unfit = sqlRejectionReason(live.raw.sql, redact);
   return unfit && `Its SQL in Hightouch ${unfit}`;
 }
 
@@ -46,7 +46,7 @@ export function agreeing(model: ModelState, liveSql: string, now: string): Model
   };
 }
 
-export function judgeModel(sighting: Sighting, stored: ModelState | undefined): ModelState {
+export function judgeModel(sighting: DriftInput, stored: ModelState | undefined): ModelState {
   const { source, dialect, now } = sighting;
   // An accept that came after Hightouch was read knows better.
   if (stored && stored.since > now) return stored;

@@ -8,13 +8,13 @@ import type { Platform } from "../../ports/platform.ts";
 import type { Dialect } from "../../warehouse/sql-tokens.ts";
 import { isSameSql } from "./compare.ts";
 import { agreeing } from "./judge.ts";
-import { keepReplaced, type ModelState, updateModel } from "./state.ts";
+import { type ModelState, saveReplaced, updateModel } from "./state.ts";
 
 const ATTEMPTS = 3;
 const BACKOFF_MS = 250;
 
 /** Hightouch surely did not take the write, and may take another. */
-class TurnedAway extends ServiceError {}
+class WriteRejectedError extends ServiceError {}
 
 interface Push {
   model: ModelState;
@@ -32,7 +32,7 @@ export async function liveSqlOf(hightouch: Hightouch, model: ModelState): Promis
 }
 
 async function readThenWrite(
-  { store, clock, withholdsEffects }: Platform,
+  { store, clock, suppressEffects }: Platform,
   hightouch: Hightouch,
   { model, dialect, by }: Push,
 ): Promise<Pushed> {
@@ -45,13 +45,13 @@ async function readThenWrite(
     return { outcome: "there-already" };
   }
   if (!isSameSql(before, model.live_sql, dialect)) return { outcome: "edited" };
-  if (withholdsEffects) return { outcome: "would" };
+  if (suppressEffects) return { outcome: "would" };
 
-  const replaced = await keepReplaced(store, model, before, by, now());
+  const replaced = await saveReplaced(store, model, before, by, now());
   const doubt = await hightouch.setSql(model.hightouch_id ?? "", model.dbt_sql).catch((error: unknown) => {
     if (!(error instanceof ServiceError)) throw error;
     if (error.isInDoubt) return error;
-    throw error.isTransient ? new TurnedAway(error.message, error) : error;
+    throw error.isTransient ? new WriteRejectedError(error.message, error) : error;
   });
   const after = await liveSqlOf(hightouch, model);
   if (!isSameSql(after, model.dbt_sql, dialect)) {
@@ -74,6 +74,6 @@ export function pushSql(platform: Platform, hightouch: Hightouch, push: Push): P
   return pRetry(() => readThenWrite(platform, hightouch, push), {
     retries: ATTEMPTS - 1,
     minTimeout: BACKOFF_MS,
-    shouldRetry: ({ error }) => error instanceof TurnedAway,
+    shouldRetry: ({ error }) => error instanceof WriteRejectedError,
   });
 }

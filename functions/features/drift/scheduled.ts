@@ -124,7 +124,7 @@ export async function compareForCheck(platform: Platform, id: string): Promise<v
 const outageFormat = defineFormat(1, { alerted: z.boolean() });
 
 /** A check that can't be made says so once, and again only after one has worked. */
-export async function tellOfOutage(platform: Platform, id: string): Promise<void> {
+export async function alertOnCheckFailure(platform: Platform, id: string): Promise<void> {
   const check = await driftChecks(platform).read(id);
   if (check?.mode !== "prod" || (check.status !== "failed" && !check.compared)) return;
   const setAlerted = async (alerted: boolean): Promise<boolean> => {

@@ -71,7 +71,7 @@ export async function listDrift(store: Store): Promise<{ checked_at: string | nu
 const replacedFormat = defineFormat(1, { slug: z.string(), by: z.string(), at: z.string(), sql: z.string() });
 
 /** Keeps the live SQL that is about to be written over, and returns where. */
-export async function keepReplaced(
+export async function saveReplaced(
   store: Store,
   model: ModelState,
   sql: string,
@@ -84,7 +84,7 @@ export async function keepReplaced(
 }
 
 /** Why SQL can't be stored and shown, as the end of a sentence. */
-export function unfitSql(sql: string, redact: Redact): string | undefined {
+export function sqlRejectionReason(sql: string, redact: Redact): string | undefined {
   if (sql.length > MAX_SQL_LENGTH)
     return `is longer than the limit of ${formatNumber(MAX_SQL_LENGTH)} characters.`;
   return redact(sql) === sql ? undefined : "holds a secret, which would be shown in its diff.";

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { Graph } from "../../dbt/graph.ts";
 import { secondsOf } from "../../estimate/learn.ts";
-import type { Night } from "../../estimate/run-timeline.ts";
+import type { RunTimeline } from "../../estimate/run-timeline.ts";
 import { prerequisites } from "../../estimate/schedule.ts";
 
 export const criticalPathSchema = z.object({
@@ -22,7 +22,7 @@ export function criticalPath({
   plan,
   ledger,
   waits,
-}: Pick<Night, "plan" | "ledger" | "waits">): CriticalPath {
+}: Pick<RunTimeline, "plan" | "ledger" | "waits">): CriticalPath {
   const graph = new Graph(plan.graph);
   const links = new Map<string, Link>();
   for (const id of plan.planned) {

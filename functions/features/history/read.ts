@@ -2,15 +2,15 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { NodeSeconds } from "../../estimate/learn.ts";
-import { experienceKey } from "../../estimate/of-run.ts";
-import { type Experience, experienceFormat } from "../../estimate/timing-history.ts";
+import { timingHistoryKey } from "../../estimate/of-run.ts";
+import { type TimingHistory, timingHistoryFormat } from "../../estimate/timing-history.ts";
 import type { Store } from "../../ports/store.ts";
 import { listTicks } from "../../runs/job-state.ts";
 import { type RunName, stateKey } from "../../runs/keys.ts";
 import type { Services } from "../../runs/services.ts";
 import { defineFormat, readDocument } from "../../store/documents.ts";
 import { EARLIER_NIGHTS, RECENT_NIGHTS, type SlowerModel, slowerModels } from "./slower.ts";
-import { type NightSummary, summaryFormat } from "./summary.ts";
+import { type RunSummary, summaryFormat } from "./summary.ts";
 
 export const MAX_NIGHTS = 1000;
 const READS_AT_ONCE = 16;
@@ -22,11 +22,11 @@ export const durationsFormat = defineFormat(1, { seconds: z.record(z.string(), z
 export interface History {
   job: string;
   /** The runs that have ended, newest first. */
-  nights: NightSummary[];
+  nights: RunSummary[];
   slower_models: SlowerModel[];
 }
 
-export function readSummary(store: Store, run: RunName): Promise<NightSummary | undefined> {
+export function readSummary(store: Store, run: RunName): Promise<RunSummary | undefined> {
   return readDocument(store, summaryKey(run), summaryFormat);
 }
 
@@ -34,7 +34,7 @@ export function readSummary(store: Store, run: RunName): Promise<NightSummary | 
 export async function readDurations(
   store: Store,
   job: string,
-  { timings }: Experience,
+  { timings }: TimingHistory,
   nights: number,
 ): Promise<NodeSeconds[]> {
   const found = await pLimit(READS_AT_ONCE).map(timings.slice(-nights), ({ scheduled_at }) =>
@@ -50,9 +50,9 @@ export async function readHistory(services: Services, job: string, nights: numbe
   const summaries = await pLimit(READS_AT_ONCE).map(ticks, (scheduled_at) =>
     readSummary(store, { job, scheduled_at }),
   );
-  const experience = await readDocument(store, experienceKey(job), experienceFormat);
-  const durations = experience
-    ? await readDurations(store, job, experience, RECENT_NIGHTS + EARLIER_NIGHTS)
+  const timingHistory = await readDocument(store, timingHistoryKey(job), timingHistoryFormat);
+  const durations = timingHistory
+    ? await readDurations(store, job, timingHistory, RECENT_NIGHTS + EARLIER_NIGHTS)
     : [];
   return {
     job,

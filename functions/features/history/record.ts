@@ -1,20 +1,20 @@
 // Adds an ended run to the history, and a good one to the estimator's experience. Safe to repeat.
 
-import { learnNight, nodeSeconds, typicalSeconds } from "../../estimate/learn.ts";
-import { blankBooks, experienceKey, nightOf } from "../../estimate/of-run.ts";
-import { lastBuiltAtMs, type Night } from "../../estimate/run-timeline.ts";
-import { DURATION_NIGHTS, experienceFormat, noExperience } from "../../estimate/timing-history.ts";
-import { loadBooks } from "../../runs/build-state.ts";
+import { learnFromRun, nodeSeconds, typicalSeconds } from "../../estimate/learn.ts";
+import { emptyBuildState, timelineOf, timingHistoryKey } from "../../estimate/of-run.ts";
+import { lastBuiltAtMs, type RunTimeline } from "../../estimate/run-timeline.ts";
+import { DURATION_NIGHTS, emptyTimingHistory, timingHistoryFormat } from "../../estimate/timing-history.ts";
+import { loadBuildState } from "../../runs/build-state.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { hasData, type RunRecord } from "../../runs/record.ts";
-import { owedOf, viewWithBooks } from "../../status/view.ts";
+import { buildRunView, pendingWorkOf } from "../../status/view.ts";
 import { updateDocument, writeDocument } from "../../store/documents.ts";
 import { readEstimates } from "./publish-estimate.ts";
 import { durationsFormat, durationsKey, readDurations, readSummary, summaryKey } from "./read.ts";
 import { summarise, summaryFormat } from "./summary.ts";
 
 /** Only the attempt that first got the data built shows how a night goes. */
-function teaches({ status, request }: RunRecord, night: Night): boolean {
+function isTrainingRun({ status, request }: RunRecord, night: RunTimeline): boolean {
   return (
     hasData(status) &&
     !hasData(request.was) &&
@@ -23,27 +23,38 @@ function teaches({ status, request }: RunRecord, night: Night): boolean {
   );
 }
 
-async function learn({ services: { store }, run }: RunContext, night: Night, endedAt: string): Promise<void> {
+async function learn(
+  { services: { store }, run }: RunContext,
+  night: RunTimeline,
+  endedAt: string,
+): Promise<void> {
   await writeDocument(store, durationsKey(run), durationsFormat, { seconds: nodeSeconds(night.ledger) });
-  await updateDocument(store, experienceKey(run.job), experienceFormat, async (current = noExperience()) => {
-    const learned = learnNight(current, night, Date.parse(endedAt));
-    const durations = await readDurations(store, run.job, learned, DURATION_NIGHTS);
-    return { ...learned, node_seconds: typicalSeconds(durations) };
-  });
+  await updateDocument(
+    store,
+    timingHistoryKey(run.job),
+    timingHistoryFormat,
+    async (current = emptyTimingHistory()) => {
+      const learned = learnFromRun(current, night, Date.parse(endedAt));
+      const durations = await readDurations(store, run.job, learned, DURATION_NIGHTS);
+      return { ...learned, node_seconds: typicalSeconds(durations) };
+    },
+  );
 }
 
-export async function recordNight(context: RunContext): Promise<void> {
+export async function recordRunHistory(context: RunContext): Promise<void> {
   const { run, services } = context;
   if (run.ended_at === null) return;
   const kept = await readSummary(services.store, run);
   if (kept?.attempt === run.attempt && kept.status === run.status) return;
 
-  const books = await loadBooks(services.store, run);
-  const night = nightOf(context, books ?? blankBooks());
+  const buildState = await loadBuildState(services.store, run);
+  const night = timelineOf(context, buildState ?? emptyBuildState());
   // The summary comes last, as it marks the whole as done.
-  if (teaches(run, night) && !kept?.ready_at) await learn(context, night, run.ended_at);
+  if (isTrainingRun(run, night) && !kept?.ready_at) await learn(context, night, run.ended_at);
   const summary = summarise(
-    await viewWithBooks(context, books, books && owedOf(context, books), { asIfEnded: false }),
+    await buildRunView(context, buildState, buildState && pendingWorkOf(context, buildState), {
+      asIfEnded: false,
+    }),
     night,
     await readEstimates(services.store, run),
     context.config.costs,

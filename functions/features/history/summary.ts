@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { CostsConfig } from "../../config/steps/costs.ts";
 import type { NodeReport } from "../../dbt/ledger.ts";
-import type { Night } from "../../estimate/run-timeline.ts";
+import type { RunTimeline } from "../../estimate/run-timeline.ts";
 import { sum } from "../../estimate/samples.ts";
 import { isoTime } from "../../ports/clock.ts";
 import { hasData } from "../../runs/record.ts";
@@ -47,7 +47,7 @@ export const summaryFormat = defineFormat(1, {
   critical_path: criticalPathSchema,
 });
 
-export type NightSummary = DocumentOf<typeof summaryFormat>;
+export type RunSummary = DocumentOf<typeof summaryFormat>;
 
 function scoreOf(given: GivenEstimate | undefined, readyAt: string | null): z.output<typeof scoreSchema> {
   if (!given?.estimate || !readyAt) return null;
@@ -59,7 +59,7 @@ function scoreOf(given: GivenEstimate | undefined, readyAt: string | null): z.ou
 }
 
 /** From the plan until the last wait was over, less the time spent building meanwhile. */
-function waitMs(night: Night, view: RunView, builds: [number, number][]): number {
+function waitMs(night: RunTimeline, view: RunView, builds: [number, number][]): number {
   const fromMs = night.plannedAtMs ?? night.startedAtMs;
   const ends = view.waits
     .filter(({ delayed }) => delayed)
@@ -72,10 +72,10 @@ function waitMs(night: Night, view: RunView, builds: [number, number][]): number
 
 export function summarise(
   view: RunView,
-  night: Night,
+  night: RunTimeline,
   estimates: GivenEstimate[],
   prices: CostsConfig,
-): NightSummary {
+): RunSummary {
   const { job, run_date, scheduled_at, attempt, status, path, started_at, ready_by } = view;
   const { invocations } = night.ledger;
   const builds = invocations.map(({ started_at, ended_at, saved_at }): [number, number] => [

@@ -22,12 +22,12 @@ export const checkSchema = z.object({
   status: z.enum(["passed", "not-applicable", "blocked", "unknown"]),
   detail: z.string(),
 });
-export type Check = z.output<typeof checkSchema>;
+export type ManualCheck = z.output<typeof checkSchema>;
 
 /** What stands in the way, and what might, one phrase each. Or why the question has no meaning here. */
 export type Finding = { obstacles: string[]; doubts?: string[] } | { meaningless: string };
 
-export function judge(name: CheckName, result: PromiseSettledResult<Finding>): Check {
+export function judge(name: CheckName, result: PromiseSettledResult<Finding>): ManualCheck {
   const check = { name, title: CHECKS[name].title };
   if (result.status === "rejected") return { ...check, status: "unknown", detail: messageOf(result.reason) };
   const finding = result.value;
@@ -39,6 +39,6 @@ export function judge(name: CheckName, result: PromiseSettledResult<Finding>): C
   return { ...check, status: obstacles.length > 0 ? "blocked" : "unknown", detail };
 }
 
-export function stoppers(checks: Check[]): Check[] {
+export function blockingChecks(checks: ManualCheck[]): ManualCheck[] {
   return checks.filter(({ status }) => status === "blocked" || status === "unknown");
 }

@@ -13,7 +13,7 @@ import { type Services, servicesFor } from "../../runs/services.ts";
 import { readRun } from "../../runs/update.ts";
 import { deployInProgress } from "../../store/deploy-record.ts";
 import { isDeployed } from "../../tasks/events.ts";
-import { CHECK_NAMES, type Check, type CheckName, type Finding, judge } from "./checks.ts";
+import { CHECK_NAMES, type CheckName, type Finding, judge, type ManualCheck } from "./checks.ts";
 import { type ManualRun, runningManualRuns } from "./record.ts";
 
 type Finder = (services: Services, config: Config, release: Release) => Promise<Finding>;
@@ -95,10 +95,10 @@ const FINDERS: Record<CheckName, Finder> = {
 };
 
 /** All six, in order, whatever each finds. `config` is for a run with a target of its own. */
-export async function evaluateChecks(platform: Platform, config?: Config): Promise<Check[]> {
+export async function evaluateChecks(platform: Platform, config?: Config): Promise<ManualCheck[]> {
   const services = servicesFor(platform, "prod");
   const release = await platform.currentRelease();
-  const evaluate = async (name: CheckName): Promise<Check> => {
+  const evaluate = async (name: CheckName): Promise<ManualCheck> => {
     const [result] = await Promise.allSettled([
       FINDERS[name](services, config ?? configOf(release), release),
     ]);

@@ -7,7 +7,7 @@ import type { Platform } from "../../ports/platform.ts";
 import { releaseDbtLock, takeDbtLock } from "../../runs/dbt-lock.ts";
 import { type Services, servicesFor } from "../../runs/services.ts";
 import { lockHolderOf, sessionOf } from "../../tasks/dbt-session.ts";
-import type { Ending } from "../../tasks/record.ts";
+import type { TaskOutcome } from "../../tasks/record.ts";
 import { configFor, readArguments } from "./arguments.ts";
 import { type ManualTask, manualTasks } from "./record.ts";
 import { RowCounter } from "./row-counts.ts";
@@ -16,7 +16,7 @@ async function runDbt(
   services: Services,
   task: ManualTask,
   signal: AbortSignal,
-): Promise<Ending<ManualTask>> {
+): Promise<TaskOutcome<ManualTask>> {
   const given = readArguments(task.args, { restricted: false });
   const config = configFor(configOf(task.release), given);
   const counter = new RowCounter(given.args, () => services.warehouse(config));
@@ -42,7 +42,7 @@ export async function runManualDbt(platform: Platform, id: string, job: JobProce
   if (!task) return;
 
   const holder = lockHolderOf(task, job.handle);
-  const attempt = async (): Promise<Ending<ManualTask>> => {
+  const attempt = async (): Promise<TaskOutcome<ManualTask>> => {
     const other = await takeDbtLock(services, holder);
     if (other && task.override === null)
       return { status: "blocked", detail: `Another dbt has started since the checks: ${other.purpose}.` };

@@ -96,7 +96,10 @@ export async function runningManualRuns(platform: Platform): Promise<ManualRun[]
 }
 
 /** Of requests that pass the checks together, this lets one through. It returns the runs that came first. */
-export async function takePlace(platform: Platform, { id, override }: ManualTask): Promise<ManualRun[]> {
+export async function acquireManualSlot(
+  platform: Platform,
+  { id, override }: ManualTask,
+): Promise<ManualRun[]> {
   let others: ManualRun[] = [];
   await updateDocument(platform.store, PLACES_KEY, placesFormat, async (current) => {
     others = (await stillRunning(platform, current?.ids)).filter((other) => other.id !== id);

@@ -12,7 +12,7 @@ import {
   totalsOf,
 } from "./report.ts";
 
-type Markup = ReturnType<typeof html>;
+type ReportMarkup = ReturnType<typeof html>;
 
 const STYLE = `
 :root { color-scheme: light dark; --bad: #b3261e; --warn: #7a5200; --good: #1b6b35; --shade: #f3f3f1 }
@@ -29,7 +29,7 @@ function toneOf({ recovered }: Pick<Cause, "recovered">): string {
   return recovered ? "recovered" : "open";
 }
 
-function occurrenceHtml(occurrence: Occurrence): Markup {
+function occurrenceHtml(occurrence: Occurrence): ReportMarkup {
   const log = occurrence.log.map(({ time, message }) => `${time.slice(11, 19)} ${message}`).join("\n");
   return html`<h3>${placeOf(occurrence)}</h3>
 <p class="${toneOf(occurrence)}"><b>${outcomeOf(occurrence)}</b>, ${shortTime(occurrence.time)} UTC</p>

@@ -1,7 +1,7 @@
 // Whether a report would say anything, found without making it.
 
 import { hasWarnings } from "../../dbt/process/logs.ts";
-import { loadBooks } from "../../runs/build-state.ts";
+import { loadBuildState } from "../../runs/build-state.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { invocationFolder, runId } from "../../runs/keys.ts";
 import { commandFor } from "../../status/view.ts";
@@ -16,8 +16,9 @@ async function hasSomethingToReport({ run, services: { store } }: RunContext): P
   if (run.request.was === "failed" || run.request.was === "cancelled" || run.request.was === "degraded")
     return true;
   if (run.waits.some(({ state }) => state === "given-up" || state === "released")) return true;
-  const books = await loadBooks(store, run);
-  if (buildOccurrences(run, books?.ledger.invocations ?? [], books?.liveKey).length > 0) return true;
+  const buildState = await loadBuildState(store, run);
+  if (buildOccurrences(run, buildState?.ledger.invocations ?? [], buildState?.liveKey).length > 0)
+    return true;
   for (const { key } of run.invocations)
     if (await hasWarnings(store, invocationFolder(run, key))) return true;
   return false;

@@ -4,7 +4,7 @@ import { readLog } from "../../dbt/process/logs.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { isoTime } from "../../ports/clock.ts";
 import { distinctInOrder, type EventRow } from "../../ports/events.ts";
-import { loadBooks } from "../../runs/build-state.ts";
+import { loadBuildState } from "../../runs/build-state.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { artifactKey, invocationFolder, type RunName } from "../../runs/keys.ts";
 import type { RunRecord } from "../../runs/record.ts";
@@ -78,12 +78,12 @@ async function generate(context: RunContext): Promise<Report> {
   const { status, reason, artifacts_expired } = await inspectRun(context);
   const { run, services, clock } = context;
   const isLive = status === "running" || status === "waiting";
-  const books = await loadBooks(services.store, isLive ? run : { ...run, claims: {} });
+  const buildState = await loadBuildState(services.store, isLive ? run : { ...run, claims: {} });
   const { events, gap } = await eventsOf(context);
   const died = run.ended_at === null &&
     !isLive && { ...(events.at(-1) as EventRow), type: "run.finished", status, metadata: { reason } };
   const known = [
-    ...buildOccurrences(run, books?.ledger.invocations ?? [], books?.liveKey),
+    ...buildOccurrences(run, buildState?.ledger.invocations ?? [], buildState?.liveKey),
     ...eventOccurrences(run, died ? [...events, died] : events),
   ];
 

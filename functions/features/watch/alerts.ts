@@ -8,23 +8,23 @@ import type { EventRow } from "../../ports/events.ts";
 import type { Services } from "../../runs/services.ts";
 import { eventId } from "../../runs/update.ts";
 import { defineFormat, updateDocument } from "../../store/documents.ts";
-import type { Concern } from "./detect.ts";
+import type { WatchAlert } from "./detect.ts";
 
 const standingSchema = z.object({ run_date: z.string(), scheduled_at: z.string() }).nullable();
-type Standing = z.output<typeof standingSchema>;
+type StandingAlert = z.output<typeof standingSchema>;
 
 /** `changes` counts how often it was raised or cleared, which names each event. */
 const alertFormat = defineFormat(1, { standing: standingSchema, changes: z.number() });
-const alertKey = ({ job, kind }: Concern): string => `watch/${job}/${kind}.json`;
+const alertKey = ({ job, kind }: WatchAlert): string => `watch/${job}/${kind}.json`;
 
-function isNews(standing: Standing, concern: Concern): boolean {
+function isNews(standing: StandingAlert, concern: WatchAlert): boolean {
   if (!standing) return concern.state === "raised";
   if (concern.scheduled_at < standing.scheduled_at && concern.run_date !== standing.run_date) return false;
   // A job that runs every few minutes is reported once a day, and not once a tick.
   return concern.state === "cleared" || concern.run_date !== standing.run_date;
 }
 
-function eventOf(concern: Concern, changes: number, nowMs: number): EventRow {
+function eventOf(concern: WatchAlert, changes: number, nowMs: number): EventRow {
   const { kind, job, run_date, scheduled_at, state, title, lines } = concern;
   return {
     version: 1,
@@ -44,14 +44,14 @@ function eventOf(concern: Concern, changes: number, nowMs: number): EventRow {
 }
 
 /** Gives what became of the message, or undefined when it is no news. One that Slack refused is tried again next time. */
-export async function sayOnce(
+export async function sendAlertOnce(
   services: Services,
   slack: Partial<SlackConfig> | undefined,
-  concern: Concern,
+  concern: WatchAlert,
 ): Promise<string | undefined> {
   const { store, bus, log, clock } = services;
   const { state, run_date, scheduled_at, title, lines, command } = concern;
-  let before: { standing: Standing; changes: number } | undefined;
+  let before: { standing: StandingAlert; changes: number } | undefined;
   await updateDocument(store, alertKey(concern), alertFormat, (current = { standing: null, changes: 0 }) => {
     before = isNews(current.standing, concern) ? current : undefined;
     return (

@@ -11,7 +11,7 @@ import type { RunView } from "../../status/view.ts";
 /** Room for Scheduler, Pub/Sub and a cold start. */
 const START_GRACE_MS = 10 * 60_000;
 
-export interface Concern {
+export interface WatchAlert {
   kind: "never-started" | "late";
   job: string;
   run_date: string;
@@ -26,12 +26,12 @@ export interface Concern {
 type Newest = Pick<RunRecord, "scheduled_at" | "run_date" | "ended_at" | "owner">;
 
 /** `newest` is the job's latest run, and `flags` what a command needs to reach this pipeline. */
-export function startConcern(
+export function missedStartAlert(
   job: JobSettings,
   newest: Newest | undefined,
   flags: string[],
   nowMs: number,
-): Concern | undefined {
+): WatchAlert | undefined {
   const { name, schedule } = job;
   const tick = tickAt(schedule, latestTickMs(schedule, nowMs - START_GRACE_MS));
   const isDaily = isOnlyTickOfDate(schedule, tick);
@@ -77,12 +77,12 @@ export type Timeliness = Pick<
   | "later_than_ever"
 >;
 
-export function lateConcern(view: Timeliness, nowMs: number): Concern | undefined {
+export function lateAlert(view: Timeliness, nowMs: number): WatchAlert | undefined {
   const { job, run_date, scheduled_at, ready_by, estimate, ended_at, time_zone: zone } = view;
   if (!ready_by) return undefined;
   const subject = `The ${job === NIGHTLY ? "" : `${job} `}data for ${run_date}`;
   const deadline = zonedTime(ready_by, zone, nowMs);
-  const say = (state: Concern["state"], title: string, ...lines: string[]): Concern => ({
+  const say = (state: WatchAlert["state"], title: string, ...lines: string[]): WatchAlert => ({
     kind: "late",
     job,
     run_date,

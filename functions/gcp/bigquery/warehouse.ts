@@ -27,7 +27,7 @@ export interface BigQuerySettings extends ApiSettings, QuerySettings {
   dataset?: string;
 }
 
-interface Resource {
+interface BigQueryResource {
   type?: string;
   location?: string;
   creationTime?: string;
@@ -112,7 +112,7 @@ export class BigQueryWarehouse implements Warehouse {
   async listContents({ database, schema }: SchemaRef): Promise<CatalogEntry[]> {
     const list = async (noun: "table" | "routine" | "model"): Promise<CatalogEntry[]> => {
       const request = { ...inDataset({ database, schema }, `/${noun}s`), qs: { maxResults: 1000 } };
-      const items = await this.api.list<Resource & Record<string, Record<string, string>>>(
+      const items = await this.api.list<BigQueryResource & Record<string, Record<string, string>>>(
         request,
         `${noun}s`,
       );
@@ -139,7 +139,7 @@ export class BigQueryWarehouse implements Warehouse {
   }
 
   async schemaChangedAtMs(schema: SchemaRef): Promise<number | undefined> {
-    return changedAtMs(await this.api.request<Resource>(inDataset(schema)));
+    return changedAtMs(await this.api.request<BigQueryResource>(inDataset(schema)));
   }
 
   async billedJobs(query: BillingQuery): Promise<BilledJobs[]> {
@@ -188,7 +188,7 @@ export class BigQueryWarehouse implements Warehouse {
     return table;
   }
 
-  private getTable(table: Relation): Promise<Resource> {
+  private getTable(table: Relation): Promise<BigQueryResource> {
     return this.api.request(inDataset(table, `/tables/${encodeURIComponent(table.name)}`));
   }
 
@@ -196,7 +196,7 @@ export class BigQueryWarehouse implements Warehouse {
     const { location, dataset } = this.settings;
     if (location || !dataset) return location ?? "US";
     const request = inDataset({ database: this.database, schema: dataset });
-    return (await this.api.request<Resource>(request).catch(unlessMissing))?.location ?? "US";
+    return (await this.api.request<BigQueryResource>(request).catch(unlessMissing))?.location ?? "US";
   }
 }
 
@@ -205,7 +205,7 @@ function inDataset({ database, schema }: SchemaRef, below = ""): ApiRequest {
 }
 
 /** Zero and nonsense are unknown, not 1970. */
-function changedAtMs({ creationTime, lastModifiedTime }: Resource): number | undefined {
+function changedAtMs({ creationTime, lastModifiedTime }: BigQueryResource): number | undefined {
   const modifiedMs = Number(lastModifiedTime);
   return modifiedMs > 0 ? Math.max(modifiedMs, Number(creationTime) || 0) : undefined;
 }

@@ -1,7 +1,7 @@
 // Metabase's result cache: emptying it, asking it, and its policy.
 import * as z from "zod";
-import { type Answer, readJson } from "../http.ts";
-import { BadAnswer, ServiceError, statusTrouble } from "../service-error.ts";
+import { type HttpResponse, readJson } from "../http.ts";
+import { BadResponseError, ServiceError, statusFailure } from "../service-error.ts";
 import type { Metabase } from "./client.ts";
 import { type CardQuery, cardQueries, type Dashboard } from "./dashboard.ts";
 
@@ -22,9 +22,14 @@ export async function invalidate(metabase: Metabase, dashboard: Dashboard): Prom
   return metabase.call(call, (answer) => {
     const { status, text } = answer;
     if (status === 402 || (status === 404 && text.includes("endpoint does not exist"))) return "unsupported";
-    if (status === 404) throw new BadAnswer(statusTrouble(answer));
+    if (status === 404) throw new BadResponseError(statusFailure(answer));
     if (readJson(answer, z.object({ count: z.number() })).count > 0) return "invalidated";
-    throw new BadAnswer({ what: "invalidated no card", said: text, isTransient: false, isInDoubt: false });
+    throw new BadResponseError({
+      what: "invalidated no card",
+      said: text,
+      isTransient: false,
+      isInDoubt: false,
+    });
   });
 }
 
@@ -39,14 +44,14 @@ const resultSchema = z.object({
 export type CacheAnswer = { isHit: false } | { isHit: true; filledAtMs: number };
 
 /** Only `completed` is a success, whatever the HTTP status. A failed query is bad SQL, so it isn't retried. */
-function readResult(answer: Answer): CacheAnswer {
+function readResult(answer: HttpResponse): CacheAnswer {
   if (answer.status >= 400 && !/"status"\s*:\s*"failed"/.test(answer.text))
-    throw new BadAnswer(statusTrouble(answer));
+    throw new BadResponseError(statusFailure(answer));
   const { status, error, cached, updated_at } = readJson(answer, resultSchema);
   if (status !== "completed") {
     const said = typeof error === "string" ? error : JSON.stringify(error);
     const what = status === "failed" ? "could not run the query" : "did not complete the query";
-    throw new BadAnswer({ what, said, isTransient: status === "interrupted", isInDoubt: false });
+    throw new BadResponseError({ what, said, isTransient: status === "interrupted", isInDoubt: false });
   }
   if (!cached) return { isHit: false };
   // Metabase can write a zone's name after the offset.

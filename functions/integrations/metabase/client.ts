@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { MetabaseConfig } from "../../config/integrations/metabase.ts";
 import type { Env } from "../../lib/env.ts";
 import { listSome } from "../../lib/text.ts";
-import { type HttpClient, httpClient, type Patience } from "../http.ts";
+import { type HttpClient, httpClient, type RetryOptions } from "../http.ts";
 import { ServiceError } from "../service-error.ts";
 
 const PAGE_SIZE = 200;
@@ -22,7 +22,7 @@ export function metabaseKey(env: Env): string {
 export function connectMetabase(
   env: Env,
   config: Pick<MetabaseConfig, "url" | "timeout">,
-  patience: Patience = {},
+  retryOptions: RetryOptions = {},
 ): Metabase {
   const key = metabaseKey(env);
   return httpClient({
@@ -32,7 +32,7 @@ export function connectMetabase(
     secrets: [key],
     keyName: "$METABASE_API_KEY",
     timeoutMs: config.timeout.ms,
-    ...patience,
+    ...retryOptions,
   });
 }
 

@@ -24,7 +24,7 @@ export const metadataSchema = z.object({
 });
 
 export type Metadata = z.output<typeof metadataSchema>;
-type Table = Metadata["tables"][number];
+type DocsTable = Metadata["tables"][number];
 
 interface Documented {
   name: string;
@@ -33,7 +33,7 @@ interface Documented {
   config?: { materialized?: string; meta?: Record<string, unknown> };
 }
 
-interface Relation extends Documented {
+interface DocsRelation extends Documented {
   resource_type: string;
   schema: string;
   alias?: string;
@@ -43,14 +43,14 @@ interface Relation extends Documented {
 
 /** The part of manifest.json that is read here. The rest passes through. */
 export interface DocsManifest {
-  nodes: Record<string, Relation>;
-  sources: Record<string, Relation>;
+  nodes: Record<string, DocsRelation>;
+  sources: Record<string, DocsRelation>;
 }
 
 export interface Match {
   label: string;
-  relation: Relation;
-  table: Table | undefined;
+  relation: DocsRelation;
+  table: DocsTable | undefined;
 }
 
 const sameName = (a: string, b: string): boolean => a.toUpperCase() === b.toUpperCase();

@@ -6,7 +6,7 @@ import type { FailureView, RunView } from "../../status/view.ts";
 import { mention } from "./blocks.ts";
 import type { Post } from "./posts.ts";
 
-export interface OwedAlert {
+export interface UnsentAlert {
   /** An owner's channel. Absent for the run's own. */
   channel?: string;
   failures: FailureView[];
@@ -39,12 +39,12 @@ export function addressesOf(
 }
 
 /** Leaves out what `posted` has already said. `ownChannel` is absent where no other channel can be reached. */
-export function owedAlerts(
+export function unsentAlerts(
   view: RunView,
   posted: Post[],
   owners: SlackConfig["owners"] | undefined,
   ownChannel: string | undefined,
-): OwedAlert[] {
+): UnsentAlert[] {
   // While the run goes on, a failure that will be retried is not yet news.
   const open = view.failures.filter(({ final, recovered }) => final || (view.reason !== null && !recovered));
   const hasOtherCause = open.length === 0 || view.status === "cancelled" || view.waits.some(failsTheRun);

@@ -8,7 +8,7 @@ const MAX_URL_CHARACTERS = 1000;
 const DEFAULT_PIECE_CHARACTERS = 500;
 
 /** Slack markup in which all outside text has been escaped. Only this module makes one. */
-export type Markup = string & { readonly isMarkup: true };
+export type SlackMarkup = string & { readonly isMarkup: true };
 
 export interface Block {
   type: "section";
@@ -16,57 +16,57 @@ export interface Block {
   text: { type: "mrkdwn"; text: string; verbatim: true };
 }
 
-export interface Message {
+export interface SlackMessage {
   /** What a notification shows. */
   text: string;
   blocks: Block[];
 }
 
 /** Escaped, then cut to fit, never inside an entity or a character. */
-export function plain(text: string, maxLength = DEFAULT_PIECE_CHARACTERS): Markup {
+export function plain(text: string, maxLength = DEFAULT_PIECE_CHARACTERS): SlackMarkup {
   const escaped = text
     .slice(0, maxLength + 1)
     .replaceAll("&", "&amp;")
     .replaceAll("<", "&lt;")
     .replaceAll(">", "&gt;");
-  if (escaped.length <= maxLength) return escaped.toWellFormed() as Markup;
+  if (escaped.length <= maxLength) return escaped.toWellFormed() as SlackMarkup;
   const cut = escaped.slice(0, maxLength - 1).replace(/&[a-z]*$|[\ud800-\udbff]$/, "");
-  return `${cut.toWellFormed()}…` as Markup;
+  return `${cut.toWellFormed()}…` as SlackMarkup;
 }
 
 /** A template whose literal parts are markup, and whose values must have been made safe. */
-export function markup(literals: TemplateStringsArray, ...values: Markup[]): Markup {
-  return String.raw({ raw: literals }, ...values) as Markup;
+export function markup(literals: TemplateStringsArray, ...values: SlackMarkup[]): SlackMarkup {
+  return String.raw({ raw: literals }, ...values) as SlackMarkup;
 }
 
-export function joined(pieces: Markup[], separator: " " | ", " | " · "): Markup {
-  return pieces.join(separator) as Markup;
+export function joined(pieces: SlackMarkup[], separator: " " | ", " | " · "): SlackMarkup {
+  return pieces.join(separator) as SlackMarkup;
 }
 
-export function bold(text: string): Markup {
+export function bold(text: string): SlackMarkup {
   return markup`*${plain(text.replace(/\s+/g, " ").trim())}*`;
 }
 
 /** Monospaced, for errors and commands. A backtick has no escape, so a look-alike stands in for it. */
-export function preformatted(text: string, maxLength = 1500): Markup {
+export function preformatted(text: string, maxLength = 1500): SlackMarkup {
   return markup`\`\`\`${plain(text.replaceAll("`", "ˋ"), maxLength)}\`\`\``;
 }
 
 /** `verbatim` leaves a bare address unlinked. Anything but a web address is shown as text. */
-export function link(url: string, label: string): Markup {
+export function link(url: string, label: string): SlackMarkup {
   const href = /^https?:\/\//.test(url) && URL.parse(url)?.href;
   if (!href || href.length > MAX_URL_CHARACTERS) return plain(`${label}: ${url}`);
   return markup`<${plain(href.replaceAll("|", "%7C"), 2 * MAX_URL_CHARACTERS)}|${plain(label, 200)}>`;
 }
 
 /** A mention of a member or user group by id, or else nothing. */
-export function mention(id: string): Markup | undefined {
-  if (/^[UW][A-Z0-9]+$/.test(id)) return `<@${id}>` as Markup;
-  return /^S[A-Z0-9]+$/.test(id) ? (`<!subteam^${id}>` as Markup) : undefined;
+export function mention(id: string): SlackMarkup | undefined {
+  if (/^[UW][A-Z0-9]+$/.test(id)) return `<@${id}>` as SlackMarkup;
+  return /^S[A-Z0-9]+$/.test(id) ? (`<!subteam^${id}>` as SlackMarkup) : undefined;
 }
 
 /** Each paragraph is a list of lines. Long ones flow into further blocks, and what doesn't fit is counted. */
-export function message(notification: string, paragraphs: Markup[][]): Message {
+export function message(notification: string, paragraphs: SlackMarkup[][]): SlackMessage {
   const sections: string[][] = [];
   for (const lines of paragraphs) {
     let room = 0;
@@ -94,6 +94,6 @@ export function message(notification: string, paragraphs: Markup[][]): Message {
 }
 
 /** Never inside a link, an entity or a character. */
-function cutToSection(line: Markup): string {
+function cutToSection(line: SlackMarkup): string {
   return `${line.slice(0, MAX_SECTION_CHARACTERS - 1).replace(/<[^>]*$|&[a-z]*$|[\ud800-\udbff]$/, "")}…`;
 }

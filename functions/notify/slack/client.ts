@@ -1,10 +1,10 @@
 // Slack by bot token or by incoming webhook. A post is never repeated once it may have arrived.
 import * as z from "zod";
 import type { SlackConfig } from "../../config/integrations/slack.ts";
-import { type Answer, httpClient, type Patience, readJson } from "../../integrations/http.ts";
-import { BadAnswer, ServiceError } from "../../integrations/service-error.ts";
+import { type HttpResponse, httpClient, type RetryOptions, readJson } from "../../integrations/http.ts";
+import { BadResponseError, ServiceError } from "../../integrations/service-error.ts";
 import type { Env } from "../../lib/env.ts";
-import type { Message } from "./blocks.ts";
+import type { SlackMessage } from "./blocks.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -30,8 +30,8 @@ export interface Slack {
   destination: string;
   /** A webhook has no threads, edits or other channels: it ignores `placement`, and gives no reference. */
   isBot: boolean;
-  post(message: Message, placement?: Placement): Promise<MessageRef | undefined>;
-  update(ref: MessageRef, message: Message): Promise<void>;
+  post(message: SlackMessage, placement?: Placement): Promise<MessageRef | undefined>;
+  update(ref: MessageRef, message: SlackMessage): Promise<void>;
   /** Proves the credential without posting, and says what it found. */
   check(): Promise<string>;
 }
@@ -50,12 +50,12 @@ const ADVICE: Record<string, string> = {
 const outcome = z.object({ ok: z.boolean(), error: z.string().default("no reason given") });
 
 /** Slack reports most failures with status 200. */
-function readResult<T>(answer: Answer, schema: z.ZodType<T>): T {
+function readResult<T>(answer: HttpResponse, schema: z.ZodType<T>): T {
   const { ok, error } = readJson(answer, outcome);
   if (ok) return readJson(answer, schema);
   const isInDoubt = /^(internal_error|fatal_error|request_timeout)$/.test(error);
   const isTransient = isInDoubt || /^(rate_?limited|service_unavailable)$/.test(error);
-  throw new BadAnswer({
+  throw new BadResponseError({
     what: "refused the call",
     said: error,
     advice: ADVICE[error],
@@ -64,14 +64,14 @@ function readResult<T>(answer: Answer, schema: z.ZodType<T>): T {
   });
 }
 
-function bot(token: string, channel: string, apiUrl: string, patience: Patience): Slack {
+function bot(token: string, channel: string, apiUrl: string, retryOptions: RetryOptions): Slack {
   const http = httpClient({
     name: "Slack",
     baseUrl: apiUrl.replace(/\/+$/, ""),
     headers: { authorization: `Bearer ${token}`, "content-type": "application/json; charset=utf-8" },
     secrets: [token],
     keyName: "$SLACK_BOT_TOKEN",
-    ...patience,
+    ...retryOptions,
   });
   const call = <T>(name: string, json: object, schema: z.ZodType<T>, repeatable: boolean): Promise<T> =>
     http.call({ method: "POST", path: `/${name}`, json, repeatable }, (answer) => readResult(answer, schema));
@@ -102,7 +102,7 @@ function bot(token: string, channel: string, apiUrl: string, patience: Patience)
   };
 }
 
-function webhook(url: string, patience: Patience): Slack {
+function webhook(url: string, retryOptions: RetryOptions): Slack {
   const path = /^https?:\/\//.test(url) ? URL.parse(url)?.pathname : undefined;
   if (!path) throw new ServiceError("Slack was not called: $SLACK_WEBHOOK_URL is not a web address.");
   const http = httpClient({
@@ -110,11 +110,11 @@ function webhook(url: string, patience: Patience): Slack {
     baseUrl: url,
     secrets: path.length > 1 ? [url, path] : [url],
     keyName: "$SLACK_WEBHOOK_URL",
-    ...patience,
+    ...retryOptions,
   });
-  const refusal = ({ status, text }: Answer): BadAnswer => {
+  const refusal = ({ status, text }: HttpResponse): BadResponseError => {
     const advice = "Check $SLACK_WEBHOOK_URL.";
-    return new BadAnswer({
+    return new BadResponseError({
       what: `answered ${status}`,
       said: text,
       advice,
@@ -153,11 +153,11 @@ export function isSlackConfigured(env: Env, config: Partial<SlackConfig> | undef
 export function connectSlack(
   env: Env,
   config: Partial<SlackConfig> | undefined,
-  patience: Patience = {},
+  retryOptions: RetryOptions = {},
 ): Slack {
   const token = env.SLACK_BOT_TOKEN?.trim();
   const url = env.SLACK_WEBHOOK_URL?.trim();
-  const limits = { timeoutMs: TIMEOUT_MS, ...patience };
+  const limits = { timeoutMs: TIMEOUT_MS, ...retryOptions };
   if (token && config?.channel)
     return bot(token, config.channel, env.SLACK_API_URL || "https://slack.com/api", limits);
   if (url) return webhook(url, limits);

@@ -19,18 +19,18 @@ import {
   bold,
   joined,
   link,
-  type Markup,
-  type Message,
   markup,
   mention,
   message,
   plain,
   preformatted,
+  type SlackMarkup,
+  type SlackMessage,
 } from "./blocks.ts";
 
 const MAX_FAILURES_IN_FULL = 5;
 
-const ICONS: Record<RunStatus | StepStatus, Markup> = {
+const ICONS: Record<RunStatus | StepStatus, SlackMarkup> = {
   running: markup`:hourglass_flowing_sand:`,
   waiting: markup`:hourglass_flowing_sand:`,
   succeeded: markup`:white_check_mark:`,
@@ -41,7 +41,7 @@ const ICONS: Record<RunStatus | StepStatus, Markup> = {
   cancelled: markup`:no_entry_sign:`,
 };
 
-const title = (view: RunView): Markup => markup`${ICONS[view.status]} ${bold(headline(view))}`;
+const title = (view: RunView): SlackMarkup => markup`${ICONS[view.status]} ${bold(headline(view))}`;
 
 /** A time on another day than the run's start has its weekday, since the message stays up overnight. */
 function forecastLines(view: RunView): string[] {
@@ -55,7 +55,7 @@ function forecastLines(view: RunView): string[] {
 }
 
 /** The top of the thread, which is redrawn as the run goes on. */
-export function heartbeatMessage(view: RunView): Message {
+export function heartbeatMessage(view: RunView): SlackMessage {
   const isOpen = view.status === "running" || view.status === "waiting";
   const lines = [
     title(view),
@@ -70,7 +70,7 @@ function failureParagraphs(
   view: RunView,
   failures: FailureView[],
   owners?: SlackConfig["owners"],
-): Markup[][] {
+): SlackMarkup[][] {
   const ids = new Set(failures.flatMap((failure) => addressesOf(failure, owners)));
   const mentions = [...ids].flatMap((id) => mention(id) ?? []);
   const rest = failures.slice(MAX_FAILURES_IN_FULL).map(({ name }) => name);
@@ -94,7 +94,7 @@ export function alertMessage(
   view: RunView,
   failures: FailureView[],
   owners?: SlackConfig["owners"],
-): Message {
+): SlackMessage {
   const names = listSome(
     failures.map(({ name }) => name),
     3,
@@ -109,13 +109,13 @@ export function alertMessage(
 }
 
 /** The alert as it was, under a new heading. */
-export function recoveredMessage(view: RunView, alertBlocks: Block[]): Message {
+export function recoveredMessage(view: RunView, alertBlocks: Block[]): SlackMessage {
   const heading = `Recovered: the ${runLabel(view)} has since built its data.`;
   const { text, blocks } = message(heading, [[markup`${ICONS.succeeded} ${bold(heading)}`]]);
   return { text, blocks: [...blocks, ...alertBlocks.slice(1)] };
 }
 
-function stepLine({ name, status, detail, started_at, finished_at }: StepView): Markup {
+function stepLine({ name, status, detail, started_at, finished_at }: StepView): SlackMarkup {
   const tookMs = Date.parse(finished_at ?? "") - Date.parse(started_at ?? "");
   const took = tookMs >= 1000 ? ` in ${formatDuration(tookMs)}` : "";
   const needsReading = status === "failed" || status === "warning";
@@ -135,7 +135,7 @@ export interface SummaryExtras {
   /** The run had raised an alert, and now has its data. */
   hasRecovered: boolean;
   /** Failures that no alert is known to have delivered. */
-  untold?: FailureView[];
+  unreported?: FailureView[];
   owners?: SlackConfig["owners"];
   /** Where the warnings and errors are, if there are any. */
   report?: string;
@@ -144,14 +144,14 @@ export interface SummaryExtras {
   rerunCommand(step: string): string;
 }
 
-export function summaryMessage(view: RunView, extras: SummaryExtras): Message {
+export function summaryMessage(view: RunView, extras: SummaryExtras): SlackMessage {
   const steps = view.steps.filter(({ name }) => !["start", "summary"].includes(name));
   const failed = hasData(view.status) ? steps.filter(({ status }) => status === "failed") : [];
   const reruns = failed.map(({ name }) => extras.rerunCommand(name));
   return message(headline(view), [
     [title(view), plain(extras.hasRecovered ? "The run has recovered from its earlier failure." : "")],
     [...summaryFacts(view, extras.nowMs), ...costLines(view)].map((line) => plain(line, 1000)),
-    ...(extras.untold ? failureParagraphs(view, extras.untold, extras.owners) : []),
+    ...(extras.unreported ? failureParagraphs(view, extras.unreported, extras.owners) : []),
     steps.map(stepLine),
     [extras.reportUrl ? link(extras.reportUrl, "Warnings and errors") : plain(extras.report ?? "")],
     reruns.length > 0 ? [markup`To mend it: ${preformatted(reruns.join("\n"))}`] : [],

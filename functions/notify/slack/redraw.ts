@@ -2,7 +2,7 @@
 import { messageOf } from "../../lib/errors.ts";
 import type { RunContext } from "../../runs/context.ts";
 import type { RunView } from "../../status/view.ts";
-import type { Message } from "./blocks.ts";
+import type { SlackMessage } from "./blocks.ts";
 import { connectSlack, type MessageRef } from "./client.ts";
 import { heartbeatMessage, recoveredMessage } from "./messages.ts";
 import { openAlerts, rootOf } from "./posts.ts";
@@ -17,9 +17,9 @@ export function masked({ services }: RunContext, view: RunView): RunView {
 async function edit(
   { services, config, signal }: Context,
   ref: MessageRef,
-  content: Message,
+  content: SlackMessage,
 ): Promise<string | undefined> {
-  if (services.withholdsEffects) return undefined;
+  if (services.suppressEffects) return undefined;
   try {
     await connectSlack(services.env, config.slack, { signal }).update(ref, content);
     return undefined;

@@ -1,6 +1,6 @@
 // An alert that belongs to no run's thread, such as drift or a night that never started.
 import type { SlackConfig } from "../../config/integrations/slack.ts";
-import type { Patience } from "../../integrations/http.ts";
+import type { RetryOptions } from "../../integrations/http.ts";
 import { ServiceError } from "../../integrations/service-error.ts";
 import type { Env } from "../../lib/env.ts";
 import { bold, link, message, plain, preformatted } from "./blocks.ts";
@@ -26,20 +26,20 @@ export interface AlertResult {
  * Posting only once is up to the caller, who knows what makes two alerts the same.
  */
 export async function sendAlert(
-  platform: { env: Env; withholdsEffects?: boolean },
+  platform: { env: Env; suppressEffects?: boolean },
   config: Partial<SlackConfig> | undefined,
   { title, lines = [], code, links = [] }: Alert,
-  patience: Patience = {},
+  retryOptions: RetryOptions = {},
 ): Promise<AlertResult> {
   if (!isSlackConfigured(platform.env, config)) return { status: "skipped", detail: SLACK_NOT_CONFIGURED };
-  if (platform.withholdsEffects) return { status: "would", detail: `would post to Slack: ${title}` };
+  if (platform.suppressEffects) return { status: "would", detail: `would post to Slack: ${title}` };
   const content = message(title, [
     [bold(title), ...lines.map((line) => plain(line, 1000))],
     code ? [preformatted(code, 2500)] : [],
     links.map(({ url, label }) => link(url, label)),
   ]);
   try {
-    const slack = connectSlack(platform.env, config, patience);
+    const slack = connectSlack(platform.env, config, retryOptions);
     await slack.post(content);
     return { status: "posted", detail: `posted to ${slack.destination}` };
   } catch (error) {

@@ -40,7 +40,7 @@ export function simulatedServices(
         ? { state: "ready", detail: "it has landed" }
         : { state: "not-ready", detail: "it has not landed" };
     },
-    async standIn({ name, external }) {
+    async simulatedResult({ name, external }) {
       const failure = scenario.steps[name];
       if (failure && (await countTry(`step-${name}`)) <= (failure.times ?? Infinity))
         throw new Error(failure.error);

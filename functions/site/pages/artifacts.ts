@@ -3,7 +3,7 @@ import { artifactKey } from "../../runs/keys.ts";
 import type { RunRecord } from "../../runs/record.ts";
 import { fileNames } from "../artifacts.ts";
 import { card, dateTimeText, empty, type Markup, page, rowList, runEyebrow } from "../parts/layout.ts";
-import { runPath, type Visit, visitedRun } from "../request-context.ts";
+import { type RequestContext, requestedRun, runPath } from "../request-context.ts";
 
 const LISTED = /\.(json|html|txt|csv|sql)$/;
 const INVOCATIONS = "invocations/";
@@ -35,8 +35,8 @@ function invocationRows(run: RunRecord, names: string[], zone: string): Markup[]
   });
 }
 
-export async function artifactsPage(visit: Visit): Promise<Response> {
-  const context = await visitedRun(visit);
+export async function artifactsPage(request: RequestContext): Promise<Response> {
+  const context = await requestedRun(request);
   const { run, services, job } = context;
   const names = (await fileNames(context)).filter((name) => LISTED.test(name));
   const ofRun = names
@@ -46,7 +46,7 @@ export async function artifactsPage(visit: Visit): Promise<Response> {
     );
   const ofInvocations = invocationRows(run, names, job.schedule.time_zone);
   return page(
-    visit,
+    request,
     { title: "Artifacts" },
     html`${runEyebrow(run)}<h1>Artifacts</h1>
 <p class="lede">They are kept in <code>${services.store.locate(artifactKey(run, ""))}</code></p>

@@ -2,12 +2,12 @@ import { html } from "hono/html";
 import { DateTime } from "luxon";
 import { jobSettings } from "../../config/job-settings.ts";
 import { readHistory } from "../../features/history/read.ts";
-import type { NightSummary } from "../../features/history/summary.ts";
+import type { RunSummary } from "../../features/history/summary.ts";
 import { count, formatDuration } from "../../lib/text.ts";
 import { formatAmount } from "../../warehouse/costs.ts";
 import { chart, type Series } from "../parts/chart.ts";
 import { badge, card, jobTabs, type Markup, page, table, timeText } from "../parts/layout.ts";
-import { runPath, type Visit, visitedJob } from "../request-context.ts";
+import { type RequestContext, requestedJob, runPath } from "../request-context.ts";
 
 const NIGHTS = 60;
 const SECOND_STEPS = [1, 5, 15, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200];
@@ -16,19 +16,19 @@ const SOURCE_TONES = ["path", "warn", "good", "calm", "wait"];
 
 const duration = (seconds: number): string =>
   `${seconds < 0 ? "−" : ""}${formatDuration(Math.abs(seconds) * 1000)}`;
-const isLate = ({ ready_at, ready_by }: NightSummary): boolean =>
+const isLate = ({ ready_at, ready_by }: RunSummary): boolean =>
   !!ready_at && !!ready_by && ready_at > ready_by;
 
-function charts(oldestFirst: NightSummary[], zone: string): Markup[] {
+function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
   const nights = oldestFirst.map(({ scheduled_at }) => timeText(scheduled_at, zone, "d LLL"));
   const series = (
     name: string,
     tone: string,
     shape: Series["shape"],
-    pick: (night: NightSummary) => number | null | undefined,
+    pick: (night: RunSummary) => number | null | undefined,
   ): Series => ({ name, tone, shape, values: oldestFirst.map((night) => pick(night) ?? null) });
   // Wall-clock seconds from the run date's midnight, so that a change of the clocks moves nothing.
-  const onClock = ({ run_date }: NightSummary, time?: string | null): number | null =>
+  const onClock = ({ run_date }: RunSummary, time?: string | null): number | null =>
     time
       ? (DateTime.fromISO(time, { zone }).setZone("utc", { keepLocalTime: true }).toMillis() -
           Date.parse(run_date)) /
@@ -93,10 +93,10 @@ function charts(oldestFirst: NightSummary[], zone: string): Markup[] {
   ];
 }
 
-export async function historyPage(visit: Visit): Promise<Response> {
-  const job = visitedJob(visit);
-  const zone = jobSettings(visit.var.config, job).schedule.time_zone;
-  const { nights, slower_models } = await readHistory(visit.var.services, job, NIGHTS);
+export async function historyPage(request: RequestContext): Promise<Response> {
+  const job = requestedJob(request);
+  const zone = jobSettings(request.var.config, job).schedule.time_zone;
+  const { nights, slower_models } = await readHistory(request.var.services, job, NIGHTS);
   const inTime = nights.filter((night) => night.ready_at && !isLate(night)).length;
   const rows = nights.map((night) => [
     html`<a href="${runPath({ job, scheduled_at: night.scheduled_at })}">${timeText(night.scheduled_at, zone, "ccc d LLL, HH:mm")}</a>`,
@@ -117,5 +117,5 @@ export async function historyPage(visit: Visit): Promise<Response> {
       : html`<p class="lede">${inTime} of the last ${count(nights.length, "run")} had the data ready${nights.some(({ ready_by }) => ready_by) ? " in time" : ""}. Times are in ${zone}.</p>
 <div class="columns even">${charts(nights.toReversed(), zone)}${slower.length > 0 ? card("Models that have slowed", table("Slower models", ["Model", "Was", "Now"], slower)) : ""}</div>
 ${card("Runs", table("Runs", ["Run", "Status", "Ready", "Waited", "Built", "Cost"], rows))}`;
-  return page(visit, { title: "History" }, html`${jobTabs(visit, job)}<h1>History</h1>${body}`);
+  return page(request, { title: "History" }, html`${jobTabs(request, job)}<h1>History</h1>${body}`);
 }

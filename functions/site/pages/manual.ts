@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import { ALLOWED_SUBCOMMANDS } from "../../features/manual-dbt/arguments.ts";
-import { type Check, stoppers } from "../../features/manual-dbt/checks.ts";
+import { blockingChecks, type ManualCheck } from "../../features/manual-dbt/checks.ts";
 import { evaluateChecks } from "../../features/manual-dbt/findings.ts";
 import { listManualRuns, type ManualRun, readManualRun } from "../../features/manual-dbt/record.ts";
 import { count, formatNumber, shellLine, shorten } from "../../lib/text.ts";
@@ -21,18 +21,18 @@ import {
   table,
   toneOf,
 } from "../parts/layout.ts";
-import { notFound, type Visit } from "../request-context.ts";
+import { notFound, type RequestContext } from "../request-context.ts";
 
 const commandOf = ({ args }: ManualRun): string => shellLine(args[0] === "dbt" ? args : ["dbt", ...args]);
 
-function checkList(checks: Check[]): Markup {
+function checkList(checks: ManualCheck[]): Markup {
   return rowList(checks.map(({ title, status, detail }) => statusRow(title, detail, status)));
 }
 
-export async function manualPage(visit: Visit): Promise<Response> {
-  const { platform, config } = visit.var;
+export async function manualPage(request: RequestContext): Promise<Response> {
+  const { platform, config } = request.var;
   const [checks, runs] = await Promise.all([evaluateChecks(platform), listManualRuns(platform, 10)]);
-  const inTheWay = stoppers(checks).length;
+  const inTheWay = blockingChecks(checks).length;
   const verdict =
     inTheWay > 0
       ? html`<p class="note bad">Stopped by ${count(inTheWay, "check")}. Wait, or give a reason to override.</p>`
@@ -50,18 +50,19 @@ export async function manualPage(visit: Visit): Promise<Response> {
     ),
   );
   return page(
-    visit,
+    request,
     { title: "Manual dbt", pollMs: IDLE_POLL_MS },
     html`<h1>Manual dbt</h1><p class="lede">Run dbt by hand, without colliding with anything else.</p>
-<div class="columns">${card("What to run", form(visit, "/dbt", fields, "fields"))}${region("checks", card("Checks", checkList(checks)))}</div>
+<div class="columns">${card("What to run", form(request, "/dbt", fields, "fields"))}${region("checks", card("Checks", checkList(checks)))}</div>
 ${region("recent", card("Recent runs", rows.length > 0 ? rowList(rows) : empty("Nobody has run dbt by hand yet.")))}`,
   );
 }
 
-export async function manualRunPage(visit: Visit): Promise<Response> {
-  const { platform, config } = visit.var;
+export async function manualRunPage(request: RequestContext): Promise<Response> {
+  const { platform, config } = request.var;
   const run =
-    (await readManualRun(platform, visit.req.param("id") ?? "")) ?? notFound("There is no such manual run.");
+    (await readManualRun(platform, request.req.param("id") ?? "")) ??
+    notFound("There is no such manual run.");
   const zone = config.schedule.time_zone;
   const number = (rows: number | null): string => (rows === null ? "–" : formatNumber(rows));
   const counts = run.row_counts.map(({ table: name, before, after }) => [
@@ -77,7 +78,7 @@ export async function manualRunPage(visit: Visit): Promise<Response> {
   const isLive =
     run.status === "running" || (run.status === "succeeded" && run.downstream?.status === "wanted");
   return page(
-    visit,
+    request,
     { title: "Manual dbt", pollMs: isLive ? LIVE_POLL_MS : undefined },
     html`${region("result", [
       html`<section class="hero ${toneOf(run.status)}"><p class="eyebrow">${badge(run.status)} ${run.by} · ${dateTimeText(run.requested_at, zone)}</p>

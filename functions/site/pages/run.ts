@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { whyNotRerunnable } from "../../commands/run.ts";
-import { nightOf } from "../../estimate/of-run.ts";
+import { timelineOf } from "../../estimate/of-run.ts";
 import { criticalPath } from "../../features/history/critical-path.ts";
 import { count } from "../../lib/text.ts";
-import { type Books, loadBooks } from "../../runs/build-state.ts";
+import { type BuildState, loadBuildState } from "../../runs/build-state.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { hasData } from "../../runs/record.ts";
 import { isClosed } from "../../runs/waits.ts";
@@ -26,9 +26,9 @@ import {
 } from "../parts/layout.ts";
 import { stepsCard } from "../parts/steps.ts";
 import { percent, timeline } from "../parts/timeline.ts";
-import { runPath, type Visit, visitedRun } from "../request-context.ts";
+import { type RequestContext, requestedRun, runPath } from "../request-context.ts";
 
-const DEAREST_SHOWN = 12;
+const MOST_EXPENSIVE_SHOWN = 12;
 
 function rerunnableSteps({ run, config }: RunContext): string[] {
   const hasFailed = (name: string): number => Number(run.steps[name]?.status === "failed");
@@ -44,7 +44,7 @@ function rerunnableSteps({ run, config }: RunContext): string[] {
     });
 }
 
-function actions(visit: Visit, context: RunContext, view: RunView): Markup {
+function actions(request: RequestContext, context: RunContext, view: RunView): Markup {
   const path = runPath(view);
   const options = (names: string[]): Markup[] => names.map((name) => html`<option>${name}</option>`);
   const sources = view.waits.filter(isClosed).map(({ name }) => name);
@@ -52,22 +52,22 @@ function actions(visit: Visit, context: RunContext, view: RunView): Markup {
   const forms = [
     !isOpen(view) &&
       view.status !== "succeeded" &&
-      form(visit, `${path}/run`, html`<button class="primary">Resume</button>`),
+      form(request, `${path}/run`, html`<button class="primary">Resume</button>`),
     sources.length > 0 &&
       form(
-        visit,
+        request,
         `${path}/release`,
         html`<select name="source" aria-label="Source to release">${options(sources)}</select><input name="reason" required maxlength="1000" aria-label="Why stop waiting" placeholder="Why stop waiting?"><button>Release</button>`,
       ),
     steps.length > 0 &&
       form(
-        visit,
+        request,
         `${path}/rerun`,
         html`<select name="step" required aria-label="Step to rerun"><option value="">Choose a step</option>${options(steps)}</select><button>Rerun step</button>`,
       ),
     isOpen(view) &&
       form(
-        visit,
+        request,
         `${path}/cancel`,
         html`<button class="danger" data-confirm="Cancel this run? It can be resumed later.">Cancel run</button>`,
       ),
@@ -75,15 +75,15 @@ function actions(visit: Visit, context: RunContext, view: RunView): Markup {
   return html`<div class="actions">${forms.filter(Boolean)}</div>`;
 }
 
-function costCard({ config }: RunContext, books: Books | undefined): Markup {
-  const builds = books?.ledger.invocations ?? [];
+function costCard({ config }: RunContext, buildState: BuildState | undefined): Markup {
+  const builds = buildState?.ledger.invocations ?? [];
   const priced = reportedCost(builds, "usd", config.costs);
   const { unit, total, nodes } = priced.total > 0 ? priced : reportedCost(builds, "seconds", config.costs);
   const rows = nodes
-    .slice(0, DEAREST_SHOWN)
+    .slice(0, MOST_EXPENSIVE_SHOWN)
     .map(
       ({ name, amount }) =>
-        html`<li><span>${books?.plan.graph[name]?.name ?? name}</span><svg height="8" aria-hidden="true"><rect class="path" height="8" rx="3" width="${percent(amount / (nodes[0]?.amount || 1))}"/></svg><span class="muted">${formatAmount(amount, unit)}</span></li>`,
+        html`<li><span>${buildState?.plan.graph[name]?.name ?? name}</span><svg height="8" aria-hidden="true"><rect class="path" height="8" rx="3" width="${percent(amount / (nodes[0]?.amount || 1))}"/></svg><span class="muted">${formatAmount(amount, unit)}</span></li>`,
     );
   const basis = unit === "usd" ? "as dbt reported it" : "in time, since the warehouse reported no bill";
   return card(
@@ -94,26 +94,26 @@ function costCard({ config }: RunContext, books: Books | undefined): Markup {
   );
 }
 
-export async function runPage(visit: Visit): Promise<Response> {
-  const context = await visitedRun(visit);
+export async function runPage(request: RequestContext): Promise<Response> {
+  const context = await requestedRun(request);
   const view = await inspectRun(context);
   const { run, services, clock } = context;
   const [path, nowMs, zone] = [runPath(run), clock.nowMs(), view.time_zone];
-  const books = await loadBooks(services.store, isOpen(view) ? run : { ...run, claims: {} });
+  const buildState = await loadBuildState(services.store, isOpen(view) ? run : { ...run, claims: {} });
   const hasDocs = run.steps.docs?.status === "succeeded";
   const links = html`<a href="${path}/report">Report</a><a href="${path}/artifacts">Artifacts</a>${hasDocs ? html`<a href="${path}/docs">dbt docs</a>` : ""}`;
-  const models = books
-    ? gantt(books, criticalPath(nightOf(context, books)), zone, nowMs)
+  const models = buildState
+    ? gantt(buildState, criticalPath(timelineOf(context, buildState)), zone, nowMs)
     : empty("The run has no plan yet.");
   const endMs = run.ended_at ? Date.parse(run.ended_at) : nowMs;
   return page(
-    visit,
+    request,
     { title: `${run.job} ${run.run_date}`, pollMs: isOpen(view) ? LIVE_POLL_MS : IDLE_POLL_MS },
-    html`${region("headline", headline(view, nowMs, links))}${region("actions", actions(visit, context, view))}
+    html`${region("headline", headline(view, nowMs, links))}${region("actions", actions(request, context, view))}
 ${region("failures", failuresCard(view))}
-${region("timeline", card("Timeline", timeline(view, books?.ledger.invocations ?? [], books?.liveKey, endMs)))}
+${region("timeline", card("Timeline", timeline(view, buildState?.ledger.invocations ?? [], buildState?.liveKey, endMs)))}
 ${region("models", card("Models", models))}
 ${card("Log", view.artifacts_expired ? empty(EXPIRED) : logViewer(`${path}/log`, zone, { hasDebug: true }))}
-<div class="columns">${region("steps", stepsCard(view))}${region("cost", costCard(context, books))}</div>`,
+<div class="columns">${region("steps", stepsCard(view))}${region("cost", costCard(context, buildState))}</div>`,
   );
 }

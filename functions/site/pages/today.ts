@@ -21,7 +21,7 @@ import {
   timeText,
 } from "../parts/layout.ts";
 import { stepsCard } from "../parts/steps.ts";
-import { runPath, type Visit, visitedJob } from "../request-context.ts";
+import { type RequestContext, requestedJob, runPath } from "../request-context.ts";
 
 const OLD_AFTER_MS = 25 * 3_600_000;
 
@@ -53,11 +53,11 @@ function arrivals({ waits, time_zone }: RunView): Markup {
   return rows.length > 0 ? card("Sources and gates", rowList(rows)) : "";
 }
 
-export async function todayPage(visit: Visit): Promise<Response> {
-  const { services } = visit.var;
-  const job = visitedJob(visit);
+export async function todayPage(request: RequestContext): Promise<Response> {
+  const { services } = request.var;
+  const job = requestedJob(request);
   const show = (pollMs: number, body: Markup): Promise<Response> =>
-    page(visit, { title: "Today", pollMs }, html`${jobTabs(visit, job)}${region("today", body)}`);
+    page(request, { title: "Today", pollMs }, html`${jobTabs(request, job)}${region("today", body)}`);
   const run = await findRun(services, { job });
   if (!run) {
     return show(

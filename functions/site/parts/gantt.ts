@@ -3,7 +3,7 @@ import { html } from "hono/html";
 import { isGoodStatus } from "../../dbt/ledger.ts";
 import type { CriticalPath } from "../../features/history/critical-path.ts";
 import { formatDuration, listSome, shorten } from "../../lib/text.ts";
-import type { Books } from "../../runs/build-state.ts";
+import type { BuildState } from "../../runs/build-state.ts";
 import { formatAmount } from "../../warehouse/costs.ts";
 import { empty, type Markup, timeText } from "./layout.ts";
 import { percent } from "./timeline.ts";
@@ -16,7 +16,7 @@ const LETTERS_ACROSS = 135;
 const LEGEND = { plain: "built", path: "critical path", bad: "failed", warn: "retried", busy: "running" };
 
 export function gantt(
-  { plan, ledger, liveKey }: Books,
+  { plan, ledger, liveKey }: BuildState,
   path: CriticalPath,
   zone: string,
   nowMs: number,

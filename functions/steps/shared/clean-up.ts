@@ -3,8 +3,8 @@ import * as z from "zod";
 import { ownDataset } from "../../config/cloud.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Manifest } from "../../dbt/manifest.ts";
-import { carryOut, describeFindings, setScene } from "../../features/cleanup/cleanup.ts";
-import type { Scene, Survey } from "../../features/cleanup/survey.ts";
+import { carryOut, describeFindings, prepareCleanup } from "../../features/cleanup/cleanup.ts";
+import type { CleanupContext, Survey } from "../../features/cleanup/survey.ts";
 import { PermanentError } from "../../lib/errors.ts";
 import { listSome } from "../../lib/text.ts";
 import type { Relation } from "../../ports/warehouse.ts";
@@ -21,14 +21,14 @@ const findingsFormat = defineFormat(1, {
 interface CleanUp {
   noun: string;
   drop: boolean;
-  survey(scene: Scene): Promise<Survey>;
+  survey(cleanupContext: CleanupContext): Promise<Survey>;
 }
 
 export async function cleanUp(context: StepContext, { noun, drop, survey }: CleanUp): Promise<StepResult> {
   const { run, config, signal } = context;
   const { store } = context.services;
   const warehouse = await context.warehouse();
-  const scene = await setScene({
+  const cleanupContext = await prepareCleanup({
     warehouse,
     store,
     step: context.name,
@@ -39,7 +39,7 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
     configured: configuredTables(config, warehouse.database),
   });
 
-  const { findings, problems, warnings } = await carryOut(warehouse, await survey(scene), {
+  const { findings, problems, warnings } = await carryOut(warehouse, await survey(cleanupContext), {
     drop,
     signal,
     async effect(what, act) {

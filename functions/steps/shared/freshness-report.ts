@@ -22,7 +22,7 @@ export async function readSourcesArtifact({ targetPath }: DbtOutcome): Promise<S
 }
 
 /** `all` replaces the run's list, and `artifact` is merged into the run's sources.json. */
-export async function keepFreshness(
+export async function saveFreshness(
   context: StepContext,
   all: SourceFreshness[],
   artifact: SourcesArtifact | undefined,

@@ -16,9 +16,9 @@ export function metabaseStep<Key extends "database" | "warm" | "send">(
       return config.metabase[key] ? undefined : `metabase.${key} is not set`;
     },
     async run(context) {
-      const { env, withholdsEffects } = context.services;
+      const { env, suppressEffects } = context.services;
       // A laptop need not hold the key to a service that it won't change.
-      if (withholdsEffects && !env.METABASE_API_KEY?.trim()) {
+      if (suppressEffects && !env.METABASE_API_KEY?.trim()) {
         return { status: "warning", detail: "Metabase was not checked: $METABASE_API_KEY is not set." };
       }
       const config = context.config.metabase as With<Key>;

@@ -16,7 +16,7 @@ export type RunFacts = Record<
   string
 >;
 
-export interface Action {
+export interface UserAction {
   /** Such as "run ./stage.sh". It never holds a secret. */
   what: string;
   act(signal: AbortSignal): Promise<void>;
@@ -42,7 +42,7 @@ function factsAsEnv(facts: RunFacts): Record<string, string> {
   );
 }
 
-export function actionOf(step: UserStep, context: StepContext, facts: RunFacts): Action {
+export function actionOf(step: UserStep, context: StepContext, facts: RunFacts): UserAction {
   if (step.http) return httpAction(step.http, step.timeout.ms, context, facts);
   if (step.dbt) return dbtAction(step.dbt, step.args, context, facts);
   const line = step.run ?? [];
@@ -59,7 +59,7 @@ function dbtAction(
   args: UserStep["args"],
   context: StepContext,
   facts: RunFacts,
-): Action {
+): UserAction {
   const { run } = context;
   const words =
     typeof line === "string"
@@ -94,7 +94,7 @@ function httpAction(
   timeoutMs: number,
   context: StepContext,
   facts: RunFacts,
-): Action {
+): UserAction {
   const secrets: string[] = [];
   const fill = (template: string): string =>
     fillPlaceholders(template, context.run).replace(/\$\{(\w+)\}/g, (_, variable: string) => {

@@ -2,7 +2,7 @@
 import type { UserStep } from "../../config/steps/user-steps.ts";
 import { messageOf, PermanentError } from "../../lib/errors.ts";
 import { formatDuration } from "../../lib/text.ts";
-import { NotDone } from "../../runner/effects.ts";
+import { EffectNotAppliedError } from "../../runner/effects.ts";
 import type { Step, StepContext } from "../../runner/step.ts";
 import { artifactKey } from "../../runs/keys.ts";
 import { viewRun } from "../../status/view.ts";
@@ -34,7 +34,7 @@ export function userStep(step: UserStep): Step {
             ? `It was stopped at its timeout of ${formatDuration(step.timeout.ms)}.`
             : messageOf(error);
           // Its failure is known and reported, so the person who resumes the run means it to be tried again.
-          throw new NotDone(message);
+          throw new EffectNotAppliedError(message);
         });
       const done = { status: "succeeded", detail: action.what } as const;
       if (step.repeatable) {

@@ -1,8 +1,8 @@
 // Generates whole nights. It shares no code with the estimator, whose model of dbt it must not flatter.
 import { foldLedger, type Invocation, type NodeReport } from "../../../functions/dbt/ledger.ts";
-import type { Night, NightWait } from "../../../functions/estimate/run-timeline.ts";
+import type { RunTimeline, TimelineWait } from "../../../functions/estimate/run-timeline.ts";
 import { isoTime } from "../../../functions/ports/clock.ts";
-import { LATE_SOURCE, type Luck, type Project } from "./project.ts";
+import { LATE_SOURCE, type Luck, type SyntheticProject } from "./project.ts";
 
 const [SECOND, MINUTE, DAY] = [1000, 60_000, 86_400_000];
 const FIRST_TICK_MS = Date.parse("2025-01-01T09:00:00Z");
@@ -10,7 +10,7 @@ const THREADS = 6;
 const BACKOFF_MS = 30 * SECOND;
 
 export interface WholeNight {
-  night: Night;
+  night: RunTimeline;
   endedAtMs: number;
   arrivedAtMs: number;
   failed: boolean;
@@ -26,7 +26,7 @@ function arrivalMinutes(day: number, luck: Luck): number {
 
 /** One dbt process. Ready nodes are taken in random order, and one try in 500 fails. */
 function invoke(
-  { plan }: Project,
+  { plan }: SyntheticProject,
   intended: string[],
   launchMs: number,
   durationMs: (id: string) => number,
@@ -85,10 +85,10 @@ function invoke(
   };
 }
 
-const ledgerOf = (invocations: Invocation[]): Night["ledger"] =>
+const ledgerOf = (invocations: Invocation[]): RunTimeline["ledger"] =>
   foldLedger(invocations.map((invocation) => ({ kind: "build", invocation, live: !invocation.ended_at })));
 
-export function generateNight(project: Project, day: number, luck: Luck): WholeNight {
+export function generateNight(project: SyntheticProject, day: number, luck: Luck): WholeNight {
   const { plan, seconds } = project;
   const scheduledAtMs = FIRST_TICK_MS + day * DAY;
   const startedAtMs = scheduledAtMs + 3 * SECOND;
@@ -103,17 +103,17 @@ export function generateNight(project: Project, day: number, luck: Luck): WholeN
 
   const held = new Set(plan.holds[LATE_SOURCE]?.held);
   const invocations: Invocation[] = [];
-  let [owed, nowMs] = [plan.planned, Math.max(plannedAtMs, gateAtMs)];
-  while (owed.length > 0) {
-    if (owed.every((id) => held.has(id))) nowMs = Math.max(nowMs, arrivedAtMs);
-    const due = owed.filter((id) => nowMs >= arrivedAtMs || !held.has(id));
+  let [pending, nowMs] = [plan.planned, Math.max(plannedAtMs, gateAtMs)];
+  while (pending.length > 0) {
+    if (pending.every((id) => held.has(id))) nowMs = Math.max(nowMs, arrivedAtMs);
+    const due = pending.filter((id) => nowMs >= arrivedAtMs || !held.has(id));
     const invocation = invoke(project, due, nowMs, durationMs, luck);
     invocations.push(invocation);
-    owed = owed.filter((id) => invocation.nodes[id]?.status !== "success");
-    nowMs = Date.parse(invocation.saved_at) + (due.some((id) => owed.includes(id)) ? BACKOFF_MS : 0);
+    pending = pending.filter((id) => invocation.nodes[id]?.status !== "success");
+    nowMs = Date.parse(invocation.saved_at) + (due.some((id) => pending.includes(id)) ? BACKOFF_MS : 0);
   }
   const warmsAtMs = nowMs + 60 * SECOND * luck.logNormal(0.2);
-  const waits: NightWait[] = [
+  const waits: TimelineWait[] = [
     {
       name: "billing",
       kind: "gate",
@@ -144,7 +144,7 @@ export function generateNight(project: Project, day: number, luck: Luck): WholeN
 }
 
 /** Only what could be known of the night at that moment. */
-export function nightAt(night: Night, nowMs: number): Night {
+export function nightAt(night: RunTimeline, nowMs: number): RunTimeline {
   const now = isoTime(nowMs);
   const soFar = ([id, report]: [string, NodeReport]): [string, NodeReport][] => {
     const { started_at = "", finished_at = "", thread } = report;

@@ -23,7 +23,7 @@ export function seededLuck(seed: number): Luck {
   return { uniform, logNormal: (sigma) => Math.exp(sigma * normal()) };
 }
 
-export interface Project {
+export interface SyntheticProject {
   plan: Plan;
   /** Each node's true median duration. */
   seconds: Map<string, number>;
@@ -32,7 +32,7 @@ export interface Project {
 export const LATE_SOURCE = "projection";
 
 /** Layers of models with a test on every second one. The last quarter may read the late source. */
-export function generateProject(models: number, luck: Luck): Project {
+export function generateProject(models: number, luck: Luck): SyntheticProject {
   const graph: ProjectGraph = {};
   const seconds = new Map<string, number>();
   const add = (type: string, name: string, parents: string[]): string => {

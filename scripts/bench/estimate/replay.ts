@@ -2,7 +2,7 @@
 
 import { forecast } from "../../../functions/estimate/forecast.ts";
 import {
-  learnNight,
+  learnFromRun,
   type NodeSeconds,
   nodeSeconds,
   typicalSeconds,
@@ -10,8 +10,8 @@ import {
 import { median, sum } from "../../../functions/estimate/samples.ts";
 import {
   DURATION_NIGHTS,
-  type Experience,
-  noExperience,
+  emptyTimingHistory,
+  type TimingHistory,
 } from "../../../functions/estimate/timing-history.ts";
 import { generateNight, nightAt, type WholeNight } from "./nights.ts";
 import { generateProject, seededLuck } from "./project.ts";
@@ -32,14 +32,17 @@ export interface Trial {
 /** The baseline's window. */
 const AVERAGED_NIGHTS = 30;
 
-export function learner(): { experience(): Experience; learn(whole: WholeNight): void } {
-  let experience = noExperience();
+export function learner(): { timingHistory(): TimingHistory; learn(whole: WholeNight): void } {
+  let timingHistory = emptyTimingHistory();
   let recent: NodeSeconds[] = [];
   return {
-    experience: () => experience,
+    timingHistory: () => timingHistory,
     learn({ night, endedAtMs }) {
       recent = [...recent, nodeSeconds(night.ledger)].slice(-DURATION_NIGHTS);
-      experience = { ...learnNight(experience, night, endedAtMs), node_seconds: typicalSeconds(recent) };
+      timingHistory = {
+        ...learnFromRun(timingHistory, night, endedAtMs),
+        node_seconds: typicalSeconds(recent),
+      };
     },
   };
 }
@@ -48,7 +51,7 @@ export function learner(): { experience(): Experience; learn(whole: WholeNight):
 export function replay(seed: number, nights: number, models = 120): Trial[] {
   const luck = seededLuck(seed);
   const project = generateProject(models, luck);
-  const { experience, learn } = learner();
+  const { timingHistory, learn } = learner();
   const lengthsMs: number[] = [];
   const trials: Trial[] = [];
   for (let day = 0; day < nights; day++) {
@@ -58,7 +61,7 @@ export function replay(seed: number, nights: number, models = 120): Trial[] {
     const averaged = lengthsMs.slice(-AVERAGED_NIGHTS);
     for (const [moment, timeOf] of averaged.length > 0 ? Object.entries(MOMENTS) : []) {
       const nowMs = timeOf(whole);
-      const { estimate } = forecast(experience(), nightAt(night, nowMs), nowMs);
+      const { estimate } = forecast(timingHistory(), nightAt(night, nowMs), nowMs);
       if (!estimate) throw new Error(`Night ${day} of seed ${seed} has no estimate ${moment}.`);
       const baselineMs = Math.max(nowMs, night.startedAtMs + sum(averaged) / averaged.length);
       trials.push({

@@ -11,7 +11,7 @@ export const DBT = packageFile(".venv/bin/dbt");
 // Extra certificates would be read at each start of Node, and no night here makes a connection.
 export const QUIET_ENV = { ...process.env, DO_NOT_TRACK: "1", NODE_EXTRA_CA_CERTS: undefined };
 
-export interface NightCost {
+export interface NightMeasurement {
   /** Wall time, less the time spent waiting for the late source. */
   workingMs: number;
   ownCpuMs: number;
@@ -61,7 +61,7 @@ export async function nightBySunup(
   project: BenchProject,
   runDate: string,
   options: NightOptions = {},
-): Promise<NightCost> {
+): Promise<NightMeasurement> {
   const path = (name: string): string => join(project.dir, `.bench-${name}`);
   const lines = (name: string): string[] => readFileSync(path(name), "utf8").trim().split("\n");
   for (const name of ["starts", "times", "usage"]) writeFileSync(path(name), "");

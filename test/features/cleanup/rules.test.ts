@@ -43,7 +43,7 @@ const former = new ProjectRelations(
     node("source", "old_raw.was_source"),
   ]),
 );
-const knowledge = {
+const facts = {
   project,
   configured: [table("marts.sentinel"), table("sunup.*")],
   history: {
@@ -109,18 +109,18 @@ describe("an orphan", () => {
     [table("marts.hard_coded"), "the project's SQL names it"],
     [table("mixed.undeclared"), "never seen in the dbt project, and its schema holds sources"],
   ])("%j is kept because %s", (orphan, reason) => {
-    expect(whyKeepTable(orphan, knowledge, configure())).toBe(reason);
+    expect(whyKeepTable(orphan, facts, configure())).toBe(reason);
   });
 
   it("must have been dbt's, with only_former_models", () => {
     const config = configure({ only_former_models: true });
-    expect(whyKeepTable(table("marts.stranger"), knowledge, config)).toBe("never seen in the dbt project");
-    expect(whyKeepTable(table("marts.was_table"), knowledge, config)).toBeUndefined();
+    expect(whyKeepTable(table("marts.stranger"), facts, config)).toBe("never seen in the dbt project");
+    expect(whyKeepTable(table("marts.was_table"), facts, config)).toBeUndefined();
   });
 
   it("may be a version pointer under any name, once a macro names those", () => {
     const withMacro = (id) => ({
-      ...knowledge,
+      ...facts,
       project: new ProjectRelations(manifestOf(nodes, { macros: { [id]: {} } })),
     });
     const view = table("marts.users_latest", { kind: "view" });
@@ -140,7 +140,7 @@ describe("a schema", () => {
     "dbt_test__audit",
     "main",
     "sunup",
-  ])("%s is in use", (schema) => expect(isSchemaInUse(schema, knowledge)).toBe(true));
+  ])("%s is in use", (schema) => expect(isSchemaInUse(schema, facts)).toBe(true));
 
   it.each([
     ["dbt_pr_1", [table("dbt_pr_1.orders"), table("dbt_pr_1.orders__dbt_tmp")], undefined],
@@ -158,8 +158,8 @@ describe("a schema", () => {
     const config = cleanupSchema.parse({
       stale_schemas: { match: "dbt_pr_*", keep: "*_demo" },
     }).stale_schemas;
-    expect(isSchemaInUse(schema, knowledge)).toBe(false);
-    expect(whyKeepSchema({ database: "shop", schema }, contents, knowledge, config)).toBe(reason);
+    expect(isSchemaInUse(schema, facts)).toBe(false);
+    expect(whyKeepSchema({ database: "shop", schema }, contents, facts, config)).toBe(reason);
   });
 });
 

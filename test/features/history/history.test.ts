@@ -8,7 +8,7 @@ import { onEvent } from "../../../functions/subscribers/history.ts";
 import { startSlack } from "../../stand-ins/slack.ts";
 import { MINUTE, virtualNights } from "../../support/virtual-nights.ts";
 
-const experienceOf = async ({ platform }) => (await platform.store.read("experience/nightly.json"))?.text;
+const timingHistoryOf = async ({ platform }) => (await platform.store.read("experience/nightly.json"))?.text;
 const estimatesOf = async (pipeline, date) =>
   (await pipeline.events(date)).filter(({ type }) => type === "estimate.changed");
 
@@ -88,11 +88,11 @@ test("events that come again, and backwards, give the same history", async () =>
   const pipeline = virtualNights();
   const { platform, services } = pipeline;
   for (const day of [0, 1]) await pipeline.night(day, 20 + 10 * day);
-  const before = [await experienceOf(pipeline), await readHistory(services, "nightly", 14)];
+  const before = [await timingHistoryOf(pipeline), await readHistory(services, "nightly", 14)];
   const events = [...(await pipeline.events("2026-01-31")), ...(await pipeline.events("2026-02-01"))];
 
   for (const event of events.toReversed()) await onEvent(platform, event);
-  expect([await experienceOf(pipeline), await readHistory(services, "nightly", 14)]).toEqual(before);
+  expect([await timingHistoryOf(pipeline), await readHistory(services, "nightly", 14)]).toEqual(before);
 
   // Now as if nothing had been delivered yet, with the later night first and everything at once.
   const keys = await platform.store.list("runs/");
@@ -106,13 +106,13 @@ test("events that come again, and backwards, give the same history", async () =>
   await Promise.all(some.map((event) => onEvent(platform, event)));
   expect(await readHistory(services, "nightly", 14)).toEqual(before[1]);
   const { arrivals, node_seconds } = JSON.parse(before[0]);
-  expect(JSON.parse(await experienceOf(pipeline))).toMatchObject({ arrivals, node_seconds });
+  expect(JSON.parse(await timingHistoryOf(pipeline))).toMatchObject({ arrivals, node_seconds });
 });
 
 test("failed nights, simulations, backfills, reruns and other jobs teach the nightly job nothing", async () => {
   const pipeline = virtualNights({ config: { jobs: [{ name: "hourly", cron: "0 * * * *" }] } });
   await pipeline.night(0, 0);
-  const learned = await experienceOf(pipeline);
+  const learned = await timingHistoryOf(pipeline);
   const { ended_at } = await pipeline.status();
 
   await pipeline.goTo(0, 120);
@@ -123,7 +123,7 @@ test("failed nights, simulations, backfills, reruns and other jobs teach the nig
   pipeline.scenario.failures.push({ model: "orders", error: "Syntax error", kills_dbt: false });
   await pipeline.night(1, 0);
 
-  expect(await experienceOf(pipeline)).toBe(learned);
+  expect(await timingHistoryOf(pipeline)).toBe(learned);
   expect((await readHistory(pipeline.services, "nightly", 14)).nights).toMatchObject([
     { status: "failed", ready_at: null },
     { status: "succeeded", attempt: 2, ready_at: ended_at },
@@ -134,7 +134,7 @@ test("failed nights, simulations, backfills, reruns and other jobs teach the nig
   pipeline.scenario.failures.length = 0;
   await pipeline.goTo(1, 300);
   await pipeline.run();
-  const { arrivals, timings } = JSON.parse(await experienceOf(pipeline));
+  const { arrivals, timings } = JSON.parse(await timingHistoryOf(pipeline));
   expect([arrivals.length, timings.length]).toEqual([1, 2]);
   expect(timings[1].planning_seconds + timings[1].lead_seconds[0]).toBeLessThan(60);
 });
@@ -146,7 +146,7 @@ test("damaged experience costs the estimate, and not the night", async () => {
     10: async () => expect((await pipeline.status()).estimate).toBeNull(),
   });
   expect(ending.status).toBe("succeeded");
-  expect(await experienceOf(pipeline)).toBe("{");
+  expect(await timingHistoryOf(pipeline)).toBe("{");
   expect(pipeline.logs.map(({ message }) => message)).toContainEqual(
     expect.stringMatching(/no estimate.*nightly\.json is damaged/),
   );

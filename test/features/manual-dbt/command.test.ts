@@ -8,7 +8,7 @@ import {
   readManualRun,
 } from "../../../functions/features/manual-dbt/record.ts";
 import { isoTime } from "../../../functions/ports/clock.ts";
-import { takeTurn } from "../../../functions/runs/job-state.ts";
+import { acquireJobSlot } from "../../../functions/runs/job-state.ts";
 import { DEPLOY_RECORD_KEY, deployRecordFormat } from "../../../functions/store/deploy-record.ts";
 import { writeDocument } from "../../../functions/store/documents.ts";
 import { GITHUB_REPOSITORY, GITHUB_TOKEN, githubStandIn } from "../../stand-ins/github.ts";
@@ -78,7 +78,7 @@ const broken = () => Promise.reject(new Error("Access Denied"));
 
 async function openNight({ services, platform }: Setup, liveness: "running" | "unknown" | "ended") {
   const nobody = { turn: null, newest: null, last_built_date: null };
-  await takeTurn(services, "nightly", nobody, { scheduled_at: TICK, execution: "e" });
+  await acquireJobSlot(services, "nightly", nobody, { scheduled_at: TICK, execution: "e" });
   platform.executions.liveness = async () => liveness;
 }
 
