@@ -42,7 +42,7 @@ one_run:
   params: [request]
   steps:
     - start:
-        call: call_in_turn
+        call: call_until_free
         args:
           name: start
           body:
@@ -69,7 +69,7 @@ one_run:
           as: error
           steps:
             # 410: the run was cancelled or superseded, and whoever did that has closed it.
-            - unless_disowned:
+            - unless_ownership_lost:
                 switch:
                   - condition: '${map.get(error, "code") == 410}'
                     return: { outcome: stopped }
@@ -235,7 +235,7 @@ pass_gates:
         args: { run: '${run}', awaited: '${state.awaited}' }
         next: assess
 
-# A full build, the early half, the late half, a retry and a resume are all one turn of this loop.
+# A full build, the early half, the late half, a retry and a resume are all one iteration of this loop.
 build_loop:
   params: [run]
   steps:
@@ -245,14 +245,14 @@ build_loop:
             return: null
     - begin:
         assign:
-          - turn: 0
+          - iteration: 0
     - assess:
         call: call_function
         args: { name: assess, body: { run: '${run.ref}', stage: source } }
         result: state
     - count:
         assign:
-          - turn: '${turn + 1}'
+          - iteration: '${iteration + 1}'
     - decide:
         switch:
           - condition: '${state.backoff_seconds > 0}'
@@ -263,12 +263,12 @@ build_loop:
             raise: '${state.dead_end}'
           - condition: '${state.awaited == null}'
             return: null
-          # With on_failure: build-unaffected the wait may be long, and the failure can be mended meanwhile.
+          # With on_failure: build-unaffected the wait may be long, and the failure can be fixed meanwhile.
           - condition: '${state.has_final_failure}'
             steps:
               - alert:
                   call: run_step
-                  args: { run: '${run}', name: alert, turn: '${turn}' }
+                  args: { run: '${run}', name: alert, iteration: '${iteration}' }
     - wait:
         call: await
         args: { run: '${run}', awaited: '${state.awaited}' }
@@ -279,7 +279,7 @@ build_loop:
         next: assess
     - build:
         call: run_step
-        args: { run: '${run}', name: build, runtime: job, turn: '${turn}' }
+        args: { run: '${run}', name: build, runtime: job, iteration: '${iteration}' }
         next: assess
 
 # Polls by retry, which costs nothing between polls, until one of the awaited arrives or is given up.
@@ -328,7 +328,7 @@ await:
 # Runs one piece of work, and tries it twice more if it says that this is safe and may help.
 # Each try has a key of its own, under which the work is claimed and its result recorded.
 run_step:
-  params: [run, name, runtime: function, turn: 0]
+  params: [run, name, runtime: function, iteration: 0]
   steps:
     - begin:
         assign:
@@ -341,7 +341,7 @@ run_step:
           - work:
               run: '${run.ref}'
               step: '${name}'
-              key: '${string(run.attempt) + "-" + name + "-" + string(turn) + "-" + string(tries)}'
+              key: '${string(run.attempt) + "-" + name + "-" + string(iteration) + "-" + string(tries)}'
     - by_runtime:
         switch:
           - condition: '${runtime == "job"}'
@@ -368,7 +368,7 @@ run_step:
         next: decide
 
     - prepare:
-        call: call_in_turn
+        call: call_until_free
         args: { name: prepare, body: '${work}' }
         result: job
     - unless_not_needed:
@@ -420,10 +420,10 @@ run_step:
             raise: { step: '${name}' }
 
 # Calls a step again for as long as it answers "wait": for the job's earlier run, or for the dbt lock.
-call_in_turn:
+call_until_free:
   params: [name, body]
   steps:
-    - take_turn:
+    - keep_asking:
         try:
           steps:
             - ask:
@@ -433,9 +433,9 @@ call_in_turn:
             - unless_waiting:
                 switch:
                   - condition: '${answer.outcome == "wait"}'
-                    raise: { message: Other work held this run up for over 16 hours., turn: awaited }
+                    raise: { message: Other work held this run up for over 16 hours., held_up: true }
         retry:
-          predicate: '${is_awaiting_turn}'
+          predicate: '${is_held_up}'
           max_retries: 2000
           backoff: { initial_delay: 1, max_delay: 30, multiplier: 2 }
     - done:
@@ -460,15 +460,15 @@ call_function:
     - done:
         return: '${response.body}'
 
-# Anything may pass but a refusal: a bad request, a missing role, a disowned run or unreadable state.
+# Anything may pass but a refusal: a bad request, a missing role, a run with another owner or unreadable state.
 may_pass:
   params: [error]
   steps:
     - judge:
         return: '${not (default(map.get(error, "code"), 0) in [400, 403, 410, 422])}'
 
-is_awaiting_turn:
+is_held_up:
   params: [error]
   steps:
     - judge:
-        return: '${map.get(error, "turn") != null}'
+        return: '${map.get(error, "held_up") != null}'

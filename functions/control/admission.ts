@@ -34,7 +34,7 @@ export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: A
       };
     }
     if (request.from_scheduler)
-      return nothing(`${subject} has already started, and a tick never resumes a run.`);
+      return nothing(`${subject} has already started, and the schedule never resumes a run.`);
     if (run.status === "succeeded" && !asksForMore)
       return nothing(
         `${subject} has already succeeded. Nothing to do. To build again, add --rebuild SELECTOR.`,

@@ -25,10 +25,10 @@ export async function closeRun(context: RunContext): Promise<void> {
   const { services } = context;
   const { attempt } = context.run;
   // Whatever still held a claim has ended by now, so no build is live.
-  const settled = { ...context, run: { ...context.run, claims: {} } };
-  const buildState = await loadBuildState(services.store, settled.run);
-  const pending = buildState && pendingWorkOf(settled, buildState);
-  const view = await buildRunView(settled, buildState, pending, { asIfEnded: true });
+  const withoutClaims = { ...context, run: { ...context.run, claims: {} } };
+  const buildState = await loadBuildState(services.store, withoutClaims.run);
+  const pending = buildState && pendingWorkOf(withoutClaims, buildState);
+  const view = await buildRunView(withoutClaims, buildState, pending, { asIfEnded: true });
   if (buildState?.ledger.invocations.at(-1)?.ended_at === null) await saveMergedResults(context, buildState);
   if (hasData(view.status)) await saveLastGoodManifest(context);
 

@@ -1,4 +1,4 @@
-// A job has one run under way at a time. This settles what a newcomer does about the one that is there.
+// A job has one run under way at a time. This decides what a new run does about the one that holds the job's slot.
 import { NIGHTLY } from "../config/jobs.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { EventRow } from "../ports/events.ts";
@@ -11,28 +11,28 @@ import { DIED } from "../status/view.ts";
 import type { Declined } from "./admission.ts";
 import { stopRun } from "./stop.ts";
 
-export const WAIT_FOR_TURN = { outcome: "wait" } as const;
+export const WAIT_FOR_SLOT = { outcome: "wait" } as const;
 
-/** Returns nothing once the turn is free to take. */
+/** Returns nothing once the slot is free to take. */
 export async function resolveConflictingRun(
   services: Services,
   request: RunRequest,
   execution: string,
-  turn: JobState["turn"],
-): Promise<Declined | typeof WAIT_FOR_TURN | undefined> {
-  if (!turn || turn.execution === execution) return undefined;
-  const other = await readRun(services, { job: request.job, scheduled_at: turn.scheduled_at });
-  const hasTakenItsRun = other?.owner.execution === turn.execution;
+  slot: JobState["turn"],
+): Promise<Declined | typeof WAIT_FOR_SLOT | undefined> {
+  if (!slot || slot.execution === execution) return undefined;
+  const other = await readRun(services, { job: request.job, scheduled_at: slot.scheduled_at });
+  const hasTakenItsRun = other?.owner.execution === slot.execution;
   if (hasTakenItsRun && other.ended_at !== null) return undefined;
 
-  const isSameRun = turn.scheduled_at === request.scheduled_at;
-  if ((await services.executions.liveness(turn.execution)) === "ended") {
+  const isSameRun = slot.scheduled_at === request.scheduled_at;
+  if ((await services.executions.liveness(slot.execution)) === "ended") {
     if (hasTakenItsRun && !isSameRun) await stopRun(services, other, { status: "failed", reason: DIED });
     return undefined;
   }
   // It is between its two writes, so in a moment there will be a record to judge by.
-  if (isSameRun || !hasTakenItsRun) return WAIT_FOR_TURN;
-  if (turn.scheduled_at > request.scheduled_at) {
+  if (isSameRun || !hasTakenItsRun) return WAIT_FOR_SLOT;
+  if (slot.scheduled_at > request.scheduled_at) {
     return {
       outcome: "blocked",
       message: `The newer run ${runId(other)} is under way. Ask again when it has ended.`,
@@ -51,14 +51,14 @@ export async function resolveConflictingRun(
       message: `Waiting for ${runId(other)}, which is still building.`,
       step: "start",
     });
-    return WAIT_FOR_TURN;
+    return WAIT_FOR_SLOT;
   }
   const message = `Skipped ${runId(request)}, because ${runId(other)} is still running.`;
   await services.bus.publishEvents([skippedTickEvent(request, message, isoTime(services.clock.nowMs()))]);
   return { outcome: "nothing", message };
 }
 
-/** A skipped tick has no run record, so this event is all that tells of it. */
+/** A skipped scheduled time has no run record, so this event is all that tells of it. */
 function skippedTickEvent(
   { job, run_date, scheduled_at }: RunRequest,
   detail: string,

@@ -68,7 +68,7 @@ export function takeOver(
   if (step === undefined) {
     // The waits belong to the plan, which says what each of them holds.
     if (replans) run.waits = beginWaits(job, run.run_date, run.waits, now);
-    // Whatever still needs doing gets a new row. An old failure must not colour this attempt.
+    // Whatever still needs doing gets a new row. An old failure must not count against this attempt.
     run.steps = Object.fromEntries(
       Object.entries(run.steps).filter(
         ([name, { status }]) => name !== "alert" && status !== "failed" && status !== "running",

@@ -1,4 +1,4 @@
-// Checks whichever gates or late sources are due. The workflow calls it again until one of them is settled.
+// Checks whichever gates or late sources are due. The workflow calls it again until one of them arrives or is given up.
 import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
 import type { Wait } from "../runs/record.ts";

@@ -21,7 +21,7 @@ import { isAbsent } from "../runs/waits.ts";
 import { scenarioSchema } from "../simulation/scenario.ts";
 import { readDocument } from "../store/documents.ts";
 import { admit, type Declined } from "./admission.ts";
-import { resolveConflictingRun, WAIT_FOR_TURN } from "./job-slot.ts";
+import { resolveConflictingRun, WAIT_FOR_SLOT } from "./job-slot.ts";
 import { blankRecord, takeOver } from "./ownership.ts";
 import { probeWaits } from "./probe-waits.ts";
 import { stopJobs } from "./stop.ts";
@@ -45,7 +45,7 @@ interface Owning {
   user_steps: Record<"before_build" | "after_build" | "on_failure", string[]>;
 }
 
-type NotOwning = Declined | typeof WAIT_FOR_TURN;
+type NotOwning = Declined | typeof WAIT_FOR_SLOT;
 
 export async function answer(platform: Platform, body: unknown): Promise<Owning | NotOwning> {
   const { request, execution, switches } = parseInput("The workflow's argument", startCallSchema, body);
@@ -56,7 +56,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Owning 
   const ref = { ...refOf(owned), execution };
   const builds = request.step === undefined;
   const context = contextOf(services, ref, owned);
-  // Gates, and checks that read the manifest, have their first turn after freshness.
+  // Gates, and checks that read the manifest, are first checked after freshness.
   const needsPlan = context.job.lateSources
     .filter(({ loaded_at }) => loaded_at && !owned.plan)
     .map(({ name }) => name);
@@ -111,7 +111,7 @@ async function own(
     ]);
   const obstacle = await resolveConflictingRun(services, request, execution, state.turn);
   if (obstacle) return obstacle;
-  if (found && !(await stopJobs(services, found))) return WAIT_FOR_TURN;
+  if (found && !(await stopJobs(services, found))) return WAIT_FOR_SLOT;
   if (
     !(await acquireJobSlot(services, request.job, state, { scheduled_at: request.scheduled_at, execution }))
   ) {

@@ -33,9 +33,9 @@ function stateAfter(attempts: number, verdict: FailureClass, retry: RetryConfig)
 
 function nodeFailure(id: string, node: NodeState, retry: RetryConfig): Failure | undefined {
   const describe = (verdict: FailureClass, message: string): Failure => {
-    const isOpen = node.outcome === "failed" || node.outcome === "in-doubt";
-    const settled = node.outcome === "succeeded" ? "recovered" : "retrying";
-    const state = isOpen ? stateAfter(node.attempts, verdict, retry) : settled;
+    const isOpen = node.outcome === "failed" || node.outcome === "unknown";
+    const stateIfClosed = node.outcome === "succeeded" ? "recovered" : "retrying";
+    const state = isOpen ? stateAfter(node.attempts, verdict, retry) : stateIfClosed;
     return {
       unique_id: id,
       class: verdict.class,
@@ -45,7 +45,7 @@ function nodeFailure(id: string, node: NodeState, retry: RetryConfig): Failure |
       state,
     };
   };
-  if (node.outcome === "in-doubt") return describe(KILLED, "dbt stopped before it reported on this node.");
+  if (node.outcome === "unknown") return describe(KILLED, "dbt stopped before it reported on this node.");
   if (!node.failure) return undefined;
   return describe(
     classifyReport(node.failure, retry),
@@ -76,7 +76,7 @@ function dbtFailure(ledger: Ledger, retry: RetryConfig): Failure | undefined {
   }
   if (!fault) return undefined;
   const verdict = fault.killed ? KILLED : classifyFailure(fault.message, retry);
-  const whileOpen = fault.forgiven ? "retrying" : stateAfter(ledger.stalls, verdict, retry);
+  const whileOpen = fault.resumed ? "retrying" : stateAfter(ledger.stalls, verdict, retry);
   const state = fault.open ? whileOpen : "recovered";
   return { ...own, class: verdict.class, reason: verdict.reason, message: fault.message, state };
 }

@@ -39,11 +39,11 @@ export type Fault = NonNullable<Invocation["fault"]>;
 
 export type LedgerRecord =
   | { kind: "build"; invocation: Invocation; live: boolean }
-  /** A resume also forgives every failure and resets the retry budgets. */
+  /** A resume also clears every failure and resets the retry budgets. */
   | { kind: "invalidate"; ids: string[]; resume: boolean };
 
 export interface NodeState {
-  outcome: "succeeded" | "failed" | "in-doubt" | "running" | "unbuilt";
+  outcome: "succeeded" | "failed" | "unknown" | "running" | "unbuilt";
   /** Tries since the last resume. */
   attempts: number;
   /** Whether an invocation since the last resume was given it. */
@@ -53,19 +53,19 @@ export interface NodeState {
   invocation?: string;
   /** Its latest failure, also after it recovered. */
   failure?: NodeReport;
-  /** It was once left in doubt, so its statement may have been applied twice. */
-  doubted?: boolean;
+  /** Its outcome was once unknown, so its statement may have been applied twice. */
+  wasUnknown?: boolean;
   /** For a microbatch model: batches from here on may be missing. */
   gapFrom?: string;
-  /** It was owed afresh after its latest report, so none of that work can be kept. */
+  /** It was marked for rebuilding after its latest report, so none of that work can be kept. */
   invalidated?: boolean;
 }
 
 export interface Ledger {
   nodes: Map<string, NodeState>;
   invocations: Invocation[];
-  /** The latest fault. It is `open` until a later invocation ends without one, and a resume forgives it. */
-  fault?: Fault & { open: boolean; forgiven: boolean };
+  /** The latest fault. It is `open` until a later invocation ends without one, and a resume allows another try. */
+  fault?: Fault & { open: boolean; resumed: boolean };
   /** Invocations since the last resume, and how many of the latest in a row moved nothing forward. */
   builds: number;
   stalls: number;
@@ -121,7 +121,7 @@ function foldBuild(ledger: Ledger, invocation: Invocation, live: boolean): void 
   if (live) return;
 
   const fault = invocation.ended_at === null ? JOB_LOST : invocation.fault;
-  if (fault) ledger.fault = { ...fault, open: true, forgiven: false };
+  if (fault) ledger.fault = { ...fault, open: true, resumed: false };
   else if (ledger.fault?.open) {
     ledger.fault.open = false;
     progressed = true;
@@ -147,8 +147,8 @@ function foldReport(state: NodeState, report: NodeReport, live: boolean): void {
   } else if (live) {
     state.outcome = "running";
   } else {
-    state.outcome = "in-doubt";
-    state.doubted = true;
+    state.outcome = "unknown";
+    state.wasUnknown = true;
   }
 }
 
@@ -164,7 +164,7 @@ function foldInvalidation(ledger: Ledger, ids: string[], resume: boolean): void 
     state.intended = false;
     if (state.outcome !== "succeeded") state.outcome = "unbuilt";
   }
-  if (ledger.fault) ledger.fault.forgiven = true;
+  if (ledger.fault) ledger.fault.resumed = true;
   ledger.builds = 0;
   ledger.stalls = 0;
   ledger.lastEndedAt = undefined;

@@ -31,7 +31,7 @@ function findBatchGaps(plan: Plan, ledger: Ledger, build: string[]): BatchGap[] 
 }
 
 /**
- * A hole needs flags of its own, so it gets a dbt process to itself: after whatever else can be built,
+ * A gap needs flags of its own, so it gets a dbt process to itself: after whatever else can be built,
  * and before what depends on it.
  */
 export function nextProcess(plan: Plan, ledger: Ledger, build: string[]): { ids: string[]; gap?: BatchGap } {

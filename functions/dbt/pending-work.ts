@@ -21,7 +21,7 @@ export interface PendingWork {
   held: Record<string, string[]>;
   /** A final failure rules out any further progress beyond `build`. */
   halted: boolean;
-  /** Nothing is owed, apart from what the closed sources hold. */
+  /** Nothing is still to build, apart from what the closed sources hold. */
   complete: boolean;
 }
 
@@ -40,12 +40,12 @@ export function computePendingWork(
     Object.values(plan.graph).some((node) => node.type === "operation" && node.tags.includes("on-run-end"));
   const failures = listFailures(plan, ledger, policy.retry).map((failure): Failure => {
     // With all built that could be, and no hook to follow, a dbt that died on its way out left nothing undone.
-    const moot =
+    const leftNothingUndone =
       failure.unique_id === DBT_ITSELF &&
       unbuilt.every((id) => held.has(id)) &&
       !hasEndHooks() &&
       failure.state === "retrying";
-    return moot ? { ...failure, state: "recovered" } : failure;
+    return leftNothingUndone ? { ...failure, state: "recovered" } : failure;
   });
   const idsIn = (state: Failure["state"]): string[] =>
     failures.filter((failure) => failure.state === state).map((failure) => failure.unique_id);
@@ -99,7 +99,7 @@ function completeBuildSet(
   return plan.planned.filter((id) => ids.has(id));
 }
 
-/** dbt runs hooks only around a node, so hooks that are owed alone take along the most harmless one. */
+/** dbt can't run a hook alone. To retry one, sunup also reruns the most harmless node. */
 function nodeToTriggerHooks(plan: Plan, graph: Graph, isFree: (id: string) => boolean): string[] {
   const candidates = countedNodes(plan).filter(isFree);
   const isLeaf = (id: string): boolean =>
@@ -124,13 +124,13 @@ function backoffEndMs(ledger: Ledger, failures: Failure[], build: string[], back
   return Date.parse(ledger.lastEndedAt) + Math.min(MAX_BACKOFF_MS, backoffMs * 2 ** (attempts - 1));
 }
 
-/** What a resume owes beyond the unfinished nodes: `named` ones, the models whose tests failed, and all below. */
+/** What a resume builds beyond the unfinished nodes: `named` ones, the models whose tests failed, and all below. */
 export function nodesToRebuildOnResume(plan: Plan, ledger: Ledger, named: Iterable<string>): string[] {
   const graph = new Graph(plan.graph);
   const tested = plan.planned
     .filter((id) => outcomeOf(ledger, id) !== "succeeded" && ledger.nodes.get(id)?.report?.status === "fail")
     .flatMap((id) => graph.parentsOf(id))
-    // A source isn't ours to rebuild, and its other children owe nothing to its failed test.
+    // A source isn't ours to rebuild, and its other children are not affected by its failed test.
     .filter((id) => graph.typeOf(id) !== "source");
   const pending = graph.withDescendants([...named, ...tested]);
   return plan.planned.filter((id) => pending.has(id));
@@ -153,6 +153,7 @@ export function mayHaveDoubled(plan: Plan, ledger: Ledger, liveKey?: string): st
     );
   return plan.planned.filter(
     (id) =>
-      plan.graph[id]?.traits.includes("append-only") && (ledger.nodes.get(id)?.doubted || wasNextInLine(id)),
+      plan.graph[id]?.traits.includes("append-only") &&
+      (ledger.nodes.get(id)?.wasUnknown || wasNextInLine(id)),
   );
 }

@@ -81,7 +81,7 @@ export async function writeStateDir(folder: string, results: RunResults): Promis
   return folder;
 }
 
-/** Each node once: dbt's own row where the invocation that settled it wrote one, else a row from the ledger. */
+/** Each node once: dbt's own row where the invocation that last ran it wrote one, else a row from the ledger. */
 export function mergeRunResults(plan: Plan, ledger: Ledger, files: Map<string, RunResults>): RunResults {
   const rows = new Map(
     [...files].map(([key, file]) => [key, new Map(file.results.map((row) => [row.unique_id, row]))]),

@@ -60,7 +60,7 @@ export interface WorkSpec extends DeployedStep {
   usesDbt?: boolean;
   /** It needs the warehouse or another service, so a simulation doesn't call it. */
   external?: boolean;
-  /** A further job runs it only if its `steps` list it. */
+  /** An additional job runs it only if its `steps` list it. */
   optional?: boolean;
   load(): Promise<{ step: Step }>;
 }

@@ -44,7 +44,7 @@ export function backfillJobName(backfill: Backfill, label = ""): string {
   return BACKFILL_PREFIX + createHash("sha256").update(identity).digest("hex").slice(0, 8);
 }
 
-/** As in workflow.yaml: a backfilled date has no tick, so midnight stands for it. */
+/** As in workflow.yaml: a backfilled date has no scheduled time, so midnight stands for it. */
 export function backfillTime(run_date: string): RunTime {
   return { run_date, scheduled_at: `${run_date}T00:00:00.000Z` };
 }
@@ -74,8 +74,8 @@ export function windowOf(runDate: string): { start: string; end: string } {
 /** A scheduled run that has work to do, and that a backfill therefore lets go first. */
 export async function runToYieldTo(services: Services, config: Config): Promise<string | undefined> {
   for (const job of jobNames(config)) {
-    const { turn } = await readJobState(services, job);
-    const run = turn && (await readRun(services, { job, scheduled_at: turn.scheduled_at }));
+    const { turn: slot } = await readJobState(services, job);
+    const run = slot && (await readRun(services, { job, scheduled_at: slot.scheduled_at }));
     if (run?.status === "running" && (await services.executions.liveness(run.owner.execution)) !== "ended")
       return runId(run);
   }

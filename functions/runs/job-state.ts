@@ -11,9 +11,9 @@ import type { Services } from "./services.ts";
 import { readRun } from "./update.ts";
 
 const jobStateFormat = defineFormat(1, {
-  /** The execution whose turn it is. A job has one run under way at a time. */
+  /** The execution that holds the job's slot. A job has one run under way at a time. */
   turn: z.object({ scheduled_at: z.string(), execution: z.string() }).nullable(),
-  /** The latest tick that has had a turn. */
+  /** The latest scheduled time that has held the slot. */
   newest: z.string().nullable(),
   last_built_date: z.string().nullable(),
 });
@@ -21,35 +21,40 @@ const jobStateFormat = defineFormat(1, {
 export type JobState = DocumentOf<typeof jobStateFormat>;
 
 const keyOf = (job: string): string => `jobs/${job}.json`;
-const untouched = (): JobState => ({ turn: null, newest: null, last_built_date: null });
+const emptyJobState = (): JobState => ({ turn: null, newest: null, last_built_date: null });
 const latestOf = (a: string | null, b: string): string => (a !== null && a > b ? a : b);
 
 export async function readJobState(services: Services, job: string): Promise<JobState> {
-  return (await readDocument(services.store, keyOf(job), jobStateFormat)) ?? untouched();
+  return (await readDocument(services.store, keyOf(job), jobStateFormat)) ?? emptyJobState();
 }
 
-/** Takes the turn unless it has changed hands since `seen` was read. */
+/** Takes the slot unless it has changed hands since `seen` was read. */
 export async function acquireJobSlot(
   services: Services,
   job: string,
   seen: JobState,
-  turn: NonNullable<JobState["turn"]>,
+  slot: NonNullable<JobState["turn"]>,
 ): Promise<boolean> {
-  const state = await updateDocument(services.store, keyOf(job), jobStateFormat, (current = untouched()) => {
-    if (current.turn?.execution !== seen.turn?.execution) return undefined;
-    return { ...current, turn, newest: latestOf(current.newest, turn.scheduled_at) };
-  });
-  return state?.turn?.execution === turn.execution;
+  const state = await updateDocument(
+    services.store,
+    keyOf(job),
+    jobStateFormat,
+    (current = emptyJobState()) => {
+      if (current.turn?.execution !== seen.turn?.execution) return undefined;
+      return { ...current, turn: slot, newest: latestOf(current.newest, slot.scheduled_at) };
+    },
+  );
+  return state?.turn?.execution === slot.execution;
 }
 
 export async function noteBuilt(services: Services, run: RunRecord): Promise<void> {
-  await updateDocument(services.store, keyOf(run.job), jobStateFormat, (current = untouched()) => ({
+  await updateDocument(services.store, keyOf(run.job), jobStateFormat, (current = emptyJobState()) => ({
     ...current,
     last_built_date: latestOf(current.last_built_date, run.run_date),
   }));
 }
 
-/** The ticks that have a run, or that still have artifacts, oldest first. */
+/** The scheduled times that have a run, or that still have artifacts, oldest first. */
 export async function listTicks(
   services: Services,
   job: string,

@@ -10,7 +10,7 @@ export function runId({ job, scheduled_at }: RunName): string {
   return `${job}/${scheduled_at.slice(0, 16).replace(":", "")}Z`;
 }
 
-/** The tick that a folder under `runs/<job>/` stands for. */
+/** The scheduled time that a folder under `runs/<job>/` stands for. */
 export function scheduledAtOf(folder: string): string {
   return `${folder.slice(0, 13)}:${folder.slice(13, 15)}:00.000Z`;
 }

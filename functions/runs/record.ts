@@ -60,7 +60,7 @@ const claimSchema = z.looseObject({
 const waitSchema = z.looseObject({
   name: z.string(),
   kind: z.enum(["source", "gate"]),
-  /** `idle` holds nothing in this run. `arrived` and `released` are latched. */
+  /** `idle` holds nothing in this run. `arrived` stays arrived. */
   state: z.enum(["waiting", "arrived", "released", "given-up", "idle"]),
   detail: z.string(),
   on_give_up: z.enum(["fail", "publish", "build"]),
@@ -68,7 +68,7 @@ const waitSchema = z.looseObject({
   deadline: z.string(),
   checked_at: z.string().nullable(),
   settled_at: z.string().nullable(),
-  /** It held nodes back at some point, so the night was not one full build. */
+  /** It held nodes back at some point, so the run was not one full build. */
   delayed: z.boolean(),
 });
 

@@ -27,7 +27,7 @@ export type RunSelector = z.output<z.ZodObject<typeof runSelectorKeys>>;
 export interface Origin {
   by: string;
   publishedAt: string;
-  /** A tick from Cloud Scheduler, which never resumes a run. */
+  /** Sent by Cloud Scheduler, which never resumes a run. */
   fromScheduler: boolean;
   /** Typed on the machine that carries it out, by somebody who could as well start dbt themselves. */
   fromTerminal?: boolean;

@@ -16,7 +16,7 @@ export interface Services extends Platform {
   mode: Mode;
   /** Holds the dbt lock. A dry run starts real dbt, so it shares the lock with real runs. */
   lockStore: Store;
-  /** False where each run starts afresh, in place of the last one for its tick. */
+  /** False where each run starts afresh, in place of the last one for its scheduled time. */
   resumesRuns: boolean;
   redact: Redact;
 }
@@ -46,7 +46,7 @@ export function clockOf(services: Services, run: RunRecord): Clock {
   return run.simulation ? simulatedClock(services.clock, run.scheduled_at, run.simulation) : services.clock;
 }
 
-/** Starts at the run's tick, and runs `pace` times as fast as the platform's clock. */
+/** Starts at the run's scheduled time, and runs `pace` times as fast as the platform's clock. */
 function simulatedClock(
   base: Clock,
   scheduledAt: string,

@@ -1,4 +1,4 @@
-// A run is named by its job and the scheduled time that it answers: its tick.
+// A run is named by its job and the scheduled time that it answers.
 import { Cron } from "croner";
 import { DateTime } from "luxon";
 import type { Schedule } from "../config/schedule.ts";
@@ -28,7 +28,9 @@ export function latestTickMs(schedule: Schedule, atOrBeforeMs: number): number {
     }
     if (latest > startMs) return latest;
   }
-  throw new UsageError(`The schedule "${schedule.cron}" has no tick before ${isoTime(atOrBeforeMs)}.`);
+  throw new UsageError(
+    `The schedule "${schedule.cron}" has no scheduled time before ${isoTime(atOrBeforeMs)}.`,
+  );
 }
 
 export function tickAt(schedule: Schedule, ms: number): RunTime {
@@ -36,7 +38,7 @@ export function tickAt(schedule: Schedule, ms: number): RunTime {
   return { scheduled_at: isoTime(ms), run_date: String(date) };
 }
 
-/** One tick by its time, a date's latest due tick, or else the latest tick of all. */
+/** The scheduled time that is named, or a date's latest that is due, or else the latest of all. */
 export function resolveTick(schedule: Schedule, wanted: Partial<RunTime>, nowMs: number): RunTime {
   const { run_date: date, scheduled_at: at } = wanted;
   const day = date ? DateTime.fromISO(date, { zone: schedule.time_zone }) : undefined;
@@ -46,13 +48,13 @@ export function resolveTick(schedule: Schedule, wanted: Partial<RunTime>, nowMs:
 
   if (at && date && Date.parse(tick.scheduled_at) === limitMs) {
     throw new UsageError(
-      `The tick ${at} belongs to ${tick.run_date}, not to ${date}. Give one or the other.`,
+      `The scheduled time ${at} belongs to ${tick.run_date}, not to ${date}. Give one or the other.`,
     );
   }
-  const problem = limitMs > nowMs ? "is not due yet" : "has no tick";
+  const problem = limitMs > nowMs ? "is not due yet" : "is not";
   throw new UsageError(
     `${at ?? date} ${problem} on the schedule "${schedule.cron}" (${schedule.time_zone}). ` +
-      `The latest tick before it is ${tick.scheduled_at}, for ${tick.run_date}.`,
+      `The latest scheduled time before it is ${tick.scheduled_at}, for ${tick.run_date}.`,
   );
 }
 
@@ -63,7 +65,7 @@ export function isOnlyTickOfDate(schedule: Schedule, tick: RunTime): boolean {
 }
 
 /**
- * The first time after a tick at which the clock shows `ready_by`, which may be on the next day. On the day that
+ * The first time after a scheduled time at which the clock shows `ready_by`, which may be on the next day. On the day that
  * the clocks skip that time, it moves forward with them.
  */
 export function readyByOf({ ready_by, time_zone }: Schedule, scheduledAt: string): string | null {

@@ -34,7 +34,7 @@ export function settingsOf(job: JobSettings, wait: Wait): Gate | undefined {
   return (wait.kind === "gate" ? job.gates : job.lateSources).find(({ name }) => name === wait.name);
 }
 
-/** The waits of a new attempt. Arrivals stay latched, and what the run went on without isn't waited for again. */
+/** The waits of a new attempt. What has arrived stays arrived, and what the run went on without isn't waited for again. */
 export function beginWaits(job: JobSettings, runDate: string, earlier: Wait[], now: string): Wait[] {
   const day = WEEKDAYS[DateTime.fromISO(runDate).weekday - 1];
   const all = [

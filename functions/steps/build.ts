@@ -1,4 +1,4 @@
-// Builds whatever is owed and unblocked, in one dbt process.
+// Builds all that is still to build and not blocked, in one dbt process.
 
 import { join } from "node:path";
 import { isBackfill } from "../config/jobs.ts";
@@ -112,7 +112,7 @@ async function invoke(
     return writeDocument(services.store, invocationKey(context.run, key), invocationFormat, invocation);
   });
 
-  // The intent is on record before dbt starts, so that a kill at any moment leaves its nodes owed.
+  // The intent is on record before dbt starts, so that a kill at any moment leaves its nodes still to build.
   await noteBuilt(services, context.run);
   await saver.saveNow();
   await context.update(({ ledger }) => {

@@ -43,7 +43,7 @@ export const step: Step = {
 
       const earlier = await loadBuildState(services.store, run);
       const planner = { dbt, job, retry: config.retry, env: services.env };
-      // A rerun only checks again. A new plan could owe nodes that it would never build.
+      // A rerun only checks again. A new plan could add nodes that it would never build.
       const planned = earlier && !run.request.replans ? undefined : await planProject(planner, checked);
       const plan = planned?.plan ?? (earlier as BuildState).plan;
       const artifact = await readSourcesArtifact(checked);
@@ -66,7 +66,7 @@ export const step: Step = {
     }),
 };
 
-/** What a resume owes beyond the unfinished nodes. */
+/** What a resume builds beyond the unfinished nodes. */
 async function findPending(
   { run, services }: StepContext,
   planner: Planner,

@@ -11,7 +11,7 @@ function callsIn(node): string[] {
   if (typeof node !== "object" || node === null) return [];
   const { name = "${", runtime = "function" } = node.args ?? {};
   const byName =
-    ["run_step", "call_function", "call_in_turn"].includes(node.call) && !name.includes("${")
+    ["run_step", "call_function", "call_until_free"].includes(node.call) && !name.includes("${")
       ? [`${name} ${runtime}`]
       : [];
   const byUrl = /FUNCTIONS_URL"\) \+ "([\w-]+)"/.exec(node.url ?? "")?.[1];

@@ -52,7 +52,7 @@ function commandArgs(command: DbtCommand, flags: DbtFlags): string[] {
         ...exactSetArgs(command.stateDir),
         ...option("--event-time-start", command.eventTime?.start),
         ...option("--event-time-end", command.eventTime?.end),
-        // Filling a hole must not start the table afresh.
+        // Filling a gap must not start the table afresh.
         ...(flags.fullRefresh && !command.eventTime ? ["--full-refresh"] : []),
         ...threads,
       ];
