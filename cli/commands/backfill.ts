@@ -14,7 +14,7 @@ import type { Backfill } from "../../functions/runs/request.ts";
 import type { Services } from "../../functions/runs/services.ts";
 import { readRun } from "../../functions/runs/update.ts";
 import { alertLines } from "../../functions/status/notices.ts";
-import { inspectRun } from "../../functions/status/view.ts";
+import { inspectRun } from "../../functions/status/with-forecast.ts";
 import { parseAndPlan } from "../local/parse-project.ts";
 import { openPipeline } from "./pipeline/open.ts";
 import type { Pipeline } from "./pipeline/pipeline.ts";

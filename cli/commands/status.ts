@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { noRunMessage } from "../../functions/runs/job-state.ts";
-import { inspectRun } from "../../functions/status/view.ts";
+import { inspectRun } from "../../functions/status/with-forecast.ts";
 import { lookUpRun } from "./pipeline/look-up.ts";
 import { runLines } from "./print/run.ts";
 import { type Cli, print, type RunOptions, runCommand } from "./shared/cli.ts";

@@ -17,7 +17,8 @@ import { runId } from "../runs/keys.ts";
 import { hasData, openHandles, type RunRecord, refOf } from "../runs/record.ts";
 import { type Services, servicesFor } from "../runs/services.ts";
 import { readRun, resendEvents } from "../runs/update.ts";
-import { DIED, viewRun } from "../status/view.ts";
+import { DIED } from "../status/view.ts";
+import { viewWithForecast } from "../status/with-forecast.ts";
 import { defineCommand } from "./command.ts";
 
 /** How many of each job's latest runs are looked over. */
@@ -106,7 +107,7 @@ async function watchJob(round: Round, job: string): Promise<void> {
   const isOpen = newest.ended_at === null;
   // More work on a night that already has its data doesn't make that data late.
   if (!isOpen || !hasData(newest.request.was)) {
-    await check(round, job, async () => say(round, lateAlert(await viewRun(context), nowMs)));
+    await check(round, job, async () => say(round, lateAlert(await viewWithForecast(context), nowMs)));
   }
   // No event comes during a long wait or build, and the estimate must not go stale meanwhile.
   if (isOpen) await refreshEstimate(context, nowMs);

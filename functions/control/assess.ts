@@ -3,11 +3,10 @@ import * as z from "zod";
 import { pollIntervalMs } from "../config/waits.ts";
 import { count, formatDuration, listSome } from "../lib/text.ts";
 import type { Platform } from "../ports/platform.ts";
-import { requireBuildState } from "../runs/build-state.ts";
+import { pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import type { Wait } from "../runs/record.ts";
 import { failsTheRun, settingsOf } from "../runs/waits.ts";
-import { pendingWorkOf } from "../status/view.ts";
 import { openCall, runCallSchema } from "./open-call.ts";
 import { probeWaits } from "./probe-waits.ts";
 

@@ -1,14 +1,13 @@
 import { isBackfill } from "../config/jobs.ts";
 import { messageOf } from "../lib/errors.ts";
 import { finishStep } from "../runner/step-state.ts";
-import { loadBuildState } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey, lastGoodManifestKey } from "../runs/keys.ts";
 import { saveMergedResults } from "../runs/merged-results.ts";
 import { hasData } from "../runs/record.ts";
 import { headline } from "../status/notices.ts";
 import { verdictOf } from "../status/verdict.ts";
-import { buildRunView, pendingWorkOf } from "../status/view.ts";
+import { buildRunView, loadSnapshot } from "../status/view.ts";
 
 /** A backfill is a new job each time, so its copies would pile up where nobody looks. */
 async function saveLastGoodManifest({ run, services, log }: RunContext): Promise<void> {
@@ -22,13 +21,12 @@ async function saveLastGoodManifest({ run, services, log }: RunContext): Promise
 
 /** Gives the run its final status, and publishes `run.finished`. Does nothing to an attempt that has ended. */
 export async function closeRun(context: RunContext): Promise<void> {
-  const { services } = context;
   const { attempt } = context.run;
   // Whatever still held a claim has ended by now, so no build is live.
-  const withoutClaims = { ...context, run: { ...context.run, claims: {} } };
-  const buildState = await loadBuildState(services.store, withoutClaims.run);
-  const pending = buildState && pendingWorkOf(withoutClaims, buildState);
-  const view = await buildRunView(withoutClaims, buildState, pending, { asIfEnded: true });
+  const settled = { ...context, run: { ...context.run, claims: {} } };
+  const snapshot = await loadSnapshot(settled, { asIfEnded: true });
+  const { buildState, pending } = snapshot;
+  const view = await buildRunView(snapshot);
   if (buildState?.ledger.invocations.at(-1)?.ended_at === null) await saveMergedResults(context, buildState);
   if (hasData(view.status)) await saveLastGoodManifest(context);
 

@@ -1,12 +1,15 @@
 // A run's plan and ledger, loaded from the store.
 import pLimit from "p-limit";
 import * as z from "zod";
+import type { Config } from "../config/schema.ts";
 import { foldLedger, invocationFormat, type Ledger, type LedgerRecord } from "../dbt/ledger.ts";
+import { computePendingWork, type PendingWork } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import type { Store } from "../ports/store.ts";
 import { defineFormat, requireDocument } from "../store/documents.ts";
 import { invocationKey, type RunName, stateKey } from "./keys.ts";
 import type { RunRecord } from "./record.ts";
+import { closedSources } from "./waits.ts";
 
 export interface BuildState {
   plan: Plan;
@@ -50,4 +53,11 @@ export async function requireBuildState(store: Store, run: RunRecord): Promise<B
   const buildState = await loadBuildState(store, run);
   if (!buildState) throw new Error("The run has no plan yet.");
   return buildState;
+}
+
+export function pendingWorkOf(
+  { run, config }: { run: RunRecord; config: Config },
+  { plan, ledger }: BuildState,
+): PendingWork {
+  return computePendingWork(plan, ledger, closedSources(run), config);
 }

@@ -1,18 +1,15 @@
-// A run as people and programs see it: the JSON of `sunup run` and `sunup status`.
+// A run as people and programs see it. with-forecast.ts adds the estimate.
 import type { Failure } from "../dbt/failures.ts";
 import { Graph } from "../dbt/graph.ts";
 import { outcomeOf } from "../dbt/ledger.ts";
-import { computePendingWork, mayHaveDoubled, type PendingWork } from "../dbt/pending-work.ts";
+import { mayHaveDoubled, type PendingWork } from "../dbt/pending-work.ts";
 import { countedNodes } from "../dbt/plan.ts";
-import type { Forecast } from "../estimate/forecast.ts";
-import { forecastRun } from "../estimate/of-run.ts";
-import { type BuildState, loadBuildState } from "../runs/build-state.ts";
+import { type BuildState, loadBuildState, pendingWorkOf } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey } from "../runs/keys.ts";
 import type { Mode, RunStatus, Wait } from "../runs/record.ts";
 import { type SourceFreshness, sourcesFormat, sourcesKey } from "../runs/sources.ts";
 import { readyByOf } from "../runs/ticks.ts";
-import { closedSources } from "../runs/waits.ts";
 import { readDocument } from "../store/documents.ts";
 import { commandLine } from "./command-line.ts";
 import { haveArtifactsExpired } from "./expired.ts";
@@ -32,7 +29,7 @@ export interface FailureView extends Omit<Failure, "state"> {
   blocks: string[];
 }
 
-export interface RunView extends Forecast {
+export interface RunView {
   job: string;
   run_date: string;
   scheduled_at: string;
@@ -61,23 +58,30 @@ export interface RunView extends Forecast {
   resume_command: string;
 }
 
-export function pendingWorkOf(context: RunContext, buildState: BuildState): PendingWork {
-  return computePendingWork(buildState.plan, buildState.ledger, closedSources(context.run), context.config);
+/** What a view is made from. It is costly to load, so a caller that needs more than the view loads it once. */
+export interface RunSnapshot {
+  context: RunContext;
+  buildState: BuildState | undefined;
+  pending: PendingWork | undefined;
+  /** Gives the status and path that the run will have, for the steps that announce them. */
+  asIfEnded: boolean;
 }
 
-/** `asIfEnded` gives the status and path that the run will have, for the steps that announce them. */
-export async function viewRun(context: RunContext, { asIfEnded = false } = {}): Promise<RunView> {
+export async function loadSnapshot(context: RunContext, { asIfEnded = false } = {}): Promise<RunSnapshot> {
   const buildState = await loadBuildState(context.services.store, context.run);
-  return buildRunView(context, buildState, buildState && pendingWorkOf(context, buildState), { asIfEnded });
+  return { context, buildState, pending: buildState && pendingWorkOf(context, buildState), asIfEnded };
 }
 
-/** For a caller that needs the books itself, which are costly to load twice. */
-export async function buildRunView(
-  context: RunContext,
-  buildState: BuildState | undefined,
-  pending: PendingWork | undefined,
-  { asIfEnded }: { asIfEnded: boolean },
-): Promise<RunView> {
+export async function viewRun(context: RunContext, { asIfEnded = false } = {}): Promise<RunView> {
+  return buildRunView(await loadSnapshot(context, { asIfEnded }));
+}
+
+export async function buildRunView({
+  context,
+  buildState,
+  pending,
+  asIfEnded,
+}: RunSnapshot): Promise<RunView> {
   const { run, services } = context;
   const ids = buildState ? countedNodes(buildState.plan) : [];
   const having = (outcome: string): string[] =>
@@ -104,7 +108,6 @@ export async function buildRunView(
     waits: run.waits.map((wait) => ({ ...wait, holds: pending?.held[wait.name]?.length ?? 0 })),
     sources: (await readDocument(services.store, sourcesKey(run), sourcesFormat))?.sources ?? [],
     steps: viewSteps(run),
-    ...(await forecastRun(context, buildState, pending, { asIfEnded })),
     ready_by: readyByOf(context.job.schedule, run.scheduled_at),
     time_zone: context.job.schedule.time_zone,
     artifacts: services.store.locate(artifactKey(run, "")),
@@ -116,21 +119,21 @@ export async function buildRunView(
 export const DIED = "Its execution ended without a word.";
 
 /** For readers outside the run: one whose execution has died is shown as failed, though nobody has closed it yet. */
-export async function inspectRun(context: RunContext): Promise<RunView> {
+export async function inspectSnapshot(context: RunContext): Promise<RunSnapshot> {
   const { run, services } = context;
   if (run.ended_at !== null || (await services.executions.liveness(run.owner.execution)) !== "ended") {
-    return viewRun(context);
+    return loadSnapshot(context);
   }
   // Reads it again, since it may have ended in good order meanwhile.
   await context.update(() => undefined);
-  if (context.run.ended_at !== null) return viewRun(context);
+  if (context.run.ended_at !== null) return loadSnapshot(context);
   const halt = context.run.halt ?? {
     status: "failed" as const,
     reason: DIED,
     fenced: true,
     bad_config: false,
   };
-  return viewRun({ ...context, run: { ...context.run, halt, claims: {} } }, { asIfEnded: true });
+  return loadSnapshot({ ...context, run: { ...context.run, halt, claims: {} } }, { asIfEnded: true });
 }
 
 /** The exact command line that addresses this run. */

@@ -14,11 +14,10 @@ import { isoTime } from "../ports/clock.ts";
 import type { DbtCommand } from "../ports/dbt.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { windowOf } from "../runs/backfill.ts";
-import { requireBuildState } from "../runs/build-state.ts";
+import { pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
 import { noteBuilt } from "../runs/job-state.ts";
 import { invocationKey } from "../runs/keys.ts";
 import { readInvocationResults, saveMergedResults } from "../runs/merged-results.ts";
-import { pendingWorkOf } from "../status/view.ts";
 import { writeDocument } from "../store/documents.ts";
 import { PacedSaver } from "./shared/paced-saver.ts";
 

@@ -8,7 +8,7 @@ import { rootOf } from "../notify/slack/posts.ts";
 import { masked, redrawHeartbeat } from "../notify/slack/redraw.ts";
 import type { Step } from "../runner/step.ts";
 import { latenessLine, lateSources, runLabel } from "../status/notices.ts";
-import { viewRun } from "../status/view.ts";
+import { viewWithForecast } from "../status/with-forecast.ts";
 
 export const step: Step = {
   async run(context) {
@@ -19,7 +19,10 @@ export const step: Step = {
       return noticeResult(`${text}\n${SLACK_NOT_CONFIGURED}.`, data, []);
 
     // A rerun mends the heartbeat of a run that already has its data.
-    const view = masked(context, await viewRun(context, { asIfEnded: run.request.step !== undefined }));
+    const view = masked(
+      context,
+      await viewWithForecast(context, { asIfEnded: run.request.step !== undefined }),
+    );
     const resumed = `The ${runLabel(view)} goes on. ${run.steps.start?.detail}.`;
     const content = rootOf(run) ? message(resumed, [[plain(resumed)]]) : heartbeatMessage(view);
     const notRedrawn = await redrawHeartbeat(context, view);

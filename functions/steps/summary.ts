@@ -7,12 +7,13 @@ import { markRecovery, masked, redrawHeartbeat } from "../notify/slack/redraw.ts
 import type { Step } from "../runner/step.ts";
 import { hasData } from "../runs/record.ts";
 import { headline, summaryLines } from "../status/notices.ts";
-import { commandFor, viewRun } from "../status/view.ts";
+import { commandFor } from "../status/view.ts";
+import { viewWithForecast } from "../status/with-forecast.ts";
 
 export const step: Step = {
   async run(context) {
     const { run, config, clock } = context;
-    const view = masked(context, await viewRun(context, { asIfEnded: true }));
+    const view = masked(context, await viewWithForecast(context, { asIfEnded: true }));
     const sentence = headline(view);
     const alerts = openAlerts(run);
     const isReady = hasData(view.status);

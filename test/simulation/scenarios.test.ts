@@ -6,7 +6,7 @@ import { contextOf } from "../../functions/runs/context.ts";
 import { findRun, requireRun } from "../../functions/runs/job-state.ts";
 import { refOf } from "../../functions/runs/record.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
-import { inspectRun } from "../../functions/status/view.ts";
+import { inspectRun } from "../../functions/status/with-forecast.ts";
 import { lateSource, TICK, virtualPipeline } from "../support/virtual-pipeline.ts";
 
 // The status, the path, and how many nodes were built. Any other built-in scenario only has to end.

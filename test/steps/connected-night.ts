@@ -8,7 +8,7 @@ import { openRun } from "../../functions/runs/context.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
 import { simulatedDbt } from "../../functions/simulation/dbt.ts";
 import { simulatedManifest } from "../../functions/simulation/project.ts";
-import { viewRun } from "../../functions/status/view.ts";
+import { viewWithForecast } from "../../functions/status/with-forecast.ts";
 import { table } from "../stand-ins/metabase/content.ts";
 import { startMetabase } from "../stand-ins/metabase/server.ts";
 import { startSlack } from "../stand-ins/slack.ts";
@@ -67,7 +67,7 @@ export async function connectedNight({ config = {}, scenario = {}, meta = {}, vi
   let ref: object;
   const context = () => openRun(servicesFor(platform, ref.mode), ref);
   async function status() {
-    const view = await viewRun(await context());
+    const view = await viewWithForecast(await context());
     return { ...view, step: Object.fromEntries(view.steps.map((step) => [step.name, step])) };
   }
 

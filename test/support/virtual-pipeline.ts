@@ -17,7 +17,7 @@ import { servicesFor } from "../../functions/runs/services.ts";
 import { simulatedDbt } from "../../functions/simulation/dbt.ts";
 import { simulatedManifest } from "../../functions/simulation/project.ts";
 import { scenarioSchema } from "../../functions/simulation/scenario.ts";
-import { inspectRun } from "../../functions/status/view.ts";
+import { inspectRun } from "../../functions/status/with-forecast.ts";
 
 export const TICK = "2026-01-31T09:00:00.000Z";
 

@@ -7,7 +7,7 @@ import { UsageError } from "../../../functions/lib/errors.ts";
 import { contextOf, type RunContext } from "../../../functions/runs/context.ts";
 import { servicesFor } from "../../../functions/runs/services.ts";
 import { readRun } from "../../../functions/runs/update.ts";
-import { inspectRun, viewRun } from "../../../functions/status/view.ts";
+import { inspectRun, viewWithForecast } from "../../../functions/status/with-forecast.ts";
 import { WorkflowError } from "../../local/workflows/error.ts";
 import type { ExecutionOutcome, Pipeline } from "../pipeline/pipeline.ts";
 import { progressLines, runLines } from "../print/run.ts";
@@ -69,7 +69,7 @@ async function follow(
   let isOver = false;
   const redraw = async (): Promise<void> => {
     const context = await contextFor(pipeline, reply);
-    const lines = context ? progressLines(await viewRun(context), context.clock.nowMs()) : [];
+    const lines = context ? progressLines(await viewWithForecast(context), context.clock.nowMs()) : [];
     if (!isOver) terminal.footer(lines);
   };
   // A footer that can't be drawn is no reason to disturb the run.

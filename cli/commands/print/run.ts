@@ -4,14 +4,14 @@ import { count, formatDuration, listSome, shorten } from "../../../functions/lib
 import { forecastLines } from "../../../functions/status/estimate-text.ts";
 import { headline, nodesLine, summaryLines } from "../../../functions/status/notices.ts";
 import type { StepView } from "../../../functions/status/step-view.ts";
-import type { RunView } from "../../../functions/status/view.ts";
+import type { ForecastView } from "../../../functions/status/with-forecast.ts";
 
 const BAR_WIDTH = 24;
 /** Their details are the very lines that stand above the steps. */
 const ANNOUNCEMENTS = new Set(["start", "heartbeat", "alert", "summary"]);
 
 /** What is happening now. */
-export function progressLines(view: RunView, nowMs: number): string[] {
+export function progressLines(view: ForecastView, nowMs: number): string[] {
   const filled = Math.floor((BAR_WIDTH * view.percent_done) / 100);
   const bar = "█".repeat(filled) + "░".repeat(BAR_WIDTH - filled);
   const steps = view.steps.filter(
@@ -48,7 +48,7 @@ function stepLines(steps: StepView[]): string[] {
   ];
 }
 
-export function runLines(view: RunView, nowMs: number): string[] {
+export function runLines(view: ForecastView, nowMs: number): string[] {
   const facts = view.path === null ? progressLines(view, nowMs) : summaryLines(view, nowMs);
   return [headline(view), ...stepLines(view.steps), ...facts];
 }

@@ -7,7 +7,7 @@ import type { RunContext } from "../../runs/context.ts";
 import { type RunName, runId, stateKey } from "../../runs/keys.ts";
 import { eventId } from "../../runs/update.ts";
 import { estimateText, lateText } from "../../status/estimate-text.ts";
-import type { RunView } from "../../status/view.ts";
+import type { ForecastView } from "../../status/with-forecast.ts";
 import { defineFormat, readDocument, updateDocument } from "../../store/documents.ts";
 
 export const ESTIMATE_EVENT = "estimate.changed";
@@ -47,7 +47,7 @@ export function isNews(last: GivenEstimate | undefined, next: GivenEstimate): bo
   return Math.abs(isMs - wasMs) > thresholdMs || last.estimate.earliest < next.given_at;
 }
 
-function eventOf({ run }: RunContext, view: RunView, given: GivenEstimate, count: number): EventRow {
+function eventOf({ run }: RunContext, view: ForecastView, given: GivenEstimate, count: number): EventRow {
   const { given_at, attempt, status, estimate, ...facts } = given;
   const when = estimate && `Expected at ${estimateText(estimate, view.time_zone, Date.parse(given_at))}.`;
   return {
@@ -79,7 +79,7 @@ function eventOf({ run }: RunContext, view: RunView, given: GivenEstimate, count
 /** True when there was news. It is published before it is noted, so that a failure in between only repeats it. */
 export async function announceEstimate(
   context: RunContext,
-  view: RunView,
+  view: ForecastView,
   readAtMs: number,
 ): Promise<boolean> {
   const { services, run } = context;

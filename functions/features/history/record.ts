@@ -4,10 +4,9 @@ import { learnFromRun, nodeSeconds, typicalSeconds } from "../../estimate/learn.
 import { emptyBuildState, timelineOf, timingHistoryKey } from "../../estimate/of-run.ts";
 import { lastBuiltAtMs, type RunTimeline } from "../../estimate/run-timeline.ts";
 import { DURATION_NIGHTS, emptyTimingHistory, timingHistoryFormat } from "../../estimate/timing-history.ts";
-import { loadBuildState } from "../../runs/build-state.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { hasData, type RunRecord } from "../../runs/record.ts";
-import { buildRunView, pendingWorkOf } from "../../status/view.ts";
+import { buildRunView, loadSnapshot } from "../../status/view.ts";
 import { updateDocument, writeDocument } from "../../store/documents.ts";
 import { readEstimates } from "./publish-estimate.ts";
 import { durationsFormat, durationsKey, readDurations, readSummary, summaryKey } from "./read.ts";
@@ -47,14 +46,12 @@ export async function recordRunHistory(context: RunContext): Promise<void> {
   const kept = await readSummary(services.store, run);
   if (kept?.attempt === run.attempt && kept.status === run.status) return;
 
-  const buildState = await loadBuildState(services.store, run);
-  const night = timelineOf(context, buildState ?? emptyBuildState());
+  const snapshot = await loadSnapshot(context);
+  const night = timelineOf(context, snapshot.buildState ?? emptyBuildState());
   // The summary comes last, as it marks the whole as done.
   if (isTrainingRun(run, night) && !kept?.ready_at) await learn(context, night, run.ended_at);
   const summary = summarise(
-    await buildRunView(context, buildState, buildState && pendingWorkOf(context, buildState), {
-      asIfEnded: false,
-    }),
+    await buildRunView(snapshot),
     night,
     await readEstimates(services.store, run),
     context.config.costs,

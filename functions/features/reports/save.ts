@@ -9,7 +9,7 @@ import type { RunContext } from "../../runs/context.ts";
 import { artifactKey, invocationFolder, type RunName } from "../../runs/keys.ts";
 import type { RunRecord } from "../../runs/record.ts";
 import { EXPIRED } from "../../status/expired.ts";
-import { inspectRun } from "../../status/view.ts";
+import { buildRunView, inspectSnapshot } from "../../status/view.ts";
 import { readDocument, writeDocument } from "../../store/documents.ts";
 import { reportHtml } from "./html.ts";
 import { LogScan } from "./log-scan.ts";
@@ -75,7 +75,7 @@ async function eventsOf({
 }
 
 async function generate(context: RunContext): Promise<Report> {
-  const { status, reason, artifacts_expired } = await inspectRun(context);
+  const { status, reason, artifacts_expired } = await buildRunView(await inspectSnapshot(context));
   const { run, services, clock } = context;
   const isLive = status === "running" || status === "waiting";
   const buildState = await loadBuildState(services.store, isLive ? run : { ...run, claims: {} });

@@ -6,7 +6,7 @@ import { hasData, type RunRecord } from "../../runs/record.ts";
 import { isOnlyTickOfDate, latestTickMs, tickAt } from "../../runs/ticks.ts";
 import { commandLine } from "../../status/command-line.ts";
 import { clockTime, estimateText, lateText, zonedTime } from "../../status/estimate-text.ts";
-import type { RunView } from "../../status/view.ts";
+import type { ForecastView } from "../../status/with-forecast.ts";
 
 /** Room for Scheduler, Pub/Sub and a cold start. */
 const START_GRACE_MS = 10 * 60_000;
@@ -64,7 +64,7 @@ export function missedStartAlert(
 }
 
 export type Timeliness = Pick<
-  RunView,
+  ForecastView,
   | "job"
   | "run_date"
   | "scheduled_at"

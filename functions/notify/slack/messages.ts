@@ -13,6 +13,7 @@ import {
 } from "../../status/notices.ts";
 import type { StepView } from "../../status/step-view.ts";
 import type { FailureView, RunView } from "../../status/view.ts";
+import type { ForecastView } from "../../status/with-forecast.ts";
 import { addressesOf } from "./alerts.ts";
 import {
   type Block,
@@ -44,7 +45,7 @@ const ICONS: Record<RunStatus | StepStatus, SlackMarkup> = {
 const title = (view: RunView): SlackMarkup => markup`${ICONS[view.status]} ${bold(headline(view))}`;
 
 /** A time on another day than the run's start has its weekday, since the message stays up overnight. */
-function forecastLines(view: RunView): string[] {
+function forecastLines(view: ForecastView): string[] {
   const { estimate, time_zone: zone } = view;
   const startedMs = Date.parse(view.started_at);
   return [
@@ -55,7 +56,7 @@ function forecastLines(view: RunView): string[] {
 }
 
 /** The top of the thread, which is redrawn as the run goes on. */
-export function heartbeatMessage(view: RunView): SlackMessage {
+export function heartbeatMessage(view: ForecastView): SlackMessage {
   const isOpen = view.status === "running" || view.status === "waiting";
   const lines = [
     title(view),

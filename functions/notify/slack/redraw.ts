@@ -2,6 +2,7 @@
 import { messageOf } from "../../lib/errors.ts";
 import type { RunContext } from "../../runs/context.ts";
 import type { RunView } from "../../status/view.ts";
+import type { ForecastView } from "../../status/with-forecast.ts";
 import type { SlackMessage } from "./blocks.ts";
 import { connectSlack, type MessageRef } from "./client.ts";
 import { heartbeatMessage, recoveredMessage } from "./messages.ts";
@@ -10,7 +11,7 @@ import { openAlerts, rootOf } from "./posts.ts";
 type Context = RunContext & { signal?: AbortSignal };
 
 /** Secrets are masked before any text is cut or escaped, which would hide them from the mask. */
-export function masked({ services }: RunContext, view: RunView): RunView {
+export function masked<View extends RunView>({ services }: RunContext, view: View): View {
   return JSON.parse(services.redact(JSON.stringify(view)));
 }
 
@@ -32,7 +33,7 @@ async function edit(
  * Makes the heartbeat show `view`, with its estimate if it has one. Does nothing where there is none to edit.
  * It never throws: what went wrong, if anything, is the result.
  */
-export async function redrawHeartbeat(context: Context, view: RunView): Promise<string | undefined> {
+export async function redrawHeartbeat(context: Context, view: ForecastView): Promise<string | undefined> {
   const root = rootOf(context.run);
   if (root?.kind !== "heartbeat" || !root.ref) return undefined;
   return edit(context, root.ref, heartbeatMessage(masked(context, view)));

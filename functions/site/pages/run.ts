@@ -8,7 +8,7 @@ import type { RunContext } from "../../runs/context.ts";
 import { hasData } from "../../runs/record.ts";
 import { isClosed } from "../../runs/waits.ts";
 import { EXPIRED } from "../../status/expired.ts";
-import { inspectRun, type RunView } from "../../status/view.ts";
+import { type ForecastView, inspectRun } from "../../status/with-forecast.ts";
 import { formatAmount, reportedCost } from "../../warehouse/costs.ts";
 import { failuresCard } from "../parts/failures.ts";
 import { gantt } from "../parts/gantt.ts";
@@ -44,7 +44,7 @@ function rerunnableSteps({ run, config }: RunContext): string[] {
     });
 }
 
-function actions(request: RequestContext, context: RunContext, view: RunView): Markup {
+function actions(request: RequestContext, context: RunContext, view: ForecastView): Markup {
   const path = runPath(view);
   const options = (names: string[]): Markup[] => names.map((name) => html`<option>${name}</option>`);
   const sources = view.waits.filter(isClosed).map(({ name }) => name);

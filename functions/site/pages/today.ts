@@ -4,7 +4,7 @@ import { contextOf } from "../../runs/context.ts";
 import { findRun } from "../../runs/job-state.ts";
 import { refOf } from "../../runs/record.ts";
 import { estimateText } from "../../status/estimate-text.ts";
-import { inspectRun, type RunView } from "../../status/view.ts";
+import { type ForecastView, inspectRun } from "../../status/with-forecast.ts";
 import { failuresCard } from "../parts/failures.ts";
 import { headline, isOpen } from "../parts/headline.ts";
 import {
@@ -25,7 +25,7 @@ import { type RequestContext, requestedJob, runPath } from "../request-context.t
 
 const OLD_AFTER_MS = 25 * 3_600_000;
 
-function dashboards({ exposures, time_zone }: RunView, nowMs: number): Markup {
+function dashboards({ exposures, time_zone }: ForecastView, nowMs: number): Markup {
   const rows = exposures.map(({ name, state, estimate, waits_for }) => {
     const outlook = [
       estimate ? `Expected at ${estimateText(estimate, time_zone, nowMs)}` : "Not built yet",
@@ -42,7 +42,7 @@ function dashboards({ exposures, time_zone }: RunView, nowMs: number): Markup {
   );
 }
 
-function arrivals({ waits, time_zone }: RunView): Markup {
+function arrivals({ waits, time_zone }: ForecastView): Markup {
   const rows = waits.map(({ name, state, detail, since }) =>
     statusRow(
       name,

@@ -3,12 +3,12 @@ import { html } from "hono/html";
 import { count, formatNumber, listSome } from "../../lib/text.ts";
 import { hasData } from "../../runs/record.ts";
 import { clockTime, estimateText, lateText, zonedTime } from "../../status/estimate-text.ts";
-import type { RunView } from "../../status/view.ts";
+import type { ForecastView } from "../../status/with-forecast.ts";
 import { badge, type Markup, timeText, toneOf } from "./layout.ts";
 
-export const isOpen = ({ status }: RunView): boolean => status === "running" || status === "waiting";
+export const isOpen = ({ status }: ForecastView): boolean => status === "running" || status === "waiting";
 
-function sentenceOf(view: RunView, nowMs: number): string {
+function sentenceOf(view: ForecastView, nowMs: number): string {
   const { status, estimate, waits_for, time_zone: zone } = view;
   if (hasData(status)) {
     const since = view.ended_at ? ` since ${zonedTime(view.ended_at, zone, nowMs)}` : "";
@@ -29,7 +29,7 @@ function sentenceOf(view: RunView, nowMs: number): string {
   return `The data should be ready at ${when}${waiting ? `, once ${waiting} ${waits_for.length > 1 ? "arrive" : "arrives"}` : ""}.`;
 }
 
-export function headline(view: RunView, nowMs: number, links: Markup): Markup {
+export function headline(view: ForecastView, nowMs: number, links: Markup): Markup {
   const { nodes, estimate, ready_by, time_zone: zone } = view;
   const percent = Math.floor(view.percent_done ?? 0);
   const isLate =
