@@ -15,7 +15,7 @@ const holderSchema = z.looseObject({
 
 export type LockHolder = z.output<typeof holderSchema>;
 
-const lockFormat = defineFormat(1, { holder: holderSchema.nullable() });
+export const lockFormat = defineFormat(1, { holder: holderSchema.nullable() });
 const LOCK_KEY = "locks/dbt.json";
 
 async function lives(services: Services, { execution = "", handle }: LockHolder): Promise<boolean> {

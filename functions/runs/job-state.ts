@@ -10,7 +10,7 @@ import type { RunSelector } from "./request.ts";
 import type { Services } from "./services.ts";
 import { readRun } from "./update.ts";
 
-const jobStateFormat = defineFormat(1, {
+export const jobStateFormat = defineFormat(1, {
   /** The execution that holds the job's slot. A job has one run under way at a time. */
   turn: z.object({ scheduled_at: z.string(), execution: z.string() }).nullable(),
   /** The latest scheduled time that has held the slot. */

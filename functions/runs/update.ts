@@ -32,7 +32,7 @@ export interface Change {
 }
 
 // Kept apart from the record, which may be written only once a second.
-const publishedFormat = defineFormat(1, { sequence: z.number() });
+export const publishedFormat = defineFormat(1, { sequence: z.number() });
 const publishedKey = (run: RunName): string => stateKey(run, "published.json");
 
 export function readRun(services: Services, run: RunName): Promise<RunRecord | undefined> {

@@ -26,8 +26,13 @@ const CLOCK_MARGIN_MS = 300_000;
 const SHOWN = 5;
 
 const shares = z.array(z.object({ name: z.string(), amount: z.number() }));
-const reportFormat = defineFormat(1, { unit: unitSchema, total: z.number(), nodes: shares, users: shares });
-const nightsFormat = defineFormat(1, { nights: z.array(pastRunSchema) });
+export const reportFormat = defineFormat(1, {
+  unit: unitSchema,
+  total: z.number(),
+  nodes: shares,
+  users: shares,
+});
+export const nightsFormat = defineFormat(1, { nights: z.array(pastRunSchema) });
 
 interface Measured extends NightCost {
   users: Share[];

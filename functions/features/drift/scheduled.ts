@@ -25,7 +25,7 @@ import { COMPILED_KEY, compiledFormat, compileSources } from "./compile.ts";
 
 export const DRIFT = "drift";
 
-const checkFormat = defineFormat(1, {
+export const checkFormat = defineFormat(1, {
   ...taskShape,
   /** The key of the compiled SQL, once there is any. */
   compiled: z.string().nullable(),

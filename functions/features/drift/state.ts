@@ -14,7 +14,7 @@ import {
 import { diffText, MAX_SQL_LENGTH } from "./compare.ts";
 import { SIDES } from "./drift.ts";
 
-const modelFormat = defineFormat(1, {
+export const modelFormat = defineFormat(1, {
   /** dbt's unique id. */
   id: z.string(),
   name: z.string(),
@@ -38,7 +38,7 @@ const modelFormat = defineFormat(1, {
 export type ModelState = DocumentOf<typeof modelFormat>;
 export type DriftModel = Omit<ModelState, "agreed" | "alert"> & { diff: string | null };
 
-const indexFormat = defineFormat(1, { checked_at: z.string(), ids: z.array(z.string()) });
+export const indexFormat = defineFormat(1, { checked_at: z.string(), ids: z.array(z.string()) });
 const INDEX_KEY = "hightouch/index.json";
 const keyOf = (id: string): string => `hightouch/models/${encodeURIComponent(id)}.json`;
 

@@ -29,7 +29,7 @@ const givenSchema = z.object({
 
 export type GivenEstimate = z.output<typeof givenSchema>;
 
-const givenFormat = defineFormat(1, { count: z.number(), given: z.array(givenSchema) });
+export const givenFormat = defineFormat(1, { count: z.number(), given: z.array(givenSchema) });
 const givenKey = (run: RunName): string => stateKey(run, "estimates.json");
 
 /** What was said of a run, oldest first. */

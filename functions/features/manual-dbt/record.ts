@@ -18,7 +18,7 @@ const rowCountSchema = z.object({
 });
 export type RowCount = z.output<typeof rowCountSchema>;
 
-const manualFormat = defineFormat(1, {
+export const manualFormat = defineFormat(1, {
   ...taskShape,
   args: z.array(z.string()),
   override: z.string().nullable(),
@@ -83,7 +83,7 @@ export async function readManualLog(
 }
 
 // More than one only after an override.
-const placesFormat = defineFormat(1, { ids: z.array(z.string()) });
+export const placesFormat = defineFormat(1, { ids: z.array(z.string()) });
 const PLACES_KEY = "locks/manual-dbt.json";
 
 async function stillRunning(platform: Platform, ids: string[] = []): Promise<ManualRun[]> {
