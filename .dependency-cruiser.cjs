@@ -13,6 +13,7 @@ const ROWS = [
   inFunctions("commands", "subscribers"),
   inFunctions("control"),
   inFunctions("steps"),
+  ["functions/features/tasks\\.ts"],
   [FEATURE],
   inFunctions("notify"),
   inFunctions("runner", "tasks", "status"),
