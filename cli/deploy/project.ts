@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import type { CloudConfig } from "../../functions/config/cloud.ts";
 import type { Config } from "../../functions/config/schema.ts";
 import { fillVars } from "../../functions/config/vars.ts";
-import { dbtFlags } from "../../functions/dbt/process/subprocess.ts";
+import { workspaceOf } from "../../functions/dbt/workspace.ts";
 import type { Env } from "../../functions/lib/env.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
 import { loadProject, type Project, timeAt } from "../local/project.ts";
@@ -38,7 +38,7 @@ export function deployProject(project: Project, env: Env): DeployProject {
   const cloud = requireCloud(project);
   // A release has no run date, and its id must not change from day to day.
   const time = timeAt(0);
-  const { projectDir, profilesDir, profile, vars } = dbtFlags(config.dbt, time, configDir);
+  const { projectDir, profilesDir, profile, vars } = workspaceOf(config.dbt, time, { configDir, env });
   if (!existsSync(join(projectDir, "dbt_project.yml"))) {
     throw new UsageError(
       `There is no dbt_project.yml in ${projectDir}. Set dbt.project_dir to the folder that holds it.`,

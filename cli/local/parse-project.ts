@@ -7,6 +7,7 @@ import type { RunTime } from "../../functions/config/vars.ts";
 import type { Plan } from "../../functions/dbt/plan.ts";
 import { faultError, planProject } from "../../functions/dbt/process/planning.ts";
 import { DbtSession } from "../../functions/dbt/process/session.ts";
+import { workspaceOf } from "../../functions/dbt/workspace.ts";
 import { redactor } from "../../functions/lib/secrets.ts";
 import type { Platform } from "../../functions/ports/platform.ts";
 
@@ -22,7 +23,7 @@ export async function parseAndPlan(
   const folder = `cache/plan/${randomUUID()}/`;
   const options = {
     ...{ store, clock, log: platform.log, redact: redactor(env), folder, parseCacheKeys: [] },
-    dbt: platform.dbt(job.dbt, time),
+    dbt: platform.dbt(workspaceOf(job.dbt, time, platform)),
     timeoutMs: job.dbt.timeout.ms,
     signal: new AbortController().signal,
   };

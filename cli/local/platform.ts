@@ -59,7 +59,7 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
       const { findConfigFile, loadProject } = await import("./project.ts");
       return loadProject(findConfigFile(configDir)).release;
     },
-    dbt: (settings, time) => dbtInTurn(root, dbtSubprocess(settings, time, configDir, env), log),
+    dbt: (workspace) => dbtInTurn(root, dbtSubprocess(workspace), log),
     async warehouse(config) {
       const { openWarehouse } = await import("./warehouse.ts");
       const { profileOf, timeAt } = await import("./project.ts");

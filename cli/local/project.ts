@@ -7,8 +7,8 @@ import type { Release } from "../../functions/config/release.ts";
 import { type Config, configSchema } from "../../functions/config/schema.ts";
 import type { RunTime } from "../../functions/config/vars.ts";
 import { MAX_YAML_BYTES, parseYamlFile } from "../../functions/config/yaml-file.ts";
-import { dbtEnv, dbtExecutable, dbtFlags } from "../../functions/dbt/process/subprocess.ts";
 import type { Profile } from "../../functions/dbt/profile.ts";
+import { dbtExecutable, workspaceOf } from "../../functions/dbt/workspace.ts";
 import type { Env } from "../../functions/lib/env.ts";
 import { messageOf, UsageError } from "../../functions/lib/errors.ts";
 
@@ -61,7 +61,7 @@ export async function profileOf(
   time: RunTime,
 ): Promise<Profile> {
   const { resolveProfile } = await import("../../functions/dbt/profile.ts");
-  return resolveProfile({ ...dbtFlags(settings, time, configDir), env: dbtEnv(settings, time, env) });
+  return resolveProfile(workspaceOf(settings, time, { configDir, env }));
 }
 
 export function timeAt(nowMs: number): RunTime {

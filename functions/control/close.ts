@@ -23,8 +23,8 @@ async function saveLastGoodManifest({ run, services, log }: RunContext): Promise
 export async function closeRun(context: RunContext): Promise<void> {
   const { attempt } = context.run;
   // Whatever still held a claim has ended by now, so no build is live.
-  const settled = { ...context, run: { ...context.run, claims: {} } };
-  const snapshot = await loadSnapshot(settled, { asIfEnded: true });
+  const withoutClaims = { ...context, run: { ...context.run, claims: {} } };
+  const snapshot = await loadSnapshot(withoutClaims, { asIfEnded: true });
   const { buildState, pending } = snapshot;
   const view = await buildRunView(snapshot);
   if (buildState?.ledger.invocations.at(-1)?.ended_at === null) await saveMergedResults(context, buildState);

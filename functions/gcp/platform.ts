@@ -68,6 +68,6 @@ export function googlePlatforms(cloud: CloudEnvironment): (surroundings: Platfor
     commandFlags: ["--cloud"],
     currentRelease: () => readCurrentRelease(store),
     warehouse: (config) => openWarehouse(cloud, config),
-    dbt: (settings, time) => dbtSubprocess(settings, time, configDir, env),
+    dbt: dbtSubprocess,
   });
 }

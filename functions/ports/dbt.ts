@@ -1,4 +1,20 @@
 import type { Selection } from "../config/dbt.ts";
+import type { Env } from "../lib/env.ts";
+
+/** What one dbt works on. Paths are absolute, and placeholders are filled in. */
+export interface Workspace {
+  executable: string;
+  projectDir: string;
+  profilesDir?: string;
+  profile?: string;
+  /** It names the warehouse, the login and the schema. */
+  target?: string;
+  threads?: number;
+  fullRefresh: boolean;
+  vars: Record<string, unknown>;
+  /** All of dbt's environment. It holds secrets, so a workspace is never stored or logged. */
+  env: Env;
+}
 
 export type DbtCommand =
   | { kind: "parse" }
@@ -29,7 +45,7 @@ export interface DbtExit {
   signal: string | null;
 }
 
-/** One dbt project, with one run's vars and flags. */
+/** dbt in one workspace. */
 export interface Dbt {
   /** Differs whenever dbt's parse cache must not be shared: a seed remembers its project's path. */
   readonly projectPath: string;

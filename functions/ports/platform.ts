@@ -1,17 +1,15 @@
-import type { DbtConfig } from "../config/dbt.ts";
 import type { Release } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
-import type { RunTime } from "../config/vars.ts";
 import type { Env } from "../lib/env.ts";
 import type { Clock } from "./clock.ts";
 import type { Executions, Jobs } from "./compute.ts";
-import type { Dbt } from "./dbt.ts";
+import type { Dbt, Workspace } from "./dbt.ts";
 import type { Bus, EventLog } from "./events.ts";
 import type { Log } from "./log.ts";
 import type { Store } from "./store.ts";
 import type { Warehouse } from "./warehouse.ts";
 
-/** One column of adapters, embedded or Google's. Only entry points make one. */
+/** One set of adapters, embedded or Google's. Only entry points make one. */
 export interface Platform {
   store: Store;
   bus: Bus;
@@ -27,7 +25,7 @@ export interface Platform {
   /** What a new or resumed run adopts. */
   currentRelease(): Promise<Release>;
   warehouse(config: Config): Promise<Warehouse>;
-  dbt(settings: DbtConfig, time: RunTime): Dbt;
+  dbt(workspace: Workspace): Dbt;
   /** Messages, mails, deploys and drops are listed as "would", and not done. */
   suppressEffects: boolean;
   /** How many simulated seconds pass in one second of `clock`. */

@@ -2,6 +2,7 @@
 import type { JobSettings } from "../config/job-settings.ts";
 import type { Config } from "../config/schema.ts";
 import type { Plan } from "../dbt/plan.ts";
+import { workspaceOf } from "../dbt/workspace.ts";
 import type { Log } from "../ports/log.ts";
 import type { Warehouse } from "../ports/warehouse.ts";
 import { checkReadiness } from "../warehouse/readiness.ts";
@@ -31,7 +32,7 @@ export function runServices(
     clock,
     log,
     warehouse,
-    dbt: services.dbt(job.dbt, run),
+    dbt: services.dbt(workspaceOf(job.dbt, run, services)),
     probe: async (wait) => {
       const probe = await checkReadiness(wait, {
         run_date: run.run_date,

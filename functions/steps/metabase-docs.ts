@@ -1,5 +1,5 @@
 // A job, because dbt-metabase is a Python program.
-import { dbtExecutable } from "../dbt/process/subprocess.ts";
+import { dbtExecutable } from "../dbt/workspace.ts";
 import { findDbtMetabase } from "../integrations/metabase/dbt-metabase.ts";
 import { type DocsOutcome, previewDocs, syncDocs } from "../integrations/metabase/docs.ts";
 import type { DocsManifest } from "../integrations/metabase/docs-manifest.ts";

@@ -1,5 +1,6 @@
 import type { DbtConfig } from "../config/dbt.ts";
 import type { SessionOptions } from "../dbt/process/session.ts";
+import { workspaceOf } from "../dbt/workspace.ts";
 import type { LockHolder } from "../runs/dbt-lock.ts";
 import type { Services } from "../runs/services.ts";
 import { type Task, taskFolder } from "./record.ts";
@@ -20,7 +21,7 @@ export function sessionOf(
     clock,
     redact,
     signal,
-    dbt: services.dbt(settings, task),
+    dbt: services.dbt(workspaceOf(settings, task, services)),
     log: (entry) => services.log({ step: task.name, ...entry }),
     folder: taskFolder(task),
     parseCacheKeys: [],

@@ -45,11 +45,11 @@ test("a manifest past the limit is refused unread", async () => {
 test("an overlong message is cut in the log, and the night goes on", async () => {
   const pipeline = virtualPipeline({ scenario: { models: { a: [] } } });
   const { dbt } = pipeline.platform;
-  pipeline.platform.dbt = (settings, time) => ({
+  pipeline.platform.dbt = (workspace) => ({
     projectPath: "simulated",
     async run(command, io) {
       if (command.kind === "build") await io.onLine("x".repeat(100 * KB));
-      return dbt(settings, time).run(command, io);
+      return dbt(workspace).run(command, io);
     },
   });
   await pipeline.run();

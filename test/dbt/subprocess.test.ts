@@ -7,6 +7,7 @@ import { dbtSchema } from "../../functions/config/dbt.ts";
 import { MAX_LINE_LENGTH, nextRestMs, readLines } from "../../functions/dbt/process/lines.ts";
 import { dbtSubprocess } from "../../functions/dbt/process/subprocess.ts";
 import { parseLine } from "../../functions/dbt/stream.ts";
+import { workspaceOf } from "../../functions/dbt/workspace.ts";
 
 test("a stop reaches dbt as SIGINT, also behind a script that doesn't exec it", async () => {
   const dir = mkdtempSync(join(tmpdir(), "sunup-wrapper-"));
@@ -16,10 +17,11 @@ test("a stop reaches dbt as SIGINT, also behind a script that doesn't exec it", 
     mode: 0o755,
   });
   const dbt = dbtSubprocess(
-    dbtSchema.parse({ project_dir: ".", executable: "./dbt" }),
-    { run_date: "", scheduled_at: "" },
-    dir,
-    {},
+    workspaceOf(
+      dbtSchema.parse({ project_dir: ".", executable: "./dbt" }),
+      { run_date: "", scheduled_at: "" },
+      { configDir: dir, env: {} },
+    ),
   );
   const stop = new AbortController();
   expect(
@@ -76,11 +78,14 @@ async function asDbt(command, program, PYTHONPATH?) {
   const settings = dbtSchema.parse({ project_dir: ".", executable: "./dbt" });
   const env = { PATH: process.env.PATH, PYTHONPATH };
   const lines = [];
-  await dbtSubprocess(settings, { run_date: "", scheduled_at: "" }, dir, env).run(command, {
-    targetPath: join(dir, "target"),
-    signal: new AbortController().signal,
-    onLine: (line) => void lines.push(line),
-  });
+  await dbtSubprocess(workspaceOf(settings, { run_date: "", scheduled_at: "" }, { configDir: dir, env })).run(
+    command,
+    {
+      targetPath: join(dir, "target"),
+      signal: new AbortController().signal,
+      onLine: (line) => void lines.push(line),
+    },
+  );
   return lines;
 }
 

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { queryTurn } from "../../cli/local/duckdb/access.ts";
 import { localPlatform } from "../../cli/local/platform.ts";
 import { loadProject, timeAt } from "../../cli/local/project.ts";
+import { workspaceOf } from "../../functions/dbt/workspace.ts";
 import { dbtProject } from "../support/dbt-project.ts";
 
 /** A laptop whose dbt is this shell script. */
@@ -20,7 +21,7 @@ async function laptop(script) {
     stop,
     runDbt: (kind, onLine) =>
       platform
-        .dbt(config.dbt, timeAt(0))
+        .dbt(workspaceOf(config.dbt, timeAt(0), platform))
         .run({ kind, selection: {} }, { targetPath: configDir, onLine, signal: stop.signal }),
   };
 }

@@ -8,14 +8,15 @@ const ONE_MODEL = { models: { a: [] } };
 test("it stops at a failed date, resumes there, and tells nobody", async () => {
   const pipeline = virtualPipeline({ scenario: ONE_MODEL, config: { late_sources: [lateSource("p")] } });
   const { dbt } = pipeline.platform;
-  const dates = [];
-  pipeline.platform.dbt = (settings, time) => ({
+  const [dates, excluded] = [[], []];
+  pipeline.platform.dbt = (workspace) => ({
     projectPath: "simulated",
     run(command, io) {
-      if (command.kind === "build") dates.push(time.run_date);
+      if (command.kind === "build") dates.push(workspace.env.SUNUP_RUN_DATE);
       pipeline.scenario.failures = dates.length === 2 ? [{ model: "a", error: "Syntax error: x" }] : [];
-      expect(settings.exclude).toContain("resource_type:snapshot");
-      return dbt(settings, time).run(command, io);
+      if (command.kind === "list" && command.selection.select?.includes("a"))
+        excluded.push(command.selection.exclude);
+      return dbt(workspace).run(command, io);
     },
   });
   expect([(await pipeline.run(BACKFILL)).status, (await pipeline.run(BACKFILL)).status]).toEqual([
@@ -23,6 +24,8 @@ test("it stops at a failed date, resumes there, and tells nobody", async () => {
     "succeeded",
   ]);
   expect(dates).toEqual(["2026-01-01", "2026-01-02", "2026-01-02", "2026-01-03"]);
+  expect(excluded).not.toEqual([]);
+  for (const terms of excluded) expect(terms).toContain("resource_type:snapshot");
   await pipeline.run(BACKFILL);
   expect(pipeline.built).toHaveLength(3);
   const { billedSteps } = await pipeline.run({ ...BACKFILL, label: "again" });

@@ -43,13 +43,13 @@ test("in a week of nightly, hourly and weekly jobs, no dbt overlaps another and 
   });
   const { dbt } = pipeline.platform;
   const seen = { atOnce: 0, mostAtOnce: 0, fullRefreshes: 0 };
-  pipeline.platform.dbt = (settings, time) => ({
+  pipeline.platform.dbt = (workspace) => ({
     projectPath: "simulated",
     async run(command, io) {
       seen.mostAtOnce = Math.max(seen.mostAtOnce, ++seen.atOnce);
-      if (command.kind === "build" && settings.full_refresh)
+      if (command.kind === "build" && workspace.fullRefresh)
         await clock.sleep(2.5 * HOUR_MS).then(() => seen.fullRefreshes++);
-      return dbt(settings, time)
+      return dbt(workspace)
         .run(command, io)
         .finally(() => seen.atOnce--);
     },

@@ -1,6 +1,6 @@
 import { NIGHTLY } from "../../../functions/config/jobs.ts";
 import { countedNodes } from "../../../functions/dbt/plan.ts";
-import { dbtExecutable } from "../../../functions/dbt/process/subprocess.ts";
+import { dbtExecutable } from "../../../functions/dbt/workspace.ts";
 import { count } from "../../../functions/lib/text.ts";
 import { WarehouseError } from "../../../functions/ports/warehouse.ts";
 import { parseAndPlan } from "../../local/parse-project.ts";

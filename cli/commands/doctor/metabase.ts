@@ -1,6 +1,6 @@
 // Each check only reads, with the calls that its step makes.
 import type { MetabaseConfig } from "../../../functions/config/integrations/metabase.ts";
-import { dbtExecutable } from "../../../functions/dbt/process/subprocess.ts";
+import { dbtExecutable } from "../../../functions/dbt/workspace.ts";
 import { inheritedPolicy } from "../../../functions/integrations/metabase/cache.ts";
 import {
   connectMetabase,

@@ -1,17 +1,6 @@
 import { join } from "node:path";
 import type { Selection } from "../../config/dbt.ts";
-import type { DbtCommand } from "../../ports/dbt.ts";
-
-/** The user's settings, with paths made absolute and placeholders filled in. */
-export interface DbtFlags {
-  projectDir: string;
-  profilesDir?: string;
-  profile?: string;
-  target?: string;
-  threads?: number;
-  fullRefresh: boolean;
-  vars: Record<string, unknown>;
-}
+import type { DbtCommand, Workspace } from "../../ports/dbt.ts";
 
 const option = (name: string, value: string | number | undefined): string[] =>
   value === undefined ? [] : [name, String(value)];
@@ -28,8 +17,8 @@ function exactSetArgs(stateDir: string): string[] {
   return ["--state", stateDir, "--select", "result:skipped", "--indirect-selection", "empty", "--no-defer"];
 }
 
-function commandArgs(command: DbtCommand, flags: DbtFlags): string[] {
-  const threads = option("--threads", flags.threads);
+function commandArgs(command: DbtCommand, workspace: Workspace): string[] {
+  const threads = option("--threads", workspace.threads);
   switch (command.kind) {
     case "parse":
     case "deps":
@@ -53,7 +42,7 @@ function commandArgs(command: DbtCommand, flags: DbtFlags): string[] {
         ...option("--event-time-start", command.eventTime?.start),
         ...option("--event-time-end", command.eventTime?.end),
         // Filling a gap must not start the table afresh.
-        ...(flags.fullRefresh && !command.eventTime ? ["--full-refresh"] : []),
+        ...(workspace.fullRefresh && !command.eventTime ? ["--full-refresh"] : []),
         ...threads,
       ];
     case "retry":
@@ -74,18 +63,21 @@ function commandArgs(command: DbtCommand, flags: DbtFlags): string[] {
 }
 
 /** Flags beat the user's DBT_* variables and project flags, so each one that sunup relies on is spelled out. */
-export function commandLine(command: DbtCommand, flags: DbtFlags, targetPath: string): string[] {
-  const args = commandArgs(command, flags);
+export function commandLine(command: DbtCommand, workspace: Workspace, targetPath: string): string[] {
+  const args = commandArgs(command, workspace);
   const unlessGiven = (name: string, value: string | undefined): string[] =>
     args.some((arg) => arg === name || arg.startsWith(`${name}=`)) ? [] : option(name, value);
   const takesTargetPath = !["deps", "debug", "clean"].includes(args[0] ?? "");
   return [
     ...args,
-    ...["--project-dir", flags.projectDir],
-    ...option("--profiles-dir", flags.profilesDir),
-    ...unlessGiven("--profile", flags.profile),
-    ...unlessGiven("--target", flags.target),
-    ...unlessGiven("--vars", Object.keys(flags.vars).length > 0 ? JSON.stringify(flags.vars) : undefined),
+    ...["--project-dir", workspace.projectDir],
+    ...option("--profiles-dir", workspace.profilesDir),
+    ...unlessGiven("--profile", workspace.profile),
+    ...unlessGiven("--target", workspace.target),
+    ...unlessGiven(
+      "--vars",
+      Object.keys(workspace.vars).length > 0 ? JSON.stringify(workspace.vars) : undefined,
+    ),
     ...(takesTargetPath ? ["--target-path", targetPath] : []),
     ...["--log-path", join(targetPath, "logs"), "--log-level-file", "none"],
     // Only the debug level says when a node starts, and what its error was.

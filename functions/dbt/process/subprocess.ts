@@ -1,11 +1,7 @@
 import { once } from "node:events";
-import { resolve } from "node:path";
-import type { DbtConfig } from "../../config/dbt.ts";
-import { fillVars, type RunTime } from "../../config/vars.ts";
-import type { Env } from "../../lib/env.ts";
 import { messageOf, UsageError } from "../../lib/errors.ts";
-import type { Dbt, DbtIo } from "../../ports/dbt.ts";
-import { commandLine, type DbtFlags } from "./command-line.ts";
+import type { Dbt, DbtIo, Workspace } from "../../ports/dbt.ts";
+import { commandLine } from "./command-line.ts";
 import { readLines, spawnForLines } from "./lines.ts";
 import { withLessCollecting } from "./python-gc.ts";
 import { signalWrapped } from "./signal-wrapped-dbt.ts";
@@ -13,46 +9,15 @@ import { signalWrapped } from "./signal-wrapped-dbt.ts";
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
 const STOP_GRACE_MS = 6000;
 
-/** A name is looked up on PATH. A path from sunup.yml is relative to that file. */
-export function dbtExecutable(settings: DbtConfig, configDir: string, env: Env): string {
-  const { executable } = settings;
-  if (executable) return executable.includes("/") ? resolve(configDir, executable) : executable;
-  const fromEnv = env.SUNUP_DBT || "dbt";
-  return fromEnv.includes("/") ? resolve(fromEnv) : fromEnv;
-}
-
-export function dbtFlags(settings: DbtConfig, time: RunTime, configDir: string): DbtFlags {
+export function dbtSubprocess(workspace: Workspace): Dbt {
+  const { executable, projectDir, env } = workspace;
   return {
-    projectDir: resolve(configDir, settings.project_dir),
-    profilesDir: settings.profiles_dir && resolve(configDir, settings.profiles_dir),
-    profile: settings.profile,
-    target: settings.target,
-    threads: settings.threads,
-    fullRefresh: settings.full_refresh,
-    vars: fillVars(settings.vars, time),
-  };
-}
-
-export function dbtEnv(settings: DbtConfig, time: RunTime, env: Env): Env {
-  return {
-    ...env,
-    ...fillVars(settings.env, time),
-    SUNUP_RUN_DATE: time.run_date,
-    SUNUP_SCHEDULED_AT: time.scheduled_at,
-    DO_NOT_TRACK: "1",
-  };
-}
-
-export function dbtSubprocess(settings: DbtConfig, time: RunTime, configDir: string, env: Env): Dbt {
-  const executable = dbtExecutable(settings, configDir, env);
-  const flags = dbtFlags(settings, time, configDir);
-  return {
-    projectPath: flags.projectDir,
+    projectPath: projectDir,
     async run(command, { targetPath, onLine, signal }) {
-      const child = spawnForLines(executable, commandLine(command, flags, targetPath), {
+      const child = spawnForLines(executable, commandLine(command, workspace, targetPath), {
         // A relative DuckDB path follows the working directory, not --project-dir.
-        cwd: flags.projectDir,
-        env: await withLessCollecting(dbtEnv(settings, time, env), command, targetPath),
+        cwd: projectDir,
+        env: await withLessCollecting(env, command, targetPath),
       });
       await once(child, "spawn").catch((error) => {
         throw new UsageError(

@@ -3,6 +3,7 @@ import type { UserStep } from "../../config/steps/user-steps.ts";
 import { fillPlaceholders, fillVars } from "../../config/vars.ts";
 import { readLines, spawnForLines } from "../../dbt/process/lines.ts";
 import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "../../dbt/process/logs.ts";
+import { workspaceOf } from "../../dbt/workspace.ts";
 import { httpClient } from "../../integrations/http.ts";
 import { UsageError } from "../../lib/errors.ts";
 import { shorten } from "../../lib/text.ts";
@@ -84,7 +85,7 @@ function dbtAction(
           if (outcome.code !== 0)
             throw new Error(outcome.fault?.message ?? (firstError || "dbt failed. See its log."));
         },
-        { signal, dbt: context.services.dbt(settings, run) },
+        { signal, dbt: context.services.dbt(workspaceOf(settings, run, context.services)) },
       ),
   };
 }

@@ -38,7 +38,7 @@ export async function driftPipeline({ validates = false, settings = {}, scenario
   const analyses: Record<string, { slug?: string; sql: string }> = { leads: { slug: "crm-leads", sql: SQL } };
   const compiles: string[] = [];
   const simulated = platform.dbt;
-  platform.dbt = (...settingsAndTime) => ({
+  platform.dbt = (workspace) => ({
     projectPath: "",
     async run(command, io) {
       const path = join(io.targetPath, "manifest.json");
@@ -47,7 +47,7 @@ export async function driftPipeline({ validates = false, settings = {}, scenario
         readFileSync(join(command.stateDir, "run_results.json"), "utf8").includes("analysis.");
       // The simulated dbt knows no compile, which is how a dry run builds.
       const other = command.kind === "compile" ? { ...command, kind: "build" as const } : command;
-      const exit = await simulated(...settingsAndTime).run(isOurs ? { kind: "parse" } : other, io);
+      const exit = await simulated(workspace).run(isOurs ? { kind: "parse" } : other, io);
       if (exit.code !== 0 || (command.kind !== "parse" && !isOurs)) return exit;
       if (isOurs) compiles.push(release.id);
       const manifest = JSON.parse(readFileSync(path, "utf8"));

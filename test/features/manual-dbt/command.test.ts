@@ -35,11 +35,11 @@ async function setUp() {
   /** Each manual dbt process. It waits for `dbt.gate`. */
   const dbt = { calls: [] as object[], gate: Promise.resolve(), exitCode: 0 };
   const simulated = platform.dbt;
-  platform.dbt = (settings, time) => ({
+  platform.dbt = (workspace) => ({
     projectPath: "",
     async run(command, io) {
-      if (command.kind !== "custom") return simulated(settings, time).run(command, io);
-      dbt.calls.push({ args: command.args, vars: settings.vars });
+      if (command.kind !== "custom") return simulated(workspace).run(command, io);
+      dbt.calls.push({ args: command.args, vars: workspace.vars });
       await io.onLine(eventLine("Note", {}, `hello with ${GITHUB_TOKEN}`, "info"));
       await dbt.gate;
       return { code: dbt.exitCode, signal: null };
@@ -191,7 +191,7 @@ test("its log is kept without secrets, and its vars join the config's", async ()
   dbt.exitCode = 2;
   const id = String((await ask({ args: ["test", "--vars", "{n: 1}"] })).data?.id);
   await settled();
-  expect(dbt.calls).toEqual([{ args: ["test"], vars: { day: "{{ run_date }}", n: 1 } }]);
+  expect(dbt.calls).toEqual([{ args: ["test"], vars: { day: "2026-01-31", n: 1 } }]);
   expect(await readManualRun(platform, id)).toMatchObject({ status: "failed", exit_code: 2 });
   const { lines, cursor } = await readManualLog(platform, id);
   expect(lines).toMatchObject([{ message: "hello with *****" }]);
