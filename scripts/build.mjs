@@ -1,5 +1,5 @@
 // Compiles the programs that run on a laptop into dist/, and those that are deployed into dist/cloud/.
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { basename, join } from "node:path";
 import { build } from "esbuild";
@@ -84,3 +84,5 @@ async function buildForCloud() {
 
 rmSync(join(root, "dist"), { recursive: true, force: true });
 await Promise.all([buildForLaptop(), buildForCloud()]);
+for (const folder of ["dist", "dist/cloud"])
+  copyFileSync(join(root, "functions/site/assets/page-script.js"), join(root, folder, "page-script.js"));
