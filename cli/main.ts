@@ -1,3 +1,4 @@
+#!/usr/bin/env node
 import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
 import { Command, CommanderError } from "commander";

@@ -77,7 +77,7 @@ function baseWithDbt(recipe: ImageRecipe): string[] {
   }
   return [
     `FROM python:${recipe.python}-slim-bookworm AS base`,
-    `RUN apt-get update && apt-get install --yes --no-install-recommends git && rm -r /var/lib/apt/lists && ${compile}`,
+    `RUN apt-get update && apt-get install --yes --no-install-recommends git procps && rm -r /var/lib/apt/lists && ${compile}`,
     "",
     "FROM base AS dbt",
     `RUN python3 -m venv /opt/uv && /opt/uv/bin/pip install uv==${UV_VERSION} && python3 -m venv --without-pip /opt/dbt`,

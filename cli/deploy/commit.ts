@@ -1,5 +1,4 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
+import { execa } from "execa";
 import type { Env } from "../../functions/lib/env.ts";
 
 /** The commit that is checked out, or null with no git or no repository. */
@@ -8,7 +7,7 @@ export async function checkedOutCommit(
   env: Env,
 ): Promise<{ commit: string | null; isDirty: boolean }> {
   const git = async (...args: string[]): Promise<string> =>
-    (await promisify(execFile)("git", args, { cwd, env })).stdout.trim();
+    (await execa("git", args, { cwd, env, extendEnv: false })).stdout.trim();
   try {
     return {
       commit: await git("rev-parse", "HEAD"),

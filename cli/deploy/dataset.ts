@@ -2,7 +2,7 @@
 import ky, { HTTPError, type KyInstance } from "ky";
 import { type CloudEnvironment, emulatorOf, resourceNames } from "../../functions/gcp/environment.ts";
 import type { Dataset } from "../../infra/resource.ts";
-import { type Gcloud, patiently } from "./gcloud.ts";
+import { type Gcloud, retryTransient } from "./gcloud.ts";
 
 interface LiveDataset {
   etag?: string;
@@ -57,7 +57,7 @@ export async function applyDataset(
   if (missing.length > 0) {
     const json = { access: [...granted, ...missing] };
     // On a first deploy the accounts are seconds old, and BigQuery may not know them yet.
-    await patiently(() => api.patch(path, { json, headers: { "if-match": live.etag } }));
+    await retryTransient(() => api.patch(path, { json, headers: { "if-match": live.etag } }));
   }
 
   for (const { name: tableId, ...table } of tables) {

@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execa } from "execa";
 import pRetry from "p-retry";
 import type { Env } from "../../functions/lib/env.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
@@ -34,8 +34,8 @@ export function fullCommand(command: GcloudCommand, project: string): string[] {
   return ["gcloud", ...command, `--project=${project}`, "--quiet"];
 }
 
-/** Tries again, for about two minutes, while Google's refusal is one that passes. */
-export function patiently<Result>(request: () => Promise<Result>, firstWaitMs = 4000): Promise<Result> {
+/** Tries again, for about two minutes, while Google's refusal is transient. */
+export function retryTransient<Result>(request: () => Promise<Result>, firstWaitMs = 4000): Promise<Result> {
   return pRetry(request, {
     retries: 5,
     minTimeout: firstWaitMs,
@@ -44,26 +44,28 @@ export function patiently<Result>(request: () => Promise<Result>, firstWaitMs = 
 }
 
 export function gcloudFor(project: string, env: Env, retryDelayMs?: number): Gcloud {
-  const once: Gcloud = (command, { input, cwd } = {}) =>
-    new Promise((resolve, reject) => {
-      const argv = fullCommand(command, project);
-      const child = execFile(
-        "gcloud",
-        argv.slice(1),
-        { env, cwd, maxBuffer: 2 ** 28 },
-        (error, stdout, stderr) => {
-          if (!error) resolve(stdout);
-          else if (error.code === "ENOENT") {
-            reject(
-              new UsageError(
-                "gcloud is not on the PATH. Install the Google Cloud CLI, then run `gcloud auth login`.",
-              ),
-            );
-          } else reject(new GcloudError(argv, `${stdout}${stderr}` || error.message));
-        },
-      );
-      // A gcloud that fails early closes its input, and its exit status says why.
-      child.stdin?.on("error", () => {}).end(input);
+  const once: Gcloud = async (command, { input = "", cwd } = {}) => {
+    const argv = fullCommand(command, project);
+    const {
+      exitCode,
+      code,
+      stdout = "",
+      stderr = "",
+      shortMessage = "",
+    } = await execa("gcloud", argv.slice(1), {
+      env,
+      extendEnv: false,
+      cwd,
+      input,
+      maxBuffer: 2 ** 28,
+      stripFinalNewline: false,
+      reject: false,
     });
-  return (command, options) => patiently(() => once(command, options), retryDelayMs);
+    if (exitCode === 0) return stdout;
+    if (code !== "ENOENT") throw new GcloudError(argv, `${stdout}${stderr}` || shortMessage);
+    throw new UsageError(
+      "gcloud is not on the PATH. Install the Google Cloud CLI, then run `gcloud auth login`.",
+    );
+  };
+  return (command, options) => retryTransient(() => once(command, options), retryDelayMs);
 }

@@ -3,7 +3,7 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Executions } from "../../functions/ports/compute.ts";
 import { ensureFolder } from "./file-store.ts";
-import { identityOf, processLives } from "./processes.ts";
+import { livenessOf, ownIdentity } from "./processes.ts";
 import type { Host } from "./workflows/execute.ts";
 
 export interface Execution {
@@ -52,7 +52,7 @@ export function interpretedExecutions(root: string, connect: () => Connections):
 
   return {
     async start(argument) {
-      const id = `${identityOf(process.pid)}-${++executionCount}`;
+      const id = `${ownIdentity()}-${++executionCount}`;
       ensureFolder(root, ".executions");
       writeFileSync(markerOf(id), "");
       const stop = new AbortController();
@@ -66,7 +66,7 @@ export function interpretedExecutions(root: string, connect: () => Connections):
       rmSync(markerOf(id), { force: true });
       started.get(id)?.stop.abort();
     },
-    liveness: async (id) => (processLives(id) && existsSync(markerOf(id)) ? "running" : "ended"),
+    liveness: async (id) => (existsSync(markerOf(id)) ? livenessOf(id) : "ended"),
     finished: async (id) => started.get(id)?.ending,
   };
 }

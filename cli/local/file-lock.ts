@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { identityOf, processLives } from "./processes.ts";
+import { livenessOf, ownIdentity } from "./processes.ts";
 
 /**
  * The lock is a folder that holds one file, named for its holder. Renaming a folder succeeds only onto an
@@ -11,15 +11,15 @@ import { identityOf, processLives } from "./processes.ts";
  * `work` is synchronous, so the lock is held for a moment only.
  */
 export async function withFileLock<T>(folder: string, work: () => T): Promise<T> {
-  const holder = identityOf(process.pid);
+  const holder = ownIdentity();
   const held = join(folder, "held");
   const offer = join(folder, randomUUID());
   mkdirSync(offer, { recursive: true });
   writeFileSync(join(offer, holder), "");
   while (!tryRename(offer, held)) {
-    for (const other of readdirSync(held).filter((name) => !processLives(name)))
-      rmSync(join(held, other), { force: true });
     await setTimeout(2);
+    for (const other of readdirSync(held).filter((name) => livenessOf(name) === "ended"))
+      rmSync(join(held, other), { force: true });
   }
   try {
     return work();

@@ -30,7 +30,6 @@ export function ensureFolder(root: string, name: string): string {
 }
 
 export class FileStore implements Store {
-  readonly takesRapidWrites = true;
   readonly #root: string;
 
   constructor(root: string) {

@@ -1,58 +1,104 @@
 // What stands in for Cloud Run jobs: a child process, or for a simulation a plain call.
 import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { execa } from "execa";
 import { runJob } from "../../functions/handlers/calls.ts";
 import type { Env } from "../../functions/lib/env.ts";
 import { messageOf } from "../../functions/lib/errors.ts";
-import type { Jobs } from "../../functions/ports/compute.ts";
-import type { Log } from "../../functions/ports/log.ts";
+import { sendSignal } from "../../functions/lib/signals.ts";
+import { systemClock } from "../../functions/ports/clock.ts";
+import type { Jobs, Liveness } from "../../functions/ports/compute.ts";
+import type { Log, LogEntry } from "../../functions/ports/log.ts";
 import type { Platform } from "../../functions/ports/platform.ts";
 import { ensureFolder } from "./file-store.ts";
-import { JobHost, type JobSetting, type StartedJob, stopGroup } from "./job-host.ts";
-import { groupLives } from "./processes.ts";
+import { packageFile } from "./package-files.ts";
+import { identityOf, livenessOf, pidOf } from "./processes.ts";
 
 export interface LocalJobs extends Jobs {
   /** Resolves, with whether it succeeded, when a job that was started here has ended. */
   finished(handle: string): Promise<boolean>;
-  /** Ends any process that is only waiting for another job. */
-  release(): Promise<void>;
+}
+
+/** What a job process needs to make its own platform. */
+export interface JobSetting {
+  configDir: string;
+  suppressEffects: boolean;
+  commandFlags: string[];
+}
+
+const KILL_AFTER_MS = 10_000;
+const groupLiveness = (handle: string): Liveness => livenessOf(handle, { wholeGroup: true });
+
+/** Stops a job's process, or what is left in its group, as Cloud Run would. A process that may be another's is left alone. */
+async function stopGroup(handle: string): Promise<void> {
+  if (livenessOf(handle) === "running") sendSignal(pidOf(handle), "SIGTERM");
+  // With the job gone, what is left in its group is dbt, which needs SIGINT.
+  else if (groupLiveness(handle) === "running") sendSignal(-pidOf(handle), "SIGINT");
+  const killAtMs = systemClock.nowMs() + KILL_AFTER_MS;
+  while (groupLiveness(handle) === "running") {
+    if (systemClock.nowMs() >= killAtMs) sendSignal(-pidOf(handle), "SIGKILL");
+    await systemClock.sleep(100);
+  }
+}
+
+function entryOf(line: string): LogEntry {
+  try {
+    return { severity: "INFO", message: "", ...JSON.parse(line) };
+  } catch {
+    return { severity: "ERROR", message: line };
+  }
 }
 
 /** A job runs while its marker file is there and anything lives in its process's group. */
 export function childProcessJobs(root: string, setting: JobSetting, env: Env, log: Log): LocalJobs {
   const started = new Map<string, Promise<boolean>>();
-  const processes = new Set<JobHost>();
   const markers = join(root, ".jobs");
   const markerOf = (handle: string): string => join(markers, encodeURIComponent(handle));
-  const isRunning = (handle: string): boolean => existsSync(markerOf(handle)) && groupLives(handle);
-  const idle = (): JobHost[] => [...processes].filter(({ isIdle }) => isIdle);
+  const liveness = (handle: string): Liveness =>
+    existsSync(markerOf(handle)) ? groupLiveness(handle) : "ended";
 
-  async function startProcess(request: Record<string, unknown>): Promise<StartedJob> {
-    const fresh = await JobHost.start(request, setting, env, log);
-    processes.add(fresh);
-    void fresh.ended.then(() => processes.delete(fresh));
-    return fresh.current;
+  async function cancel(handle: string): Promise<void> {
+    if (liveness(handle) === "running") await stopGroup(handle);
+    if (liveness(handle) === "ended") rmSync(markerOf(handle), { force: true });
   }
 
   return {
     async start(_jobName, request) {
-      const { handle, succeeded } = idle()[0]?.runNext(request) ?? (await startProcess(request));
-      ensureFolder(root, ".jobs");
-      writeFileSync(markerOf(handle), "");
+      const args = [packageFile("dist/local-job.js"), JSON.stringify(request), JSON.stringify(setting)];
+      // A process group of its own keeps Ctrl-C from reaching dbt twice, and lets us find a dbt that outlives its job.
+      const child = execa(process.execPath, args, {
+        env,
+        extendEnv: false,
+        detached: true,
+        buffer: false,
+        reject: false,
+      });
+      if (!child.pid) throw new Error(`Can't start the job: ${(await child).originalMessage}`);
+      for (const output of [child.stdout, child.stderr])
+        createInterface(output).on("line", (line) => log(entryOf(line)));
+      let handle = "";
+      try {
+        handle = identityOf(child.pid);
+        ensureFolder(root, ".jobs");
+        writeFileSync(markerOf(handle), "");
+      } catch (error) {
+        child.kill("SIGKILL");
+        throw error;
+      }
+      // The job waits for this, so it never works without its marker.
+      child.stdin.write(`${handle}\n`);
       started.set(
         handle,
-        succeeded.finally(() => rmSync(markerOf(handle), { force: true })),
+        child.then(({ exitCode }) => cancel(handle).then(() => exitCode === 0)),
       );
       return handle;
     },
-    async cancel(handle) {
-      if (isRunning(handle)) await stopGroup(handle);
-      rmSync(markerOf(handle), { force: true });
-    },
+    cancel,
     finished: async (handle) => (await started.get(handle)) ?? false,
-    liveness: async (handle) => (isRunning(handle) ? "running" : "ended"),
-    running: async () => (existsSync(markers) ? readdirSync(markers).filter(groupLives) : []),
-    release: async () => void (await Promise.all(idle().map((waiting) => waiting.end()))),
+    liveness: async (handle) => liveness(handle),
+    running: async () =>
+      (existsSync(markers) ? readdirSync(markers) : []).filter((handle) => liveness(handle) !== "ended"),
   };
 }
 
@@ -86,6 +132,5 @@ export function inProcessJobs(platformFor: (request: Record<string, unknown>) =>
     finished: async (handle) => (await started.get(handle)) ?? false,
     liveness: async (handle) => (running.has(handle) ? "running" : "ended"),
     running: async () => [...running.keys()],
-    release: async () => undefined,
   };
 }

@@ -13,8 +13,7 @@ import { dbtInTurn, queryTurn } from "./duckdb/access.ts";
 import { eventFile } from "./event-file.ts";
 import { type Connections, interpretedExecutions, type LocalExecutions } from "./executions.ts";
 import { FileStore } from "./file-store.ts";
-import type { JobSetting } from "./job-host.ts";
-import { childProcessJobs, inProcessJobs, type LocalJobs } from "./jobs.ts";
+import { childProcessJobs, inProcessJobs, type JobSetting, type LocalJobs } from "./jobs.ts";
 
 export interface LocalPlatform extends Platform {
   bus: LocalBus;

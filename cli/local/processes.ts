@@ -1,59 +1,55 @@
 // Whether a process of ours still lives. A pid alone won't do: it is reused, and a zombie still has one.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { uptime } from "node:os";
+import { UsageError } from "../../functions/lib/errors.ts";
+import { type ProcessInfo, readProcessTable } from "../../functions/lib/process-table.ts";
+import { sendSignal } from "../../functions/lib/signals.ts";
+import type { Liveness } from "../../functions/ports/compute.ts";
 
-interface ProcessInfo {
-  isZombie: boolean;
-  group: number;
-  startTicks: string;
-}
+/** `ps` rounds to seconds, and so may the time of boot. */
+const TOLERANCE_MS = 3000;
 
-function infoOf(pid: number): ProcessInfo | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return { isZombie: fields[0] === "Z", group: Number(fields[2]), startTicks: fields[19] ?? "0" };
-  } catch {
-    return undefined;
-  }
-}
+const sinceBootMs = ({ startedAtMs }: ProcessInfo): number => startedAtMs - (Date.now() - uptime() * 1000);
 
-/** Such as `4711-982233`: the pid and, where the system tells it, when the process began. */
+/**
+ * Such as `4711-982233-t1767225600`: the pid and when the process began, in hundredths of a second since boot
+ * and in Unix time. Setting the clock shifts the last on Linux and the other on macOS, so either may match.
+ * Version 0.1.0 stored only the first two parts, with 0 for a time that it couldn't read.
+ */
 export function identityOf(pid: number): string {
-  return `${pid}-${infoOf(pid)?.startTicks ?? 0}`;
+  const table = readProcessTable();
+  if (!table) throw new UsageError("sunup needs the program `ps`, which failed. Install the package procps.");
+  const info = table.find((row) => row.pid === pid);
+  if (!info) return `${pid}-0`;
+  return `${pid}-${Math.max(1, Math.round(sinceBootMs(info) / 10))}-t${info.startedAtMs / 1000}`;
+}
+
+let own: string | undefined;
+
+export function ownIdentity(): string {
+  own ??= identityOf(process.pid);
+  return own;
 }
 
 export const pidOf = (identity: string): number => Number.parseInt(identity, 10);
 
-/** False when there is no such process, or no such group for a negative pid. */
-export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return Math.abs(pid) > 1 && process.kill(pid, signal);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
-}
-
-function isAnotherProcess(identity: string, info: ProcessInfo | undefined): boolean {
-  return info !== undefined && info.startTicks !== identity.split("-")[1];
-}
-
-export function processLives(identity: string): boolean {
+function livenessIn(table: ProcessInfo[], identity: string, wholeGroup: boolean): Liveness {
+  const [, hundredths, seconds] = /^\d+-(\d+)(?:-t(\d+))?/.exec(identity) ?? [];
   const pid = pidOf(identity);
-  const info = infoOf(pid);
-  return (pid === process.pid || sendSignal(pid, 0)) && !info?.isZombie && !isAnotherProcess(identity, info);
+  const lives = table.some((row) => !row.isZombie && (row.pid === pid || (wholeGroup && row.group === pid)));
+  if (!lives) return "ended";
+  const info = table.find((row) => row.pid === pid);
+  if (!info) return "running";
+  if (!Number(hundredths)) return "unknown";
+  const gapsMs = [Number(hundredths) * 10 - sinceBootMs(info), Number(seconds) * 1000 - info.startedAtMs];
+  return gapsMs.some((ms) => Math.abs(ms) <= TOLERANCE_MS) ? "running" : "ended";
 }
 
-/** Whether anything lives in the group that this process led: dbt can outlive its job. */
-export function groupLives(identity: string): boolean {
-  const leader = pidOf(identity);
-  if (processLives(identity)) return true;
-  if (!sendSignal(-leader, 0) || isAnotherProcess(identity, infoOf(leader))) return false;
-  if (!existsSync("/proc/self")) return true;
-  return readdirSync("/proc")
-    .map(Number)
-    .filter(Boolean)
-    .some((pid) => {
-      const info = infoOf(pid);
-      return info?.group === leader && !info.isZombie;
-    });
+/** An identity may have more after it. `wholeGroup` counts the group that it led, since dbt can outlive its job. */
+export function livenessOf(identity: string, { wholeGroup = false } = {}): Liveness {
+  if (own && identity.startsWith(own)) return "running";
+  const pid = pidOf(identity);
+  // In a container, the command itself may be process 1.
+  if (pid !== 1 && !sendSignal(pid, 0) && !(wholeGroup && sendSignal(-pid, 0))) return "ended";
+  const table = readProcessTable();
+  return table ? livenessIn(table, identity, wholeGroup) : "unknown";
 }

@@ -42,15 +42,9 @@ function parseJson(line: string): { info?: Record<string, unknown>; data?: DbtEv
   }
 }
 
-/** Two in five of a build's lines say only that a node took its connection, or went from one phase to the next. */
-const BOOKKEEPING =
-  /"name": "(Connection(Used|Reused|Closed)|NewConnectionOpening|NodeCompiling|WritingInjectedSQLForNode|NodeExecuting|SQLCommit)", "pid": \d+, "thread": "[^"]*", "ts": "[^"]*"\}\}$/;
-/** The end of a line is dbt's own, and has none of the user's text. */
-const TAIL_LENGTH = 160;
-
-/** Undefined for a line that says nothing. */
+/** Undefined for a blank line. */
 export function parseLine(line: string): DbtEvent | undefined {
-  if (line.trim() === "" || BOOKKEEPING.test(line.slice(-TAIL_LENGTH))) return undefined;
+  if (line.trim() === "") return undefined;
   const { info, data } = parseJson(line) ?? {};
   const name = textOf(info?.name);
   if (!info || !name) return { name: "", level: "info", message: stripVTControlCharacters(line), data: {} };

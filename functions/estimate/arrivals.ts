@@ -1,7 +1,8 @@
 // When a late source or a gate will arrive, given that it hasn't yet.
 
+import { median } from "../lib/statistics.ts";
 import { type RunTimeline, startedOnSchedule, type TimelineWait } from "./run-timeline.ts";
-import { ascending, median, outlook, type Quantiles, spread } from "./samples.ts";
+import { ascending, outlook, type Quantiles, spread } from "./samples.ts";
 import type { TimingHistory } from "./timing-history.ts";
 
 const DAY_MS = 86_400_000;

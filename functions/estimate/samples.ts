@@ -1,4 +1,5 @@
 // Robust statistics over the few samples that recent nights give.
+import { median } from "../lib/statistics.ts";
 
 /** Maps a probability between 0 and 1 to a value. */
 export type Quantiles = (probability: number) => number;
@@ -13,8 +14,6 @@ export function quantile(sorted: readonly number[], probability: number): number
   const below = sorted[Math.floor(position)] ?? 0;
   return below + ((sorted[Math.ceil(position)] ?? 0) - below) * (position % 1);
 }
-
-export const median = (values: readonly number[]): number => quantile(ascending(values), 0.5);
 
 /** The mean without the two extremes. Of two samples the lower, since freaks are slow. */
 export function typical(values: readonly number[]): number {

@@ -1,7 +1,7 @@
 // All that the estimator keeps of one job's past. Its size is bounded, however long the history grows.
 import * as z from "zod";
+import { median } from "../lib/statistics.ts";
 import { type DocumentOf, defineFormat } from "../store/documents.ts";
-import { median } from "./samples.ts";
 
 /** Half a year holds six month ends. */
 export const ARRIVAL_NIGHTS = 190;

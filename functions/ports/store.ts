@@ -18,8 +18,6 @@ export class StoreConflictError extends Error {
 
 /** Run state, artifacts and logs. Keys are relative paths with `/`, and never hold `..`. */
 export interface Store {
-  /** Set where a key may be written more than once a second, which Cloud Storage refuses. */
-  readonly takesRapidWrites?: true;
   read(key: string): Promise<StoredText | undefined>;
   /** Atomic: a reader sees the old text or the new. Throws StoreConflictError when the condition fails. */
   write(key: string, text: string, condition?: WriteCondition): Promise<void>;

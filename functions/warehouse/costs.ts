@@ -3,6 +3,7 @@ import * as z from "zod";
 import { formatPercent } from "../config/percentage.ts";
 import { type CostsConfig, MAX_COMPARED_NIGHTS, MIN_COMPARED_NIGHTS } from "../config/steps/costs.ts";
 import type { Invocation } from "../dbt/ledger.ts";
+import { median } from "../lib/statistics.ts";
 import { formatDuration } from "../lib/text.ts";
 import type { BilledJobs } from "../ports/warehouse.ts";
 import { asLabel } from "./sql.ts";
@@ -115,14 +116,13 @@ export function costWarnings(
   const recent = nights
     .filter((night) => night.unit === unit && night.scheduled_at < scheduledAt)
     .slice(-config.recent_nights)
-    .map((night) => night.total)
-    .sort((a, b) => a - b);
+    .map((night) => night.total);
   if (recent.length < MIN_COMPARED_NIGHTS) return warnings;
-  const median = ((recent[(recent.length - 1) >> 1] ?? 0) + (recent[recent.length >> 1] ?? 0)) / 2;
-  if (total - median >= SMALLEST_JUMP[unit] && total > median * (1 + config.jump)) {
-    const rise = median > 0 ? `${formatPercent(total / median - 1)} above` : "against";
+  const usual = median(recent);
+  if (total - usual >= SMALLEST_JUMP[unit] && total > usual * (1 + config.jump)) {
+    const rise = usual > 0 ? `${formatPercent(total / usual - 1)} above` : "against";
     warnings.push(
-      `${tonight}, ${rise} the median of ${formatAmount(median, unit)} over the last ${recent.length} nights.`,
+      `${tonight}, ${rise} the median of ${formatAmount(usual, unit)} over the last ${recent.length} nights.`,
     );
   }
   return warnings;

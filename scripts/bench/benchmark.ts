@@ -1,4 +1,4 @@
-import { median } from "../../functions/estimate/samples.ts";
+import { median } from "../../functions/lib/statistics.ts";
 
 export { median };
 

@@ -7,15 +7,15 @@ import { stringify } from "yaml";
 import { ensureFolder } from "../../cli/local/file-store.ts";
 import { packageFile } from "../../cli/local/package-files.ts";
 import { localPlatform } from "../../cli/local/platform.ts";
-import { identityOf } from "../../cli/local/processes.ts";
+import { ownIdentity } from "../../cli/local/processes.ts";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { configOf } from "../../functions/config/release.ts";
 import { blankRecord, takeOver } from "../../functions/control/ownership.ts";
 import { invocationFormat } from "../../functions/dbt/ledger.ts";
 import { planFormat } from "../../functions/dbt/plan.ts";
 import { timingHistoryKey } from "../../functions/estimate/of-run.ts";
-import { median } from "../../functions/estimate/samples.ts";
 import { timingHistoryFormat } from "../../functions/estimate/timing-history.ts";
+import { median } from "../../functions/lib/statistics.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { planKey } from "../../functions/runs/build-state.ts";
 import { acquireJobSlot, readJobState } from "../../functions/runs/job-state.ts";
@@ -48,7 +48,7 @@ async function fillStore(configDir: string, nights: WholeNight[]): Promise<void>
   });
   const [services, release] = [servicesFor(platform, "prod"), await platform.currentRelease()];
   const { store } = services;
-  const execution = `${identityOf(process.pid)}-1`;
+  const execution = `${ownIdentity()}-1`;
   ensureFolder(join(configDir, ".sunup"), ".executions");
   writeFileSync(join(configDir, ".sunup", ".executions", encodeURIComponent(execution)), "");
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { dbtSchema } from "../../functions/config/dbt.ts";
-import { MAX_LINE_LENGTH, nextRestMs, readLines } from "../../functions/dbt/process/lines.ts";
+import { MAX_LINE_LENGTH, readLines } from "../../functions/dbt/process/lines.ts";
 import { dbtSubprocess } from "../../functions/dbt/process/subprocess.ts";
 import { parseLine } from "../../functions/dbt/stream.ts";
 import { workspaceOf } from "../../functions/dbt/workspace.ts";
@@ -52,21 +52,16 @@ test("blank, cut-off, overlong and non-JSON lines break nothing", async () => {
   ]);
 });
 
-test("dbt's bookkeeping lines are dropped, but not a message that quotes one", () => {
-  const line = (name, msg) =>
-    `{"data": {}, "info": {"level": "debug", "msg": ${JSON.stringify(msg)}, "name": "${name}", "pid": 7, "thread": "Thread-1 (worker)", "ts": "2026-02-01T03:00:00.000000Z"}}`;
-  const bookkeeping = line("ConnectionUsed", "Using duckdb connection");
-  expect(parseLine(bookkeeping)).toBeUndefined();
-  expect(parseLine(line("JinjaLogDebug", bookkeeping))).toMatchObject({ message: bookkeeping });
-  expect(parseLine(line("ConnectionLeftOpen", "left open"))).toMatchObject({ message: "left open" });
-});
-
-test("the reader stops resting while a program fills its pipe, and rests again when it is quiet", () => {
-  const restAfter = (start, read, times) =>
-    Array.from({ length: times }).reduce((ms) => nextRestMs(ms, read), start);
-  expect(restAfter(60, { lines: 2, length: 65_536 }, 6)).toBe(0);
-  expect(restAfter(60, { lines: 100, length: 9000 }, 6)).toBe(0);
-  expect(restAfter(0, { lines: 3, length: 900 }, 1000)).toBe(60);
+test.each([
+  ["./absent", {}],
+  ["/bin/sh", { BROKEN: "\0" }],
+])("a dbt that can't start is named: %s", async (executable, env) => {
+  const settings = dbtSchema.parse({ project_dir: ".", executable });
+  const dbt = dbtSubprocess(settings, { run_date: "", scheduled_at: "" }, tmpdir(), env);
+  const io = { targetPath: tmpdir(), signal: new AbortController().signal, onLine: () => undefined };
+  await expect(dbt.run({ kind: "custom", args: ["run"] }, io)).rejects.toThrow(
+    /^Can't start dbt .*(ENOENT|null bytes)/,
+  );
 });
 
 /** What a Python program prints when sunup starts it as dbt. */

@@ -1,52 +1,43 @@
-// One process takes jobs in turn. The nights on real dbt run the real entry; this one only speaks its protocol.
-import { mkdtempSync } from "node:fs";
+// The nights on real dbt run the real entry. This one only waits, or exits as it is told.
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, test } from "vitest";
-import { READY_FOR_NEXT } from "../../cli/local/job-host.ts";
+import { expect, onTestFinished, test } from "vitest";
 import { childProcessJobs } from "../../cli/local/jobs.ts";
-import { pidOf, processLives } from "../../cli/local/processes.ts";
+import { livenessOf, pidOf } from "../../cli/local/processes.ts";
 
 const ENTRY = `
-import { createInterface } from "node:readline";
-const take = (line) => {
-  const { ends } = JSON.parse(line);
-  if (ends === "well") console.log(${JSON.stringify(READY_FOR_NEXT)});
-  if (ends === "badly") process.exit(1);
-};
-take(process.argv[2]);
-for await (const line of createInterface(process.stdin)) take(line);
-process.exit(0);`;
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+const { code, leavesChild } = JSON.parse(process.argv[2]);
+console.log(JSON.stringify({ message: String((await once(process.stdin, "data"))[0]).trim() }));
+if (leavesChild) spawn("/bin/sleep", ["60"], { stdio: "ignore" });
+if (code === undefined) await once(process.stdin, "close");
+process.exit(code);`;
 
 function openJobs() {
+  const root = mkdtempSync(join(tmpdir(), "sunup-jobs-"));
+  onTestFinished(() => rmSync(root, { recursive: true }));
   const env = { NODE_OPTIONS: `--import=data:text/javascript;base64,${btoa(ENTRY)}` };
-  const jobs = childProcessJobs(mkdtempSync(join(tmpdir(), "sunup-jobs-")), {}, env, () => {});
-  async function run(ends) {
-    const handle = await jobs.start("local", { ends });
-    return { handle, succeeded: await jobs.finished(handle) };
-  }
-  return { jobs, run };
+  const logged = [];
+  return { logged, jobs: childProcessJobs(root, {}, env, ({ message }) => logged.push(message)) };
 }
 
-test("a job that has ended stays ended, and can't be cancelled, while its process runs the next", async () => {
-  const { jobs, run } = openJobs();
-  const first = await run("well");
-  const second = await jobs.start("local", { ends: "never" });
-  expect([first.succeeded, pidOf(second)]).toEqual([true, pidOf(first.handle)]);
+test("each job has a process of its own, is told its handle, and is cancelled alone", async () => {
+  const { jobs, logged } = openJobs();
+  const first = await jobs.start("local", { code: 0 });
+  expect([await jobs.finished(first), logged]).toEqual([true, [first]]);
+  const second = await jobs.start("local", {});
+  expect(pidOf(second)).not.toBe(pidOf(first));
 
-  await jobs.cancel(first.handle);
-  expect([await jobs.liveness(first.handle), await jobs.running()]).toEqual(["ended", [second]]);
-
-  const beside = await run("badly");
-  expect(pidOf(beside.handle)).not.toBe(pidOf(second));
+  await jobs.cancel(first);
+  expect([await jobs.liveness(first), await jobs.running()]).toEqual(["ended", [second]]);
   await jobs.cancel(second);
-  expect([beside.succeeded, await jobs.finished(second)]).toEqual([false, false]);
+  expect([await jobs.finished(second), await jobs.running()]).toEqual([false, []]);
 });
 
-test("no process is left once the command is done", async () => {
-  const { jobs, run } = openJobs();
-  const { handle } = await run("well");
-  expect(processLives(handle)).toBe(true);
-  await jobs.release();
-  expect(processLives(handle)).toBe(false);
+test("nothing is left of a failed job's process group", async () => {
+  const { jobs } = openJobs();
+  const handle = await jobs.start("local", { code: 1, leavesChild: true });
+  expect([await jobs.finished(handle), livenessOf(handle, { wholeGroup: true })]).toEqual([false, "ended"]);
 });

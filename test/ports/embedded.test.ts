@@ -10,7 +10,7 @@ import { eventFile } from "../../cli/local/event-file.ts";
 import { interpretedExecutions } from "../../cli/local/executions.ts";
 import { FileStore } from "../../cli/local/file-store.ts";
 import { childProcessJobs } from "../../cli/local/jobs.ts";
-import { identityOf } from "../../cli/local/processes.ts";
+import { ownIdentity } from "../../cli/local/processes.ts";
 import { PermanentError } from "../../functions/lib/errors.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
 import { executionsContract, jobsContract, WAITING_JOB } from "./compute-contract.ts";
@@ -61,7 +61,7 @@ describe("the interpreter", () => {
 
   executionsContract(() => ({
     executions: interpretedExecutions(root, () => ({ clock: systemClock, post })),
-    absentId: `${identityOf(process.pid)}-0`,
+    absentId: `${ownIdentity()}-0`,
   }));
 });
 

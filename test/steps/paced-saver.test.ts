@@ -2,11 +2,11 @@ import { expect, test } from "vitest";
 import { virtualClock } from "../../cli/local/virtual-clock.ts";
 import { PacedSaver } from "../../functions/steps/shared/paced-saver.ts";
 
-function openSaver(store, { failures = 0 } = {}) {
+function openSaver({ failures = 0 } = {}) {
   const clock = virtualClock(0);
   const [triedAt, warnings] = [[], []];
   const saver = new PacedSaver(
-    { clock, store },
+    { clock },
     ({ message }) => warnings.push(message),
     async () => {
       if (triedAt.push(clock.nowMs()) <= failures) throw new Error("Too many requests");
@@ -15,26 +15,20 @@ function openSaver(store, { failures = 0 } = {}) {
   return { saver, triedAt, warnings };
 }
 
-test.each([
-  ["a bucket", {}, [0, 1000, 2000, 3000]],
-  ["a folder", { takesRapidWrites: true }, [0, 1000, 1000, 2000]],
-])(
-  "on %s, progress is saved once a second, and an urgent save replaces one that waits",
-  async (_, store, times) => {
-    const { saver, triedAt, warnings } = openSaver(store);
-    await saver.saveNow();
-    for (let change = 0; change < 5; change++) saver.saveSoon();
-    await saver.stop();
-    saver.saveSoon();
-    await saver.saveNow();
-    saver.saveSoon();
-    await saver.stop();
-    expect([triedAt, warnings]).toEqual([times, []]);
-  },
-);
+test("progress is saved once a second, and an urgent save replaces one that waits", async () => {
+  const { saver, triedAt, warnings } = openSaver();
+  await saver.saveNow();
+  for (let change = 0; change < 5; change++) saver.saveSoon();
+  await saver.stop();
+  saver.saveSoon();
+  await saver.saveNow();
+  saver.saveSoon();
+  await saver.stop();
+  expect([triedAt, warnings]).toEqual([[0, 1000, 2000, 3000], []]);
+});
 
 test("an urgent save is tried three times, a second apart, and a routine one only warns", async () => {
-  const { saver, triedAt, warnings } = openSaver({ takesRapidWrites: true }, { failures: 4 });
+  const { saver, triedAt, warnings } = openSaver({ failures: 4 });
   await expect(saver.saveNow()).rejects.toThrow("Too many requests");
   saver.saveSoon();
   await saver.stop();

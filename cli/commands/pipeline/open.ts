@@ -40,7 +40,7 @@ export async function openPipeline(
       await expireOldFiles(platform, Date.now());
       return executionOutcomeOf(ending?.result);
     },
-    close: async () => void (await Promise.all([platform.bus.drained(), platform.jobs.release()])),
+    close: () => platform.bus.drained(),
   };
 }
 

@@ -1,10 +1,8 @@
-import { once } from "node:events";
-import { messageOf, UsageError } from "../../lib/errors.ts";
+import { UsageError } from "../../lib/errors.ts";
 import type { Dbt, DbtIo, Workspace } from "../../ports/dbt.ts";
 import { commandLine } from "./command-line.ts";
-import { readLines, spawnForLines } from "./lines.ts";
+import { readLines } from "./lines.ts";
 import { withLessCollecting } from "./python-gc.ts";
-import { signalWrapped } from "./signal-wrapped-dbt.ts";
 
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
 const STOP_GRACE_MS = 6000;
@@ -14,16 +12,27 @@ export function dbtSubprocess(workspace: Workspace): Dbt {
   return {
     projectPath: projectDir,
     async run(command, { targetPath, onLine, signal }) {
-      const child = spawnForLines(executable, commandLine(command, workspace, targetPath), {
+      // Loaded late, because a function starts no process.
+      const [{ execa }, { signalWrapped }] = await Promise.all([
+        import("execa"),
+        import("./signal-wrapped-dbt.ts"),
+      ]);
+      const child = execa(executable, commandLine(command, workspace, targetPath), {
         // A relative DuckDB path follows the working directory, not --project-dir.
         cwd: projectDir,
         env: await withLessCollecting(env, command, targetPath),
+        extendEnv: false,
+        stdin: "ignore",
+        buffer: false,
+        reject: false,
+        // It would send SIGTERM.
+        cleanup: false,
       });
-      await once(child, "spawn").catch((error) => {
+      if (!child.pid) {
         throw new UsageError(
-          `Can't start dbt (${executable}): ${messageOf(error)}. Set dbt.executable or $SUNUP_DBT.`,
+          `Can't start dbt (${executable}): ${(await child).originalMessage}. Set dbt.executable or $SUNUP_DBT.`,
         );
-      });
+      }
 
       let loggedPid = 0;
       const onOutput: DbtIo["onLine"] = (line) => {
@@ -41,12 +50,12 @@ export function dbtSubprocess(workspace: Workspace): Dbt {
       if (signal.aborted) stop();
       else signal.addEventListener("abort", stop);
       try {
-        const [[code, endedBy]] = await Promise.all([
-          once(child, "exit"),
+        const [ended] = await Promise.all([
+          child,
           readLines(child.stdout, onOutput),
           readLines(child.stderr, onLine),
         ]);
-        return { code, signal: endedBy };
+        return { code: ended.exitCode ?? null, signal: ended.signal ?? null };
       } finally {
         signal.removeEventListener("abort", stop);
         clearTimeout(killTimer);

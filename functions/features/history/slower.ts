@@ -1,5 +1,5 @@
 import type { NodeSeconds } from "../../estimate/learn.ts";
-import { median } from "../../estimate/samples.ts";
+import { median } from "../../lib/statistics.ts";
 
 export const RECENT_NIGHTS = 3;
 export const EARLIER_NIGHTS = 14;

@@ -1,9 +1,7 @@
 // Runs dbt-metabase, the Python program that writes dbt's docs into Metabase.
-import { execFile } from "node:child_process";
 import { access, constants, mkdtemp, readFile, realpath, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
-import { promisify } from "node:util";
 import type { MetabaseConfig } from "../../config/integrations/metabase.ts";
 import type { Env } from "../../lib/env.ts";
 import { PermanentError } from "../../lib/errors.ts";
@@ -78,10 +76,12 @@ export async function exportDocs({
   const passedOn = Object.fromEntries(Object.entries(env).filter(([name]) => PASSED_ON.test(name)));
   try {
     await writeFile(join(home, "manifest.json"), JSON.stringify(manifest));
-    await promisify(execFile)(program, args, {
+    const { execa } = await import("execa");
+    await execa(program, args, {
       env: { ...passedOn, HOME: home, METABASE_API_KEY: key },
-      maxBuffer: 256 * 2 ** 20,
-      signal,
+      extendEnv: false,
+      stdout: "ignore",
+      cancelSignal: signal,
     });
   } catch (error) {
     const { stderr = "", message } = error as Error & { stderr?: string };

@@ -2,7 +2,6 @@ import pRetry from "p-retry";
 import { messageOf } from "../../lib/errors.ts";
 import type { Clock } from "../../ports/clock.ts";
 import type { Log } from "../../ports/log.ts";
-import type { Store } from "../../ports/store.ts";
 
 /** Cloud Storage allows one write a second to an object. */
 const MIN_GAP_MS = 1000;
@@ -12,17 +11,15 @@ export class PacedSaver {
   readonly #clock: Clock;
   readonly #log: Log;
   readonly #save: () => Promise<void>;
-  readonly #urgentGapMs: number;
   #lastSaveMs = -Infinity;
   #queue: Promise<void> = Promise.resolve();
-  /** Calls off the save that is waiting for its turn, if there is one. */
+  /** Cancels the save that is waiting, if there is one. */
   #queued?: AbortController;
 
-  constructor({ clock, store }: { clock: Clock; store: Store }, log: Log, save: () => Promise<void>) {
+  constructor({ clock }: { clock: Clock }, log: Log, save: () => Promise<void>) {
     this.#clock = clock;
     this.#log = log;
     this.#save = save;
-    this.#urgentGapMs = store.takesRapidWrites ? 0 : MIN_GAP_MS;
   }
 
   /** A failure is only logged, since the next save holds everything that this one did. */
@@ -31,7 +28,7 @@ export class PacedSaver {
     this.#queued = new AbortController();
     const { signal } = this.#queued;
     this.#queue = this.#queue
-      .then(() => this.#saveAfter(MIN_GAP_MS, signal))
+      .then(() => this.#saveAfterGap(signal))
       .catch((error) => {
         if (!signal.aborted)
           this.#log({ severity: "WARNING", message: `Progress was not saved: ${messageOf(error)}` });
@@ -43,10 +40,7 @@ export class PacedSaver {
     this.#queued?.abort();
     await this.#queue;
     this.#queued = undefined;
-    await pRetry((attempt) => this.#saveAfter(attempt > 1 ? MIN_GAP_MS : this.#urgentGapMs), {
-      retries: 2,
-      minTimeout: 0,
-    });
+    await pRetry(() => this.#saveAfterGap(), { retries: 2, minTimeout: 0 });
   }
 
   /** Resolves when no save is pending. */
@@ -54,8 +48,8 @@ export class PacedSaver {
     return this.#queue;
   }
 
-  async #saveAfter(gapMs: number, signal?: AbortSignal): Promise<void> {
-    const waitMs = this.#lastSaveMs + gapMs - this.#clock.nowMs();
+  async #saveAfterGap(signal?: AbortSignal): Promise<void> {
+    const waitMs = this.#lastSaveMs + MIN_GAP_MS - this.#clock.nowMs();
     if (waitMs > 0) await this.#clock.sleep(waitMs, signal);
     signal?.throwIfAborted();
     this.#queued = undefined;

@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import type { UserStep } from "../../config/steps/user-steps.ts";
 import { fillPlaceholders, fillVars } from "../../config/vars.ts";
-import { readLines, spawnForLines } from "../../dbt/process/lines.ts";
+import { readLines } from "../../dbt/process/lines.ts";
 import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "../../dbt/process/logs.ts";
 import { workspaceOf } from "../../dbt/workspace.ts";
 import { httpClient } from "../../integrations/http.ts";
 import { UsageError } from "../../lib/errors.ts";
+import { sendSignal } from "../../lib/signals.ts";
 import { shorten } from "../../lib/text.ts";
 import { isoTime } from "../../ports/clock.ts";
 import type { StepContext } from "../../runner/step.ts";
@@ -139,20 +140,19 @@ async function runProgram(
   const { services, log, clock } = context;
   const writer = new LogWriter(services.store, invocationFolder(context.run, context.key), log);
   const env = { ...services.env, ...fillVars(context.job.dbt.env, context.run), ...factsAsEnv(facts) };
+  const { execa } = await import("execa");
   // A group of its own, so that stopping a shell also stops what the shell started.
-  const child = spawnForLines(program, args, {
+  const child = execa(program, args, {
     cwd: services.configDir,
     env,
+    extendEnv: false,
     detached: true,
+    stdin: "ignore",
+    buffer: false,
+    reject: false,
   });
-  await once(child, "spawn");
-  const signalGroup = (name: NodeJS.Signals): void => {
-    try {
-      process.kill(-Number(child.pid), name);
-    } catch {
-      // Nothing of it is left.
-    }
-  };
+  if (!child.pid) throw new Error((await child).originalMessage);
+  const signalGroup = (name: NodeJS.Signals): boolean => sendSignal(-Number(child.pid), name);
   const stop = (): void => {
     signalGroup("SIGTERM");
     setTimeout(() => signalGroup("SIGKILL"), STOP_GRACE_MS).unref();

@@ -7,12 +7,13 @@ import {
   nodeSeconds,
   typicalSeconds,
 } from "../../../functions/estimate/learn.ts";
-import { median, sum } from "../../../functions/estimate/samples.ts";
+import { sum } from "../../../functions/estimate/samples.ts";
 import {
   DURATION_NIGHTS,
   emptyTimingHistory,
   type TimingHistory,
 } from "../../../functions/estimate/timing-history.ts";
+import { median } from "../../../functions/lib/statistics.ts";
 import { generateNight, nightAt, type WholeNight } from "./nights.ts";
 import { generateProject, seededLuck } from "./project.ts";
 
