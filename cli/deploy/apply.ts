@@ -63,19 +63,19 @@ export async function applyInOrder(
   const failures: string[] = [];
 
   /** Two changes to one policy at the same time collide. */
-  function turnFor(resource: Resource): LimitFunction {
+  function queueFor(resource: Resource): LimitFunction {
     const grant = grantNamed(resource.name);
     const policy = grant ? `${grant.on} ${grant.target}` : keyOf(resource);
-    const turn = policies.get(policy) ?? pLimit(1);
-    policies.set(policy, turn);
-    return turn;
+    const queue = policies.get(policy) ?? pLimit(1);
+    policies.set(policy, queue);
+    return queue;
   }
 
-  async function settle(resource: Resource): Promise<boolean> {
+  async function applyWhenReady(resource: Resource): Promise<boolean> {
     const needed = await Promise.all((resource.needs ?? []).map((key) => outcomes.get(key) ?? true));
     if (needed.includes(false)) return false;
     try {
-      await turnFor(resource)(() => slots(() => (signal?.aborted ? undefined : apply(resource))));
+      await queueFor(resource)(() => slots(() => (signal?.aborted ? undefined : apply(resource))));
       return true;
     } catch (error) {
       failures.push(`${keyOf(resource)} failed: ${messageOf(error)}`);
@@ -83,10 +83,11 @@ export async function applyInOrder(
     }
   }
 
-  // Each starts on the next tick, by when all are known, whatever their order.
-  for (const resource of pending) outcomes.set(keyOf(resource), Promise.resolve(resource).then(settle));
+  // Each starts only after this loop, when all are known, whatever their order.
+  for (const resource of pending)
+    outcomes.set(keyOf(resource), Promise.resolve(resource).then(applyWhenReady));
   await Promise.all(outcomes.values());
   if (signal?.aborted) throw new Error("The deploy was stopped. Run `sunup deploy` again to resume it.");
   if (failures.length > 0)
-    throw new Error([...failures, "Mend that, and run `sunup deploy` again. It resumes here."].join("\n\n"));
+    throw new Error([...failures, "Fix that, and run `sunup deploy` again. It resumes here."].join("\n\n"));
 }

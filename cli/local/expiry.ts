@@ -51,14 +51,14 @@ async function expireRun(sweep: Sweep, name: RunName): Promise<void> {
   });
 }
 
-/** Only runs that still have something to lose are listed, and only those named for an old tick are looked at. */
+/** Only runs that still have something to lose are listed, and only those with an old scheduled time are looked at. */
 async function oldRuns({ services, cutoffMs }: Sweep): Promise<RunName[]> {
   const area = services.mode === "prod" ? "artifacts" : "runs";
   const cutoff = isoTime(cutoffMs);
   const names: RunName[] = [];
   for (const job of await services.store.folders(`${area}/`)) {
-    const ticks = job.startsWith("_") ? [] : await listTicks(services, job, area);
-    names.push(...ticks.filter((tick) => tick < cutoff).map((scheduled_at) => ({ job, scheduled_at })));
+    const times = job.startsWith("_") ? [] : await listTicks(services, job, area);
+    names.push(...times.filter((time) => time < cutoff).map((scheduled_at) => ({ job, scheduled_at })));
   }
   return names;
 }

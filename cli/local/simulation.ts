@@ -60,8 +60,8 @@ export function simulation(scenario: Scenario, startMs: number): Simulation {
     while (commands[0] && commands[0].after.ms <= dueMs) {
       const { after: _after, ...keys } = commands.shift() ?? {};
       const origin = { by: "the scenario", publishedAt: isoTime(clock.nowMs()), fromScheduler: false };
-      const tick = Object(keys).command === "backfill" ? {} : { job, scheduled_at };
-      const reply = await dispatch(unhurried, { ...keys, ...tick, mode }, origin);
+      const runName = Object(keys).command === "backfill" ? {} : { job, scheduled_at };
+      const reply = await dispatch(unhurried, { ...keys, ...runName, mode }, origin);
       const ending = await platform.executions.finished(reply.execution ?? "");
       platform.log({ severity: "INFO", message: Object(ending?.result).message ?? reply.message });
     }

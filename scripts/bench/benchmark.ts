@@ -9,8 +9,8 @@ export interface Result {
   met: boolean;
 }
 
-/** Prints any detail as it goes, and returns how it stands against each of its targets. */
-export type Benchmark = (print: (line: string) => void) => Promise<Result[]>;
+/** Prints any detail as it goes, and returns how it stands against each of its targets. `rounds` replaces its own number. */
+export type Benchmark = (print: (line: string) => void, rounds?: number) => Promise<Result[]>;
 
 /** The median wall time of several tries, in milliseconds. */
 export async function medianMs(tries: number, work: () => unknown): Promise<number> {

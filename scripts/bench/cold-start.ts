@@ -1,6 +1,6 @@
 // From starting Node to a listening Functions Framework server, for our bundle and for an empty function.
-import { execFileSync } from "node:child_process";
 import { pathToFileURL } from "node:url";
+import { execaSync } from "execa";
 import { packageFile } from "../../cli/local/package-files.ts";
 import { asRatio, atMost, type Benchmark, median, medianMs, spread } from "./benchmark.ts";
 
@@ -15,19 +15,20 @@ function startMs(register: string, name: string): Promise<number> {
     METADATA_SERVER_DETECTION: "none",
   };
   return medianMs(1, () =>
-    execFileSync(process.execPath, ["--input-type=module", "--eval", program], {
+    execaSync(process.execPath, ["--input-type=module", "--eval", program], {
       cwd: packageFile("."),
       env,
+      extendEnv: false,
     }),
   );
 }
 
-export const run: Benchmark = async (print) => {
+export const run: Benchmark = async (print, rounds = 15) => {
   const empty =
     'import { http } from "@google-cloud/functions-framework"; http("poll", (_, response) => response.end())';
   const bundle = `import ${JSON.stringify(pathToFileURL(packageFile("dist/cloud/index.js")))}`;
   const [emptyMs, bundleMs]: [number[], number[]] = [[], []];
-  for (let round = 0; round < 15; round++) {
+  for (let round = 0; round < rounds; round++) {
     emptyMs.push(await startMs(empty, "poll"));
     bundleMs.push(await startMs(bundle, "poll"));
   }

@@ -55,7 +55,7 @@ async function speed(): Promise<Result> {
   const atStart = nightAt(night, night.startedAtMs);
   const ms = await medianMs(21, () => forecast(timingHistory(), atStart, night.startedAtMs));
   return {
-    what: "one estimate for 3,000 models, 1,500 tests and 150 exposures, all owed",
+    what: "one estimate for 3,000 models, 1,500 tests and 150 exposures, all still to build",
     measured: `${ms.toFixed(0)} ms`,
     target: "under 100 ms",
     met: ms < 100,

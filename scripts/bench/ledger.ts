@@ -11,7 +11,6 @@ import { makePlan, planFormat } from "../../functions/dbt/plan.ts";
 import { requireDocument, writeDocument } from "../../functions/store/documents.ts";
 import { asTimes, atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
 
-const ROUNDS = 15;
 const TIME = "2026-01-31T09:00:00.000Z";
 const LATE = [{ name: "late", holds: ["source:raw.late"] }];
 const POLICY = { retry: retrySchema.parse({}), on_failure: "build-unaffected" } as const;
@@ -90,7 +89,7 @@ async function planAndFold(store: FileStore): Promise<number> {
   return planningMs + (await medianMs(1, fold));
 }
 
-export const run: Benchmark = async (print) => {
+export const run: Benchmark = async (print, rounds = 15) => {
   const folder = mkdtempSync(join(tmpdir(), "sunup-bench-"));
   const side = async (size: number): Promise<{ store: FileStore; whole: number[]; deciding: number[] }> => ({
     store: await storeOf(folder, size),
@@ -98,7 +97,7 @@ export const run: Benchmark = async (print) => {
     deciding: [],
   });
   const [small, large] = [await side(3000), await side(30_000)];
-  for (let round = 0; round < ROUNDS; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const { store, whole, deciding } of [small, large])
       whole.push(await medianMs(1, async () => deciding.push(await planAndFold(store))));
   }

@@ -1,10 +1,11 @@
-// `npm run bench [NAME…] [-- --peers]`: runs the named benchmarks, or all of them. It exits 1 when a target is missed.
+// `npm run bench -- [NAME…] [--rounds N] [--peers]`: runs the named benchmarks, or all. It exits 1 when a target is missed.
 import { cpus } from "node:os";
+import { Argument, Command, InvalidArgumentError } from "commander";
 import type { Benchmark } from "./benchmark.ts";
 
 const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
   night: () => import("./night.ts"),
-  overhead: () => import("./overhead.ts"),
+  memory: () => import("./memory.ts"),
   ledger: () => import("./ledger.ts"),
   "cold-start": () => import("./cold-start.ts"),
   "billed-steps": () => import("./billed-steps.ts"),
@@ -15,21 +16,23 @@ const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
 };
 
 const known = Object.keys(BENCHMARKS);
-const named = process.argv.slice(2).filter((word) => word !== "--peers");
-// The peers take minutes to install, so they run only when asked for.
-const peers = process.argv.includes("--peers") ? ["peers"] : [];
-const asked = [...(named.length > 0 ? named : known.filter((name) => name !== "peers")), ...peers];
-const unknown = asked.filter((name) => !known.includes(name));
-if (unknown.length > 0) {
-  console.error(`There is no benchmark named ${unknown.join(", ")}. Accepted: ${known.join(", ")}.`);
-  process.exit(2);
-}
+const command = new Command("npm run bench --")
+  .addArgument(new Argument("[names...]", "the benchmarks to run").choices(known))
+  .option("--rounds <count>", "how often to repeat each timed measurement", (text) => {
+    if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+    return Number(text);
+  })
+  .option("--peers", "also run Dagster and Prefect, which take minutes to install")
+  .parse();
+const { rounds, peers } = command.opts<{ rounds?: number; peers?: true }>();
+const named = command.args.length > 0 ? command.args : known.filter((name) => name !== "peers");
+const asked = peers ? [...named, "peers"] : named;
 
 console.log(`Node ${process.version} on ${cpus().length} × ${cpus()[0]?.model}`);
 for (const [name, load] of Object.entries(BENCHMARKS)) {
   if (!asked.includes(name)) continue;
   console.log(`\n${name}`);
-  for (const { what, measured, target, met } of await (await load()).run(console.log)) {
+  for (const { what, measured, target, met } of await (await load()).run(console.log, rounds)) {
     console.log(`${met ? "met   " : "MISSED"}  ${what}: ${measured} (target: ${target})`);
     if (!met) process.exitCode = 1;
   }

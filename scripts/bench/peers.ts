@@ -1,7 +1,7 @@
 // One `dbt build` of 300 models under Dagster and under Prefect, against plain dbt. It has no target.
-import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { execaSync } from "execa";
 import { packageFile } from "../../cli/local/package-files.ts";
 import { asRatio, type Benchmark, spread } from "./benchmark.ts";
 import { DBT, emptyTarget, QUIET_ENV, timed } from "./night/measure.ts";
@@ -43,15 +43,15 @@ function install(name: string, packages: string[]): { python: string; version: s
   const python = join(venv, "bin/python");
   const stamp = join(venv, ".version");
   if (!existsSync(stamp)) {
-    execFileSync("python3", ["-m", "venv", venv]);
-    execFileSync(
+    execaSync("python3", ["-m", "venv", venv]);
+    execaSync(
       python,
       ["-m", "pip", "install", "--quiet", "--requirement", packageFile("requirements.txt"), ...packages],
       { stdio: "inherit" },
     );
     writeFileSync(
       stamp,
-      execFileSync(python, ["-c", `from importlib.metadata import version; print(version("${name}"))`]),
+      execaSync(python, ["-c", `from importlib.metadata import version; print(version("${name}"))`]).stdout,
     );
   }
   return { python, version: readFileSync(stamp, "utf8").trim() };

@@ -24,7 +24,7 @@ import { atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
 import { generateNight } from "./estimate/nights.ts";
 import { generateProject, seededLuck } from "./estimate/project.ts";
 
-const [MODELS, LINES, THREADS, TRIES] = [3000, 100_000, 16, 5];
+const [MODELS, LINES, THREADS] = [3000, 100_000, 16];
 const RELEASE = { id: "bench", job_name: "bench", commit: null, config: { dbt: { project_dir: "." } } };
 
 /** Stores one generated night, and returns its page's path. */
@@ -70,7 +70,7 @@ async function storeRun(platform: Platform): Promise<string> {
   return runPath(run);
 }
 
-export const run: Benchmark = async (print) => {
+export const run: Benchmark = async (print, rounds = 5) => {
   const executablePath = process.env.CHROMIUM ?? "/usr/bin/chromium";
   if (!existsSync(executablePath)) {
     print(`Skipped: there is no Chromium at ${executablePath}. Install it, or set CHROMIUM.`);
@@ -95,7 +95,7 @@ export const run: Benchmark = async (print) => {
     const page = await browser.newPage();
     const [paints, logs]: [number[], number[]] = [[], []];
     const painted = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))";
-    while (paints.length < TRIES) {
+    while (paints.length < rounds) {
       paints.push(await medianMs(1, () => page.goto(url).then(() => page.evaluate(painted))));
       logs.push(
         await medianMs(1, () => page.locator("#log span", { hasText: "of 100,000 lines" }).waitFor()),
@@ -105,7 +105,7 @@ export const run: Benchmark = async (print) => {
     if (bars < MODELS) throw new Error(`The chart has only ${bars} bars.`);
     print(`${bars} bars. The whole log is searchable ${median(logs).toFixed(0)} ms after the page is drawn.`);
     let line = 0;
-    const filterMs = await medianMs(TRIES, async () => {
+    const filterMs = await medianMs(rounds, async () => {
       const name = `m${++line}x`;
       await page.locator("#log input").fill(name);
       await page.locator("#log pre", { hasText: name }).waitFor();

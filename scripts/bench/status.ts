@@ -1,8 +1,8 @@
 // What a year of history adds to `sunup status`, for a run that is waiting for its late source.
-import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { execaSync } from "execa";
 import { stringify } from "yaml";
 import { ensureFolder } from "../../cli/local/file-store.ts";
 import { packageFile } from "../../cli/local/package-files.ts";
@@ -29,7 +29,7 @@ import { generateNight, type WholeNight } from "./estimate/nights.ts";
 import { generateProject, LATE_SOURCE, seededLuck } from "./estimate/project.ts";
 import { learner } from "./estimate/replay.ts";
 
-const [MODELS, NIGHTS, TRIES] = [300, 365, 21];
+const [MODELS, NIGHTS] = [300, 365];
 const CONFIG = {
   dbt: { project_dir: "." },
   late_sources: [{ name: LATE_SOURCE, holds: "source:billing.projections", ready_when: "select true" }],
@@ -87,11 +87,11 @@ async function fillStore(configDir: string, nights: WholeNight[]): Promise<void>
 }
 
 function status(cwd: string): void {
-  const output = execFileSync(process.execPath, [packageFile("dist/cli.js"), "status", "--json"], { cwd });
-  if (!JSON.parse(String(output)).estimate) throw new Error("sunup status gave no estimate.");
+  const { stdout } = execaSync(process.execPath, [packageFile("dist/cli.js"), "status", "--json"], { cwd });
+  if (!JSON.parse(stdout).estimate) throw new Error("sunup status gave no estimate.");
 }
 
-export const run: Benchmark = async () => {
+export const run: Benchmark = async (_print, rounds = 21) => {
   const luck = seededLuck(2);
   const project = generateProject(MODELS, luck);
   const nights = Array.from({ length: NIGHTS + 1 }, (_, day) => generateNight(project, day, luck));
@@ -102,9 +102,9 @@ export const run: Benchmark = async () => {
   try {
     await fillStore(short, nights.slice(-2));
     await fillStore(long, nights);
-    // In turns, so that a change in the machine's load falls on both.
+    // Alternately, so that a change in the machine's load falls on both.
     const pairs: [number, number][] = [];
-    while (pairs.length < TRIES)
+    while (pairs.length < rounds)
       pairs.push([await medianMs(1, () => status(short)), await medianMs(1, () => status(long))]);
     const [nightMs, yearMs] = [median(pairs.map(([ms]) => ms)), median(pairs.map(([, ms]) => ms))];
     return [

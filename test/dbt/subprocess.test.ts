@@ -57,7 +57,9 @@ test.each([
   ["/bin/sh", { BROKEN: "\0" }],
 ])("a dbt that can't start is named: %s", async (executable, env) => {
   const settings = dbtSchema.parse({ project_dir: ".", executable });
-  const dbt = dbtSubprocess(settings, { run_date: "", scheduled_at: "" }, tmpdir(), env);
+  const dbt = dbtSubprocess(
+    workspaceOf(settings, { run_date: "", scheduled_at: "" }, { configDir: tmpdir(), env }),
+  );
   const io = { targetPath: tmpdir(), signal: new AbortController().signal, onLine: () => undefined };
   await expect(dbt.run({ kind: "custom", args: ["run"] }, io)).rejects.toThrow(
     /^Can't start dbt .*(ENOENT|null bytes)/,

@@ -1,9 +1,8 @@
 // Runs a night, by sunup or by hand, and says what it cost.
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { execa, execaSync } from "execa";
 import { packageFile } from "../../../cli/local/package-files.ts";
 import type { BenchProject } from "./project.ts";
 
@@ -14,8 +13,6 @@ export const QUIET_ENV = { ...process.env, DO_NOT_TRACK: "1", NODE_EXTRA_CA_CERT
 export interface NightMeasurement {
   /** Wall time, less the time spent waiting for the late source. */
   workingMs: number;
-  ownCpuMs: number;
-  dbtCpuMs: number;
   /** The peaks of the command line, and of its largest job process. */
   commandMb: number;
   jobMb: number;
@@ -29,21 +26,18 @@ export function timed(
   env: NodeJS.ProcessEnv = QUIET_ENV,
 ): number {
   const startedAt = performance.now();
-  execFileSync(program, args, {
-    cwd: project.dir,
-    env,
-    stdio: ["ignore", "ignore", "pipe"],
-    maxBuffer: 2 ** 28,
-  });
+  execaSync(program, args, { cwd: project.dir, env, extendEnv: false, stdio: ["ignore", "ignore", "pipe"] });
   return performance.now() - startedAt;
 }
+
+export const runDateOf = (day: number): string => new Date(Date.UTC(2025, 0, day)).toISOString().slice(0, 10);
 
 export function emptyTarget(project: BenchProject): void {
   rmSync(join(project.dir, "target"), { recursive: true, force: true });
 }
 
 /** What a cron user types. */
-export function trioByHand(project: BenchProject): number {
+export function nightByHand(project: BenchProject): number {
   return [["source", "freshness"], ["build"], ["docs", "generate"]].reduce(
     (ms, args) => ms + timed(project, DBT, args),
     0,
@@ -64,26 +58,26 @@ export async function nightBySunup(
 ): Promise<NightMeasurement> {
   const path = (name: string): string => join(project.dir, `.bench-${name}`);
   const lines = (name: string): string[] => readFileSync(path(name), "utf8").trim().split("\n");
-  for (const name of ["starts", "times", "usage"]) writeFileSync(path(name), "");
-  // Each process reports on itself: dbt through the shell's `times`, and Node as it exits.
+  for (const name of ["starts", "usage"]) writeFileSync(path(name), "");
   const before = options.beforeBuild ? `[ "$1" = build ] && ${options.beforeBuild}` : "";
-  writeFileSync(
-    path("dbt"),
-    `#!/bin/bash\n: > "${path("starts")}"\n${before}\n"${DBT}" "$@"\ncode=$?\ntimes >> "${path("times")}"\nexit $code\n`,
-    { mode: 0o755 },
-  );
+  writeFileSync(path("dbt"), `#!/bin/bash\n: > "${path("starts")}"\n${before}\nexec "${DBT}" "$@"\n`, {
+    mode: 0o755,
+  });
+  // Each Node process reports its own peak as it exits.
   const report = `require("fs").appendFileSync(${JSON.stringify(path("usage"))}, JSON.stringify(process.resourceUsage()) + "\\n")`;
   writeFileSync(path("report.cjs"), `process.on("exit", () => ${report});`);
   if (!options.late) await project.land(runDate);
 
   const env = { ...QUIET_ENV, SUNUP_DBT: path("dbt"), NODE_OPTIONS: `--require "${path("report.cjs")}"` };
   const startedAt = Date.now();
-  const child = spawn(process.execPath, [packageFile("dist/cli.js"), "run", "--date", runDate], {
+  const child = execa(process.execPath, [packageFile("dist/cli.js"), "run", "--date", runDate], {
     cwd: project.dir,
     env,
+    extendEnv: false,
     stdio: ["ignore", "pipe", "inherit"],
+    buffer: false,
+    reject: false,
   });
-  const exited = once(child, "exit");
   const at: { waiting?: number; landed?: number; arrived?: number; dbtStarted?: number } = {};
   let last = "";
   for await (const line of createInterface(child.stdout)) {
@@ -96,23 +90,13 @@ export async function nightBySunup(
     else if (at.arrived && line.includes("Running with dbt"))
       at.dbtStarted ??= statSync(path("starts")).mtimeMs;
   }
-  const [code] = await exited;
-  if (code !== 0) throw new Error(`sunup exited with ${code}: ${last}`);
+  const { exitCode } = await child;
+  if (exitCode !== 0) throw new Error(`sunup exited with ${exitCode}: ${last}`);
 
   const usages: NodeJS.ResourceUsage[] = lines("usage").map((line) => JSON.parse(line));
   const megabytes = usages.map(({ maxRSS }) => maxRSS / 1024);
-  const dbtTimes = [
-    ...lines("times")
-      .join(" ")
-      .matchAll(/(\d+)m([\d.]+)s/g),
-  ];
   return {
     workingMs: Date.now() - startedAt - ((at.arrived ?? 0) - (at.waiting ?? 0)),
-    ownCpuMs: usages.reduce((ms, usage) => ms + (usage.userCPUTime + usage.systemCPUTime) / 1000, 0),
-    dbtCpuMs: dbtTimes.reduce(
-      (ms, [, minutes, seconds]) => ms + (Number(minutes) * 60 + Number(seconds)) * 1000,
-      0,
-    ),
     // The command line exits last.
     commandMb: megabytes.at(-1) ?? 0,
     jobMb: Math.max(...megabytes.slice(0, -1)),
