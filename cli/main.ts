@@ -1,57 +1,11 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
 import { userInfo } from "node:os";
-import { Command, CommanderError } from "commander";
+import { CommanderError } from "commander";
 import { messageOf, UsageError } from "../functions/lib/errors.ts";
 import { redactor } from "../functions/lib/secrets.ts";
 import { isoTime } from "../functions/ports/clock.ts";
-import { registerBackfill } from "./commands/backfill.ts";
-import { registerCancel } from "./commands/cancel.ts";
-import { registerCheck } from "./commands/check.ts";
-import { registerDbt } from "./commands/dbt.ts";
-import { registerDeploy } from "./commands/deploy.ts";
-import { registerDestroy } from "./commands/destroy.ts";
-import { registerDoctor } from "./commands/doctor.ts";
-import { registerDrift } from "./commands/drift.ts";
-import { registerEvents } from "./commands/events.ts";
-import { registerHistory } from "./commands/history.ts";
-import { registerInit } from "./commands/init.ts";
-import { registerLogs } from "./commands/logs.ts";
-import { registerPlan } from "./commands/plan.ts";
-import { registerRelease } from "./commands/release.ts";
-import { registerReport } from "./commands/report.ts";
-import { registerRerun } from "./commands/rerun.ts";
-import { registerRun } from "./commands/run.ts";
-import { registerServe } from "./commands/serve.ts";
+import { createProgram } from "./commands/program.ts";
 import type { Cli } from "./commands/shared/cli.ts";
-import { registerStatus } from "./commands/status.ts";
-import { registerStatusCard } from "./commands/status-card.ts";
-import { registerWatch } from "./commands/watch.ts";
-import { packageFile } from "./local/package-files.ts";
-
-const COMMANDS = [
-  registerInit,
-  registerPlan,
-  registerCheck,
-  registerRun,
-  registerRerun,
-  registerRelease,
-  registerCancel,
-  registerBackfill,
-  registerStatus,
-  registerEvents,
-  registerLogs,
-  registerReport,
-  registerDbt,
-  registerDrift,
-  registerHistory,
-  registerWatch,
-  registerServe,
-  registerStatusCard,
-  registerDoctor,
-  registerDeploy,
-  registerDestroy,
-];
 
 const cli: Cli = {
   env: process.env,
@@ -79,10 +33,7 @@ const cli: Cli = {
 // A reader such as `head` may close the pipe, and that must not end a run.
 for (const output of [process.stdout, process.stderr]) output.on("error", () => undefined);
 
-const { version, description } = JSON.parse(readFileSync(packageFile("package.json"), "utf8"));
-const program = new Command("sunup").description(description).version(version).exitOverride();
-for (const register of COMMANDS) register(program, cli);
-
+const program = createProgram(cli);
 program.parseAsync().catch((error: unknown) => {
   const isHelp = error instanceof CommanderError && error.exitCode === 0;
   const message = redactor(process.env)(messageOf(error));

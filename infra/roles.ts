@@ -1,4 +1,4 @@
-// Each service account, and what it may do. docs/deploying.md gives the reasons.
+// Each service account, and what it may do. docs/reference/roles.md gives the reasons.
 import type { Account } from "../functions/runner/step.ts";
 
 export type AccountName = Account | "workflow" | "events" | "invoker" | "build" | "site";

@@ -29,7 +29,7 @@ export function registerCheck(program: Command, cli: Cli): void {
   )
     .option("--job <name>", "the job whose schedule gives the date (default: nightly)")
     .option("--date <date>", "the run date, as YYYY-MM-DD (default: the latest)")
-    .option("--at <time>", "one tick, such as 2026-01-31T09:00:00Z")
+    .option("--at <time>", "one scheduled time, such as 2026-01-31T09:00:00Z")
     .option("--cloud", "ask the deployed pipeline's warehouse")
     .action(async (name: string, options: RunOptions) => {
       const selector = selectorOf(options);

@@ -89,7 +89,7 @@ export function registerDbt(program: Command, cli: Cli): void {
     .argument("[args...]", "dbt's arguments, after --")
     .showHelpAfterError("dbt's own arguments go after --, as in: sunup dbt -- build --select orders")
     .option("--override <reason>", "go ahead despite the checks, and record why")
-    .option("--downstream", "then run the night's downstream steps again")
+    .option("--downstream", "then run the nightly run's downstream steps again")
     .option("--checks", "only show the checks")
     .action(async (args: string[], options: DbtOptions) => {
       const { override, downstream, checks: checks_only } = options;

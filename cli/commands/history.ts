@@ -12,7 +12,7 @@ import { type Cli, command, parseOptions, print, type RunOptions, selectorOf } f
 const flags = z.object({ nights: wholeNumber(1, MAX_NIGHTS).prefault(14) });
 
 export function registerHistory(program: Command, cli: Cli): void {
-  command(program, "history", "show recent nights, the critical path and the models that have become slower")
+  command(program, "history", "show recent runs, the critical path and the models that have become slower")
     .option("--job <name>", "the job (default: nightly)")
     .option("--cloud", "read the deployed pipeline's history")
     .option("--nights <count>", "how many runs to show (default: 14)")

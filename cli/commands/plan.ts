@@ -13,7 +13,7 @@ export function registerPlan(program: Command, cli: Cli): void {
   command(program, "plan", "show what builds at once, and what waits for which source")
     .option("--job <name>", "the job (default: nightly)")
     .option("--date <date>", "the run date, as YYYY-MM-DD (default: the latest)")
-    .option("--at <time>", "one tick, such as 2026-01-31T09:00:00Z")
+    .option("--at <time>", "one scheduled time, such as 2026-01-31T09:00:00Z")
     .option("--mermaid", "draw the split as a Mermaid diagram")
     .action(async (options: RunOptions & { mermaid?: boolean }) => {
       const selector = selectorOf(options);

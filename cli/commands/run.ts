@@ -16,7 +16,7 @@ interface RunCommandOptions extends RunOptions {
 }
 
 export function registerRun(program: Command, cli: Cli): void {
-  runCommand(program, "run", "run the night, or resume it")
+  runCommand(program, "run", "start a run, or resume it")
     .option("--scenario <name-or-file>", "what happens in a simulation")
     .option("--rebuild <selector...>", "also build these nodes again, and all below them")
     .action(async (options: RunCommandOptions) => {

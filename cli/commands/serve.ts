@@ -17,7 +17,7 @@ async function stopStarted({ platform, send }: Pipeline, { execution, run, data 
 }
 
 export function registerServe(program: Command, cli: Cli): void {
-  command(program, "serve", "open the governance site on this machine")
+  command(program, "serve", "open the web site on this machine")
     .option("--port <number>", "the port, or 0 for any free one", "4747")
     .action(async (options: RunOptions & { port: string }) => {
       const { port } = parseOptions(z.object({ port: wholeNumber(0, 65_535) }), options);

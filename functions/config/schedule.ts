@@ -22,7 +22,7 @@ export const cron = parsedText(
 );
 
 export const scheduleSchema = z.strictObject({
-  cron: cron.prefault("0 9 * * *").describe("When the night starts."),
+  cron: cron.prefault("0 9 * * *").describe("When the nightly job starts."),
   time_zone: timeZone.prefault("UTC").describe("The zone of cron, ready_by and the run date."),
   ready_by: timeOfDay.optional().describe("When people expect the data."),
 });

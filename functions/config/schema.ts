@@ -28,10 +28,10 @@ const sections = z.strictObject({
   on_failure: oneOf(["halt", "build-unaffected"])
     .prefault("halt")
     .describe(
-      "After a failure that no retry cures: halt, or build-unaffected to build all that doesn't depend on it.",
+      "What to do after a permanent failure: halt, or build-unaffected to go on building everything that doesn't depend on it.",
     ),
   late_sources: listOf(lateSourceSchema).prefault([]).describe("Data that arrives after the run starts."),
-  gates: listOf(gateSchema).prefault([]).describe("Hard gates: nothing builds until each opens."),
+  gates: listOf(gateSchema).prefault([]).describe("Conditions that must all hold before anything is built."),
   max_bytes_per_poll: wholeNumber(10_485_760, Number.MAX_SAFE_INTEGER)
     .prefault(10 * 2 ** 30)
     .describe("BigQuery refuses a readiness query that would bill more bytes than this."),
@@ -54,9 +54,11 @@ const sections = z.strictObject({
   monitoring: monitoringSchema
     .optional()
     .describe("dbt nodes that are built after the main build, which leaves them out."),
-  costs: costsSchema.prefault({}).describe("What the night cost, and when to warn."),
+  costs: costsSchema.prefault({}).describe("How a run's cost is calculated, and when to warn about it."),
   cleanup: cleanupSchema.optional().describe("Reports, or drops, what dbt has left behind."),
-  jobs: listOf(jobSchema).prefault([]).describe("Further schedules. They inherit dbt."),
+  jobs: listOf(jobSchema)
+    .prefault([])
+    .describe("Additional jobs, each with its own schedule. They inherit the settings under dbt."),
   steps: userStepsSchema.prefault([]).describe("Your own commands, dbt operations and HTTP calls."),
   retention: duration
     .refine(({ ms }) => ms === 0 || ms >= MIN_RETENTION_MS, "must be at least 7d, or 0 to keep everything.")
@@ -64,7 +66,7 @@ const sections = z.strictObject({
     .describe(
       "How long logs and dbt artifacts are kept, in the cloud and under .sunup/; 0 is for ever. Run records, events and history are always kept.",
     ),
-  site: siteSchema.optional().describe("The governance site, which sunup deploy puts behind IAP."),
+  site: siteSchema.optional().describe("The web site, which sunup deploy puts behind IAP."),
   cloud: cloudSchema.optional().describe("Where sunup deploy puts the pipeline."),
 });
 

@@ -77,7 +77,7 @@ export const calendarDate = parsedText(
       : `"${text}" is not a date. Write YYYY-MM-DD, such as 2026-01-31.`,
 );
 
-/** An instant, as ISO 8601 in UTC. It must name its offset, or it would mean another tick on each machine. */
+/** An instant, as ISO 8601 in UTC. It must name its offset, or it would mean a different scheduled time on each machine. */
 export const instant = parsedText(
   (text) => {
     // BigQuery and git print a space before the offset.

@@ -60,12 +60,12 @@ const waitKeys = {
       every: positiveDuration.prefault("1m").describe("How often to check."),
       give_up_after: positiveDuration
         .prefault("20h")
-        .describe("Counted from when the run started or was resumed."),
+        .describe("How long to wait, counted from when the run started or was resumed."),
     })
     .prefault({}),
   expected_days: listOf(weekday)
     .prefault([...WEEKDAYS])
-    .describe("On other run dates it holds nothing."),
+    .describe("The weekdays on which it is expected. A run on any other day does not wait for it."),
   ...checkKeys,
 };
 
@@ -98,7 +98,9 @@ export const lateSourceSchema = z
       ),
     on_give_up: oneOf(["fail", "publish", "build"])
       .prefault("fail")
-      .describe("fail the run, publish without its models, or build on what is there."),
+      .describe(
+        "What to do when it doesn't arrive in time: fail the run, publish without its models, or build on the data that is there.",
+      ),
   })
   .superRefine(requireOneOf([...Object.keys(checkKeys), "loaded_at"]));
 

@@ -1,4 +1,4 @@
-// The tables of docs/config.md, from the schema's own descriptions.
+// The tables of docs/reference/config.md, from the schema's own descriptions.
 import type { JsonSchema } from "./json-schema.ts";
 
 export const KEYS_HEADING = "## Keys\n";

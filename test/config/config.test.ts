@@ -198,7 +198,7 @@ describe("what is generated from the schema (npm run reference)", () => {
 
   test("is up to date", () => {
     expect(published).toEqual(JSON.parse(JSON.stringify(configJsonSchema())));
-    expect(readFileSync("docs/config.md", "utf8")).toContain(keyTables(configJsonSchema()));
+    expect(readFileSync("docs/reference/config.md", "utf8")).toContain(keyTables(configJsonSchema()));
   });
 
   test("gives the default of a value that sunup parses", () => {

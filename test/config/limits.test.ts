@@ -1,4 +1,4 @@
-// The table of limits in docs/config.md, and those of its rows that no other test reaches.
+// The table of limits in docs/reference/limits.md, and those of its rows that no other test reaches.
 import { mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -30,7 +30,7 @@ test.each([
   ["A message in the log", `${MAX_LOG_MESSAGE_LENGTH / KB} KB`],
   ["dbt builds in one attempt", MAX_BUILDS],
 ])("the docs give the limit that is enforced for: %s", (input, limit) => {
-  expect(readFileSync("docs/config.md", "utf8")).toContain(`| ${input} | ${limit} |`);
+  expect(readFileSync("docs/reference/limits.md", "utf8")).toContain(`| ${input} | ${limit} |`);
 });
 
 test("a manifest past the limit is refused unread", async () => {

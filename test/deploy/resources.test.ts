@@ -88,7 +88,7 @@ test("retention expires artifacts, and nothing that is kept for good", async () 
 });
 
 test("every account's id fits with the longest name, and the manual lists its roles", () => {
-  const manual = readFileSync(new URL("../../docs/deploying.md", import.meta.url), "utf8").split("\n");
+  const manual = readFileSync(new URL("../../docs/reference/roles.md", import.meta.url), "utf8").split("\n");
   for (const { ending, project = [], queries = [], data = [] } of Object.values(ACCOUNTS)) {
     expect(20 + 1 + ending.length).toBeLessThanOrEqual(30);
     const row = manual.find((line) => line.startsWith(`| \`sunup-${ending}\``));

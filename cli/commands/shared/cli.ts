@@ -47,9 +47,9 @@ export function runCommand(program: Command, nameAndArguments: string, descripti
   return command(program, nameAndArguments, description)
     .option("--job <name>", "the job (default: nightly)")
     .option("--date <date>", "the run date, as YYYY-MM-DD (default: the latest)")
-    .option("--at <time>", "one tick, such as 2026-01-31T09:00:00Z")
+    .option("--at <time>", "one scheduled time, such as 2026-01-31T09:00:00Z")
     .option("--mode <mode>", "prod, dry-run or simulate")
-    .option("--cloud", "speak to the deployed pipeline");
+    .option("--cloud", "use the deployed pipeline");
 }
 
 /** Checks options against a schema that has their names as its keys. */

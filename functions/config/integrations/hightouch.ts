@@ -8,13 +8,13 @@ export const hightouchSchema = z.strictObject({
     .describe("Hightouch's API. The key comes from $HIGHTOUCH_API_KEY."),
   auto_deploy: flag
     .prefault(false)
-    .describe("After a good night, deploys a model whose SQL changed only in dbt, without asking."),
+    .describe("After a successful run, deploys a model whose SQL changed only in dbt, without asking."),
   drift_cron: cron
     .prefault("30 */6 * * *")
     .describe("When the deployed pipeline checks for drift, in schedule.time_zone."),
   syncs: listOf(scalarText.pipe(text))
     .prefault([])
-    .describe("The syncs to trigger after a good night, each by its slug or its id."),
+    .describe("The syncs to trigger after a successful run, each by its slug or its id."),
 });
 
 export type HightouchConfig = z.output<typeof hightouchSchema>;

@@ -41,7 +41,7 @@ const orphansSchema = z.strictObject({
     .describe("Patterns for tables that are never dropped, as table or schema.table."),
   only_former_models: flag
     .prefault(false)
-    .describe("Drops only what an earlier night saw in the dbt project. For schemas that others write to."),
+    .describe("Drops only what an earlier run saw in the dbt project. For schemas that others write to."),
   max_share: percentage(100)
     .prefault("25%")
     .describe("Nothing is dropped when more than this share of a schema's tables, rounded up, is due."),

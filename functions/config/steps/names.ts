@@ -1,6 +1,6 @@
 // The built-in steps' names, as the config needs them. A test holds these against the registry.
 
-/** A further job runs these only when it lists them. */
+/** An additional job runs these only when it lists them. */
 export const OPTIONAL_STEPS = [
   "dedupe-aws-costs",
   "monitoring",
