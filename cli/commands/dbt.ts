@@ -73,12 +73,11 @@ async function followDownstream(
     pipeline,
     async () => (await platform.executions.liveness(execution)) === "ended" || undefined,
   );
-  const night = await findRun(servicesFor(platform, "prod"), { job: NIGHTLY });
-  if (night?.owner.execution !== execution)
-    return { detail: "Another command had the night's run.", steps: [] };
-  const steps = viewSteps(night).filter(
-    ({ name, started_at }) =>
-      (started_at ?? "") >= night.owner.since && name !== "start" && name !== "summary",
+  const run = await findRun(servicesFor(platform, "prod"), { job: NIGHTLY });
+  if (run?.owner.execution !== execution)
+    return { detail: "Another command had the nightly run.", steps: [] };
+  const steps = viewSteps(run).filter(
+    ({ name, started_at }) => (started_at ?? "") >= run.owner.since && name !== "start" && name !== "summary",
   );
   return { detail, steps };
 }

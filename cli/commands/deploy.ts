@@ -11,7 +11,7 @@ import { openPipeline } from "./pipeline/open.ts";
 import { Terminal } from "./print/terminal.ts";
 import { type Cli, type CommonOptions, command, print, projectOf } from "./shared/cli.ts";
 
-interface DeployOptions extends CommonOptions {
+interface DeployFlags extends CommonOptions {
   plan?: boolean;
   stage?: string;
   verify?: boolean;
@@ -28,7 +28,7 @@ export function registerDeploy(program: Command, cli: Cli): void {
     )
     .option("--verify", "end with a dry run in the cloud")
     .option("--force", "also apply what seems unchanged, which undoes edits made by hand")
-    .action(async (options: DeployOptions) => {
+    .action(async (options: DeployFlags) => {
       const { deployProject } = await import("../deploy/project.ts");
       const { checkedOutCommit } = await import("../deploy/commit.ts");
       const { makePlan } = await import("../deploy/plan.ts");
@@ -42,7 +42,7 @@ export function registerDeploy(program: Command, cli: Cli): void {
     });
 }
 
-async function showPlan(cli: Cli, options: DeployOptions, plan: DeployPlan): Promise<void> {
+async function showPlan(cli: Cli, options: DeployFlags, plan: DeployPlan): Promise<void> {
   const { plannedCommands } = await import("../deploy/plan.ts");
   const { writeFiles } = await import("../deploy/file-set.ts");
   if (options.stage !== undefined) {
@@ -65,7 +65,7 @@ async function showPlan(cli: Cli, options: DeployOptions, plan: DeployPlan): Pro
   ]);
 }
 
-async function carryOut(cli: Cli, options: DeployOptions, plan: DeployPlan): Promise<void> {
+async function carryOut(cli: Cli, options: DeployFlags, plan: DeployPlan): Promise<void> {
   const { deploy } = await import("../deploy/deploy.ts");
   const { showProgress } = await import("../deploy/progress.ts");
   const { openSession } = await import("../deploy/session.ts");
@@ -99,7 +99,7 @@ async function carryOut(cli: Cli, options: DeployOptions, plan: DeployPlan): Pro
 }
 
 /** The dry run's own report counts as progress, so that stdout holds one result. */
-async function verify(cli: Cli, { config }: DeployOptions): Promise<boolean> {
+async function verify(cli: Cli, { config }: DeployFlags): Promise<boolean> {
   const aside: Cli = { ...cli, stdout: cli.stderr, exitWith() {} };
   const terminal = new Terminal(aside, {});
   const pipeline = await openPipeline(aside, { config, cloud: true }, terminal.log);

@@ -43,7 +43,7 @@ export function registerDoctor(program: Command, cli: Cli): void {
       const faults = findings.filter(({ status }) => status === "failed").length;
       print(cli, options, { ok: faults === 0, checks: findings }, () => [
         "",
-        faults > 0 ? `${count(faults, "fault")} to mend.` : "No faults.",
+        faults > 0 ? `${count(faults, "fault")} to fix.` : "No faults.",
       ]);
       if (faults > 0) cli.exitWith(pipeline ? 1 : 2);
     });

@@ -19,7 +19,7 @@ export function registerEvents(program: Command, cli: Cli): void {
       const { services, selector, context } = await lookUpRun(cli, options);
       const { job, scheduled_at } = selector;
       const runDate = context?.run.run_date ?? selector.run_date;
-      // Manual runs and drift checks are filed under the latest tick, whether or not it has a run.
+      // Manual runs and drift checks are filed under the latest scheduled time, whether or not it has a run.
       const { schedule } = jobSettings(configOf(await services.currentRelease()), job);
       const latest = selector.run_date ?? resolveTick(schedule, {}, services.clock.nowMs()).run_date;
       const dates = [...new Set([runDate ?? latest, latest])];

@@ -3,13 +3,13 @@ import * as z from "zod";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { configOf } from "../../functions/config/release.ts";
 import { wholeNumber } from "../../functions/config/values.ts";
-import { MAX_NIGHTS, readHistory } from "../../functions/features/history/read.ts";
+import { MAX_RUNS, readHistory } from "../../functions/features/history/read.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
 import { openToRead } from "./pipeline/open.ts";
 import { historyLines } from "./print/history.ts";
 import { type Cli, command, parseOptions, print, type RunOptions, selectorOf } from "./shared/cli.ts";
 
-const flags = z.object({ nights: wholeNumber(1, MAX_NIGHTS).prefault(14) });
+const flags = z.object({ nights: wholeNumber(1, MAX_RUNS).prefault(14) });
 
 export function registerHistory(program: Command, cli: Cli): void {
   command(program, "history", "show recent runs, the critical path and the models that have become slower")

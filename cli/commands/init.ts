@@ -56,7 +56,7 @@ export function registerInit(program: Command, cli: Cli): void {
 
       const projectDir = relative(configDir, projectPath) || ".";
       let warning: string | undefined;
-      // The config is where a missing dbt or profile gets mended, so it is written all the same.
+      // The config is where a missing dbt or profile gets fixed, so it is written all the same.
       const found = await readProject(cli, file, projectDir).catch((error) => {
         warning = `The sources are not listed, because dbt could not read the project: ${messageOf(error)}`;
         return { sources: [] };

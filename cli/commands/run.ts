@@ -30,8 +30,8 @@ export function registerRun(program: Command, cli: Cli): void {
         if (scenario) checkScenario(String(options.scenario), scenario.value, pipeline.project);
         const startMs = simulated.clock.nowMs();
         const { schedule } = jobSettings(pipeline.project.config, selector.job);
-        const tickMs = Date.parse(resolveTick(schedule, selector, startMs).scheduled_at);
-        terminal.nowMs = () => tickMs + simulated.clock.nowMs() - startMs;
+        const scheduledMs = Date.parse(resolveTick(schedule, selector, startMs).scheduled_at);
+        terminal.nowMs = () => scheduledMs + simulated.clock.nowMs() - startMs;
       }
       if (mode !== "simulate") await preflight(cli, pipeline, { writes: mode !== "dry-run" });
       const message = {

@@ -8,7 +8,7 @@ export function registerWatch(program: Command, cli: Cli): void {
     .option("--cloud", "ask the deployed pipeline")
     .action(async (options: RunOptions) => {
       const terminal = new Terminal(cli, options);
-      // The reply says all that the watch itself logs.
+      // The reply says all that the watchdog itself logs.
       const pipeline = await openPipeline(
         cli,
         options,

@@ -1,4 +1,4 @@
-// A command is the same thing whichever door it came through: the command line, Pub/Sub or the web service.
+// A command is the same thing wherever it came from: the command line, Pub/Sub or the web service.
 import type { z } from "zod";
 import { parseInput } from "../config/problems.ts";
 import type { Platform } from "../ports/platform.ts";
@@ -22,7 +22,7 @@ export type Command = (platform: Platform, keys: unknown, origin: Origin) => Pro
 
 export function defineCommand<Keys>(
   schema: z.ZodType<Keys>,
-  carryOut: (platform: Platform, keys: Keys, origin: Origin) => Promise<Reply>,
+  run: (platform: Platform, keys: Keys, origin: Origin) => Promise<Reply>,
 ): Command {
-  return async (platform, keys, origin) => carryOut(platform, parseInput("", schema, keys), origin);
+  return async (platform, keys, origin) => run(platform, parseInput("", schema, keys), origin);
 }

@@ -60,7 +60,7 @@ export const dbt = defineCommand(keysSchema, async (platform, keys, origin) => {
   const { args, override = null, checks_only } = keys;
   const release = await platform.currentRelease();
   const mode = keys.mode ?? modeFromEnv(platform.env) ?? "prod";
-  const asked = taskRequestOf(origin, configOf(release), MANUAL_DBT, mode, keys);
+  const request = taskRequestOf(origin, configOf(release), MANUAL_DBT, mode, keys);
   const given =
     checks_only && args.length === 0 ? undefined : readArguments(args, { restricted: !origin.fromTerminal });
   if (args.some((arg) => redactor(platform.env)(arg) !== arg))
@@ -71,7 +71,7 @@ export const dbt = defineCommand(keysSchema, async (platform, keys, origin) => {
     return { message: "A simulation checks nothing and starts no dbt.", data: { checks: [] } };
 
   const tasks = manualTasks(platform);
-  if (await tasks.read(asked.id)) return replyFor(platform, asked.id);
+  if (await tasks.read(request.id)) return replyFor(platform, request.id);
   const checks = await evaluateChecks(platform, given && configFor(configOf(release), given));
   if (checks_only || mode === "dry-run") {
     const blocked = blockingChecks(checks).length > 0 && (checks_only || override === null);
@@ -79,12 +79,12 @@ export const dbt = defineCommand(keysSchema, async (platform, keys, origin) => {
     const message = blocked ? refusal(checks) : clear;
     const status = blocked ? "blocked" : "skipped";
     const metadata = { args, override, checks_only };
-    await noteTaskEvent(platform, asked, { type: "task.finished", status, detail: message, metadata });
+    await noteTaskEvent(platform, request, { type: "task.finished", status, detail: message, metadata });
     return { message, blocked, data: { status, checks } };
   }
 
   const task: ManualTask = {
-    ...newTask(asked, release, platform.clock.nowMs()),
+    ...newTask(request, release, platform.clock.nowMs()),
     ...{ args, override, checks, exit_code: null, row_counts: [], warnings: [] },
     downstream: keys.downstream ? { status: "wanted", detail: "They follow once dbt has succeeded." } : null,
   };

@@ -29,7 +29,7 @@ const envelopeSchema = z.looseObject({
   by: text.max(200).optional(),
 });
 
-/** A Pub/Sub message's data. An empty one means the latest tick's run. */
+/** A Pub/Sub message's data. An empty one means the run of the latest scheduled time. */
 export function parseMessage(data: Uint8Array): unknown {
   if (data.byteLength > MAX_MESSAGE_BYTES) {
     throw new UsageError(`The message is larger than the limit of ${MAX_MESSAGE_BYTES / 1024} KB.`);
@@ -42,7 +42,7 @@ export function parseMessage(data: Uint8Array): unknown {
   }
 }
 
-/** Carries out one command. Throws UsageError for one that is malformed, which no redelivery can mend. */
+/** Carries out one command. Throws UsageError for one that is malformed, which no redelivery can fix. */
 export async function dispatch(platform: Platform, message: unknown, origin: Origin): Promise<Reply> {
   const { command, by = origin.by, ...keys } = parseInput("", envelopeSchema, message);
   return (await COMMANDS[command]())(platform, keys, { ...origin, by });

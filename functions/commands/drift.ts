@@ -37,11 +37,11 @@ export const drift = defineCommand(keysSchema, async (platform, keys, origin) =>
     return { message, blocked: !config.hightouch && model !== undefined, data: { status: "skipped" } };
   }
 
-  const asked = taskRequestOf(origin, config, model === undefined ? DRIFT : action, mode, keys);
+  const request = taskRequestOf(origin, config, model === undefined ? DRIFT : action, mode, keys);
   if (model === undefined) {
-    const { id } = asked;
+    const { id } = request;
     await startCheck(platform, {
-      ...newTask(asked, release, platform.clock.nowMs()),
+      ...newTask(request, release, platform.clock.nowMs()),
       compiled: null,
       compared: false,
       would: [],
@@ -52,7 +52,7 @@ export const drift = defineCommand(keysSchema, async (platform, keys, origin) =>
   }
 
   const note = (status: string, detail: string, data?: object): Promise<void> =>
-    noteTaskEvent(platform, asked, { type: "task.finished", status, detail, metadata: { model, ...data } });
+    noteTaskEvent(platform, request, { type: "task.finished", status, detail, metadata: { model, ...data } });
   try {
     const { status, message, data } = await (action === "accept-dbt" ? acceptDbt : acceptHightouch)({
       platform: { ...platform, suppressEffects: platform.suppressEffects || mode === "dry-run" },

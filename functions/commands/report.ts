@@ -18,13 +18,13 @@ export const report = defineCommand(z.strictObject(runSelectorKeys), async (plat
   const { job, run_date, scheduled_at, errors, warnings } = made;
   const message = totalsOf(made);
   const [json, html] = (["json", "html"] as const).map((kind) => services.store.locate(reportKey(run, kind)));
-  const asked = {
+  const request = {
     ...taskRequestOf(origin, context.config, "report", run.mode, selector),
     job,
     run_date,
     scheduled_at,
   };
-  await noteTaskEvent(services, asked, {
+  await noteTaskEvent(services, request, {
     type: "task.finished",
     status: "succeeded",
     detail: message,

@@ -26,9 +26,9 @@ export interface Arrival {
 function kindsOf(runDate: string, scheduledAtMs: number): string[] {
   const day = new Date(runDate);
   const isLast = new Date(day.getTime() + DAY_MS).getUTCDate() === 1;
-  const turn = isLast ? "month end" : day.getUTCDate() === 1 ? "month start" : "";
-  // The hour tells the ticks of a job that runs several times a day apart.
-  return [`weekday ${day.getUTCDay()}`, turn, `hour ${new Date(scheduledAtMs).getUTCHours()}`];
+  const monthEdge = isLast ? "month end" : day.getUTCDate() === 1 ? "month start" : "";
+  // The hour tells apart the runs of a job that runs several times a day.
+  return [`weekday ${day.getUTCDay()}`, monthEdge, `hour ${new Date(scheduledAtMs).getUTCHours()}`];
 }
 
 /** For each value, the median of those before it. The first few share one. */
@@ -36,7 +36,7 @@ function levelsOf(values: number[]): number[] {
   return values.map((_, index) => median(values.slice(Math.max(0, index - LEVEL_WAITS), Math.max(index, 5))));
 }
 
-/** How much later than usual each kind of day is. It takes two nights that agree, and more than noise. */
+/** How much later than usual each kind of day is. It takes two runs that agree, and more than noise. */
 function effectsOf(values: number[], kinds: string[]): Map<string, number> {
   const levels = levelsOf(values);
   const offsets = values.map((value, index) => value - (levels[index] ?? 0));
@@ -66,10 +66,10 @@ function asOfToday(samples: Sample[], today: string[]): number[] {
   return values.map((value, index) => value - (levels[index] ?? 0) + level);
 }
 
-/** Undefined when no past night tells anything about it. */
+/** Undefined when no past run tells anything about it. */
 export function expectArrival(
   { arrivals }: TimingHistory,
-  night: RunTimeline,
+  timeline: RunTimeline,
   { name, checkedAtMs }: TimelineWait,
 ): Arrival | undefined {
   const known = arrivals.filter(({ seconds }) => Object.hasOwn(seconds, name));
@@ -77,17 +77,17 @@ export function expectArrival(
   // Runs that are started by hand at any hour have only their own start to count from.
   const recent = known.slice(-15);
   const scheduled = recent.filter(({ on_schedule }) => on_schedule).length;
-  const byTick = scheduled > (startedOnSchedule(night) ? 0 : recent.length / 2);
-  const originMs = byTick ? night.scheduledAtMs : night.startedAtMs;
+  const bySchedule = scheduled > (startedOnSchedule(timeline) ? 0 : recent.length / 2);
+  const originMs = bySchedule ? timeline.scheduledAtMs : timeline.startedAtMs;
 
-  const alike = known.filter(({ on_schedule }) => on_schedule === byTick);
+  const alike = known.filter(({ on_schedule }) => on_schedule === bySchedule);
   const samples = alike.flatMap(({ seconds, run_date, scheduled_at }): Sample[] => {
     const waited = seconds[name];
     return waited == null ? [] : [{ seconds: waited, kinds: kindsOf(run_date, Date.parse(scheduled_at)) }];
   });
-  const elapsed = ((checkedAtMs ?? night.startedAtMs) - originMs) / 1000;
-  const seconds = outlook(asOfToday(samples, kindsOf(night.runDate, night.scheduledAtMs)), elapsed);
-  // The nights on which it was there from the start count only until it has been looked for.
+  const elapsed = ((checkedAtMs ?? timeline.startedAtMs) - originMs) / 1000;
+  const seconds = outlook(asOfToday(samples, kindsOf(timeline.runDate, timeline.scheduledAtMs)), elapsed);
+  // The runs on which it was there from the start count only until it has been looked for.
   const isThere = checkedAtMs === undefined ? 1 - samples.length / alike.length : 0;
   return {
     at: (probability) =>

@@ -1,4 +1,4 @@
-// What one good night adds to the experience.
+// What one successful run adds to the timing history.
 import { Graph } from "../dbt/graph.ts";
 import { type Invocation, isHook, type Ledger, type NodeReport } from "../dbt/ledger.ts";
 import { isoTime } from "../ports/clock.ts";
@@ -6,9 +6,9 @@ import { lastBuiltAtMs, type RunTimeline, startedOnSchedule } from "./run-timeli
 import { typical } from "./samples.ts";
 import { linkTasks, schedule } from "./schedule.ts";
 import {
-  ARRIVAL_NIGHTS,
+  ARRIVAL_RUNS,
   durations,
-  TIMING_NIGHTS,
+  TIMING_RUNS,
   type Timing,
   type TimingHistory,
   usualThreads,
@@ -58,15 +58,15 @@ function stretchesOf(invocations: Invocation[]): Stretch[] {
   return stretches;
 }
 
-function timingOf(timingHistory: TimingHistory, night: RunTimeline, endedAtMs: number): Timing {
-  const { startedAtMs, plannedAtMs = startedAtMs, plan } = night;
-  const invocations = night.ledger.invocations.filter(
+function timingOf(timingHistory: TimingHistory, timeline: RunTimeline, endedAtMs: number): Timing {
+  const { startedAtMs, plannedAtMs = startedAtMs, plan } = timeline;
+  const invocations = timeline.ledger.invocations.filter(
     ({ started_at }) => Date.parse(started_at) >= startedAtMs,
   );
   const stretches = stretchesOf(invocations);
   const threads = Math.max(
     1,
-    ...night.ledger.invocations.map(
+    ...timeline.ledger.invocations.map(
       ({ nodes, intended }) => new Set(intended.flatMap((id) => nodes[id]?.thread ?? [])).size,
     ),
   );
@@ -76,42 +76,44 @@ function timingOf(timingHistory: TimingHistory, night: RunTimeline, endedAtMs: n
       .filter((id) => !graph.isEphemeral(id))
       .map((id) => ({ id, seconds: expectedSeconds(id), running: false }));
     const tasks = [...linkTasks(work, graph).values()];
-    const expected = schedule(tasks, night.threads ?? Math.max(threads, usualThreads(timingHistory)));
+    const expected = schedule(tasks, timeline.threads ?? Math.max(threads, usualThreads(timingHistory)));
     return expected > 0 ? [rounded(secondsBetween(fromMs, toMs) / expected)] : [];
   };
   const leadOf = ({ launchedAtMs, fromMs }: Stretch, index: number): number => {
-    const openings = night.waits.map(({ openedAtMs = 0 }) => openedAtMs).filter((ms) => ms <= launchedAtMs);
+    const openings = timeline.waits
+      .map(({ openedAtMs = 0 }) => openedAtMs)
+      .filter((ms) => ms <= launchedAtMs);
     return secondsBetween(Math.max(plannedAtMs, stretches[index - 1]?.toMs ?? 0, ...openings), fromMs);
   };
   // A source that holds nothing, or is given up, is still waited for after the last node.
   const builtAtMs = Math.max(
-    lastBuiltAtMs(night) ?? plannedAtMs,
-    ...night.waits.map((w) => w.openedAtMs ?? 0),
+    lastBuiltAtMs(timeline) ?? plannedAtMs,
+    ...timeline.waits.map((w) => w.openedAtMs ?? 0),
   );
   return {
-    scheduled_at: isoTime(night.scheduledAtMs),
+    scheduled_at: isoTime(timeline.scheduledAtMs),
     threads,
     planning_seconds: secondsBetween(startedAtMs, plannedAtMs),
     lead_seconds: stretches.map(leadOf),
     paces: stretches.flatMap(paceOf),
     closing_seconds: secondsBetween(builtAtMs, endedAtMs),
     from_step_seconds: Object.fromEntries(
-      Object.entries(night.stepStartsMs)
+      Object.entries(timeline.stepStartsMs)
         .filter(([, atMs]) => atMs >= builtAtMs)
         .map(([step, atMs]) => [step, secondsBetween(atMs, endedAtMs)]),
     ),
   };
 }
 
-function arrivalsOf(night: RunTimeline): TimingHistory["arrivals"][number] {
-  const on_schedule = startedOnSchedule(night);
-  const originMs = on_schedule ? night.scheduledAtMs : night.startedAtMs;
-  const seconds = night.waits.flatMap(({ name, state, openedAtMs }): [string, number | null][] => {
+function arrivalsOf(timeline: RunTimeline): TimingHistory["arrivals"][number] {
+  const on_schedule = startedOnSchedule(timeline);
+  const originMs = on_schedule ? timeline.scheduledAtMs : timeline.startedAtMs;
+  const seconds = timeline.waits.flatMap(({ name, state, openedAtMs }): [string, number | null][] => {
     if (state === "at-start") return [[name, null]];
     return state === "arrived" && openedAtMs ? [[name, secondsBetween(originMs, openedAtMs)]] : [];
   });
-  const scheduled_at = isoTime(night.scheduledAtMs);
-  return { scheduled_at, run_date: night.runDate, on_schedule, seconds: Object.fromEntries(seconds) };
+  const scheduled_at = isoTime(timeline.scheduledAtMs);
+  return { scheduled_at, run_date: timeline.runDate, on_schedule, seconds: Object.fromEntries(seconds) };
 }
 
 function keepLatest<T extends { scheduled_at: string }>(kept: T[], added: T, most: number): T[] {
@@ -119,25 +121,25 @@ function keepLatest<T extends { scheduled_at: string }>(kept: T[], added: T, mos
   return [...kept, added].sort((a, b) => a.scheduled_at.localeCompare(b.scheduled_at)).slice(-most);
 }
 
-/** Adds a night that built its data. Learning one a second time changes nothing. */
+/** Adds a run that built its data. Learning one a second time changes nothing. */
 export function learnFromRun(
   timingHistory: TimingHistory,
-  night: RunTimeline,
+  timeline: RunTimeline,
   endedAtMs: number,
 ): TimingHistory {
-  // Nobody was watching the sources between a failure and its resume.
-  const sawArrivals = !night.resumed && night.waits.length > 0;
+  // Nothing checked the sources between a failure and its resume.
+  const sawArrivals = !timeline.resumed && timeline.waits.length > 0;
   return {
     ...timingHistory,
     arrivals: sawArrivals
-      ? keepLatest(timingHistory.arrivals, arrivalsOf(night), ARRIVAL_NIGHTS)
+      ? keepLatest(timingHistory.arrivals, arrivalsOf(timeline), ARRIVAL_RUNS)
       : timingHistory.arrivals,
-    timings: keepLatest(timingHistory.timings, timingOf(timingHistory, night, endedAtMs), TIMING_NIGHTS),
+    timings: keepLatest(timingHistory.timings, timingOf(timingHistory, timeline, endedAtMs), TIMING_RUNS),
   };
 }
 
-/** `Experience.node_seconds`, from the durations of the latest nights. */
-export function typicalSeconds(nights: NodeSeconds[]): NodeSeconds {
-  const ids = new Set(nights.flatMap((night) => Object.keys(night)));
-  return Object.fromEntries([...ids].map((id) => [id, rounded(typical(nights.flatMap((n) => n[id] ?? [])))]));
+/** `TimingHistory.node_seconds`, from the durations of the latest runs. */
+export function typicalSeconds(runs: NodeSeconds[]): NodeSeconds {
+  const ids = new Set(runs.flatMap((timeline) => Object.keys(timeline)));
+  return Object.fromEntries([...ids].map((id) => [id, rounded(typical(runs.flatMap((n) => n[id] ?? [])))]));
 }

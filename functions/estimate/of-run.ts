@@ -19,7 +19,7 @@ export const timingHistoryKey = (job: string): string => `experience/${job}.json
 
 const msOf = (time: string | null | undefined): number | undefined => (time ? Date.parse(time) : undefined);
 
-function nightWait(run: RunRecord, wait: Wait): TimelineWait[] {
+function timelineWait(run: RunRecord, wait: Wait): TimelineWait[] {
   const { name, kind, state, settled_at } = wait;
   if (state === "idle") return [];
   if (state === "waiting") {
@@ -42,7 +42,7 @@ export function emptyBuildState(plan: Plan = { graph: {}, planned: [], holds: {}
   return { plan, ledger: foldLedger([]) };
 }
 
-/** `owed` is left out where nothing is known to be abandoned. */
+/** `pending` is left out where nothing is known to be abandoned. */
 export function timelineOf(
   { run, job }: Pick<RunContext, "run" | "job">,
   buildState: BuildState,
@@ -64,7 +64,7 @@ export function timelineOf(
         : Math.max(startedAtMs, msOf(planning?.finished_at) ?? 0),
     ledger: buildState.ledger,
     building: buildState.liveKey !== undefined,
-    waits: run.waits.flatMap((wait) => nightWait(run, wait)),
+    waits: run.waits.flatMap((wait) => timelineWait(run, wait)),
     stepStartsMs: Object.fromEntries(steps.map(([name, step]) => [name, Date.parse(step.started_at)])),
     abandoned: new Set([
       ...(pending?.blocked ?? []),
@@ -105,8 +105,8 @@ function outlookOf(run: RunRecord, pending: PendingWork | undefined): RunOutlook
 }
 
 /**
- * The forecast as of now. Dry and simulated runs have a store of their own, with no experience, and so no estimate.
- * Experience that can't be read costs the estimate, and never the run that is being looked at.
+ * The forecast as of now. Dry and simulated runs have a store of their own, with no history, and so no estimate.
+ * A timing history that can't be read costs the estimate, and never the run that is being looked at.
  */
 export async function forecastRun(
   context: RunContext,
@@ -115,7 +115,7 @@ export async function forecastRun(
   { asIfEnded = false } = {},
 ): Promise<Forecast> {
   const { run, services, clock } = context;
-  // A resume forgives every failure, which the ledger shows only once it has planned.
+  // A resume retries every failure, which the ledger shows only once it has planned.
   const standing = isPlanning(run) ? undefined : pending;
   const outlook = asIfEnded ? "ended" : outlookOf(run, standing);
   let [timingHistory, plan] = [emptyTimingHistory(), buildState?.plan];

@@ -1,4 +1,4 @@
-// The owed part of the graph, split by what each node waits for.
+// The part of the graph that is still to build, split by what each node waits for.
 import { Graph } from "../dbt/graph.ts";
 import { type Invocation, outcomeOf } from "../dbt/ledger.ts";
 import { countedNodes } from "../dbt/plan.ts";
@@ -53,11 +53,11 @@ function paceSoFar({ intended, nodes }: Invocation, usualSeconds: (id: string) =
   return (sum(done.map(({ actual }) => actual)) + doubt) / (sum(done.map(({ usual }) => usual)) + doubt) || 1;
 }
 
-export function remainingWork(timingHistory: TimingHistory, night: RunTimeline, nowMs: number): Remaining {
-  const { plan, ledger, abandoned } = night;
+export function remainingWork(timingHistory: TimingHistory, timeline: RunTimeline, nowMs: number): Remaining {
+  const { plan, ledger, abandoned } = timeline;
   const graph = new Graph(plan.graph);
   const usualSeconds = durations(timingHistory);
-  const invocation = night.building ? ledger.invocations.at(-1) : undefined;
+  const invocation = timeline.building ? ledger.invocations.at(-1) : undefined;
   const intended = new Set(invocation?.intended);
   const pace = invocation ? paceSoFar(invocation, usualSeconds) : 1;
 
@@ -74,7 +74,7 @@ export function remainingWork(timingHistory: TimingHistory, night: RunTimeline, 
     graph,
   );
 
-  const closed = night.waits
+  const closed = timeline.waits
     .filter(({ kind, state }) => kind === "source" && state === "waiting")
     .map(({ name }) => ({ name, below: graph.withBlocked(plan.holds[name]?.named ?? []) }));
   const holdersOf = (id: string): string[] =>
@@ -107,7 +107,7 @@ export function remainingWork(timingHistory: TimingHistory, night: RunTimeline, 
       abandoned: lost.has(id),
     }));
 
-  const threads = night.threads ?? usualThreads(timingHistory);
+  const threads = timeline.threads ?? usualThreads(timingHistory);
   const phases = new Map<string, Phase>();
   const phase = (together: Batch[]): Phase => {
     const key = together.map((batch) => batch.key).join();

@@ -20,7 +20,7 @@ export interface RunTimeline {
   runDate: string;
   startedAtMs: number;
   resumed: boolean;
-  /** Until `plannedAtMs`, an earlier night's plan stands in. */
+  /** Until `plannedAtMs`, an earlier run's plan stands in. */
   plan: Plan;
   plannedAtMs?: number;
   ledger: Ledger;
@@ -39,8 +39,8 @@ export interface RunTimeline {
 
 const ON_SCHEDULE_MS = 30 * 60_000;
 
-export function startedOnSchedule(night: RunTimeline): boolean {
-  return Math.abs(night.startedAtMs - night.scheduledAtMs) <= ON_SCHEDULE_MS;
+export function startedOnSchedule(timeline: RunTimeline): boolean {
+  return Math.abs(timeline.startedAtMs - timeline.scheduledAtMs) <= ON_SCHEDULE_MS;
 }
 
 /** When the latest attempt's last node ended; undefined when it has built nothing. */

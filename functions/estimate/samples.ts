@@ -1,4 +1,4 @@
-// Robust statistics over the few samples that recent nights give.
+// Robust statistics over the few samples that recent runs give.
 import { median } from "../lib/statistics.ts";
 
 /** Maps a probability between 0 and 1 to a value. */
@@ -15,7 +15,7 @@ export function quantile(sorted: readonly number[], probability: number): number
   return below + ((sorted[Math.ceil(position)] ?? 0) - below) * (position % 1);
 }
 
-/** The mean without the two extremes. Of two samples the lower, since freaks are slow. */
+/** The mean without the two extremes. Of two samples the lower, since outliers are slow. */
 export function typical(values: readonly number[]): number {
   const sorted = ascending(values);
   return sorted.length <= 2 ? (sorted[0] ?? 0) : sum(sorted.slice(1, -1)) / (sorted.length - 2);
@@ -27,7 +27,7 @@ export function spread(values: readonly number[]): number {
   return 1.4826 * median(values.map((value) => Math.abs(value - middle)));
 }
 
-/** One sample far beyond all others is a freak. Two are a pattern, and stay. */
+/** One sample far beyond all others is an outlier. Two are a pattern, and stay. */
 export function dropOutlier(sorted: number[]): number[] {
   if (sorted.length < 3) return sorted;
   const middle = quantile(sorted, 0.5);

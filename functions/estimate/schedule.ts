@@ -1,4 +1,4 @@
-// Plays dbt's scheduler: each free thread takes the shallowest node whose prerequisites are built.
+// Simulates dbt's scheduler: each free thread takes the shallowest node whose prerequisites are built.
 import type { Graph } from "../dbt/graph.ts";
 
 export interface ScheduledNode {

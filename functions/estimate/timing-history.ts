@@ -4,9 +4,9 @@ import { median } from "../lib/statistics.ts";
 import { type DocumentOf, defineFormat } from "../store/documents.ts";
 
 /** Half a year holds six month ends. */
-export const ARRIVAL_NIGHTS = 190;
-export const TIMING_NIGHTS = 40;
-export const DURATION_NIGHTS = 5;
+export const ARRIVAL_RUNS = 190;
+export const TIMING_RUNS = 40;
+export const DURATION_RUNS = 5;
 
 const secondsByName = z.record(z.string(), z.number());
 
@@ -17,7 +17,7 @@ export const timingHistoryFormat = defineFormat(1, {
       scheduled_at: z.string(),
       run_date: z.string(),
       on_schedule: z.boolean(),
-      /** From the tick, or from the start of a run that wasn't on schedule. Null: there from the start. */
+      /** From the scheduled time, or from the start of a run that wasn't on schedule. Null: there from the start. */
       seconds: z.record(z.string(), z.number().nullable()),
     }),
   ),
@@ -36,7 +36,7 @@ export const timingHistoryFormat = defineFormat(1, {
       from_step_seconds: secondsByName,
     }),
   ),
-  /** Each node's typical duration over the latest nights. */
+  /** Each node's typical duration over the latest runs. */
   node_seconds: secondsByName,
 });
 
@@ -60,7 +60,7 @@ export function durations({ node_seconds }: TimingHistory): (id: string) => numb
   };
 }
 
-/** The profile's threads aren't known outside dbt's job, but the most that recent nights used are. */
+/** The profile's threads aren't known outside dbt's job, but the most that recent runs used are. */
 export function usualThreads({ timings }: TimingHistory): number {
   return Math.max(1, ...timings.slice(-3).map(({ threads }) => threads));
 }

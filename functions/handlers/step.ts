@@ -1,4 +1,4 @@
-// The door that the workflow's calls come through.
+// Receives the workflow's calls.
 import type { Platform } from "../ports/platform.ts";
 import { type HttpAnswer, handleCall } from "./calls.ts";
 

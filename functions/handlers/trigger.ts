@@ -1,4 +1,4 @@
-// The door that Pub/Sub commands come through. Returning acknowledges a message, and throwing asks for it again.
+// Receives commands from Pub/Sub. Returning acknowledges a message, and throwing asks for it again.
 import { dispatch, parseMessage } from "../commands/dispatch.ts";
 import { SCHEDULER_ATTRIBUTES } from "../gcp/environment.ts";
 import { replyFormat, replyKey, type StoredReply } from "../gcp/replies.ts";
@@ -8,7 +8,7 @@ import type { Platform } from "../ports/platform.ts";
 import { writeDocument } from "../store/documents.ts";
 import { messageIn, type PubSubMessage } from "./message.ts";
 
-async function carryOut(
+async function replyTo(
   platform: Platform,
   message: PubSubMessage,
   fromScheduler: boolean,
@@ -36,13 +36,13 @@ export async function onCommand(platform: Platform, delivery: unknown): Promise<
   const key = replyKey(message.id);
   if (!fromScheduler && (await platform.store.read(key))) return;
 
-  const answer = await carryOut(platform, message, fromScheduler);
+  const answer = await replyTo(platform, message, fromScheduler);
   const isAccepted = answer.outcome === "accepted";
   platform.log({
     severity: isAccepted ? "INFO" : "ERROR",
     step: "trigger",
     message: `Message ${message.id}${isAccepted ? "" : " was dropped"}: ${answer.reply.message}`,
   });
-  // Nobody waits for the answer to a tick, and there are about a hundred a day.
+  // Nobody waits for the answer to Cloud Scheduler, and there are about a hundred a day.
   if (!fromScheduler || !isAccepted) await writeDocument(platform.store, key, replyFormat, answer);
 }

@@ -11,7 +11,7 @@ export type RunPath = "full_build" | "partial_plus_projection" | "partial_only";
 /** The status that the run has if it ends now. */
 export function verdictOf(run: RunRecord, pending: PendingWork | undefined): RunStatus {
   const { halt, request } = run;
-  // A mistyped --rebuild changed nothing, so it must not turn a good night into a failed one.
+  // A mistyped --rebuild changed nothing, so it must not turn a successful run into a failed one.
   if (halt?.bad_config && request.was && hasData(request.was)) return request.was;
   if (halt && request.step === undefined) return halt.status;
   const isStillWaiting = run.waits.some((wait) => wait.state === "waiting" || failsTheRun(wait));

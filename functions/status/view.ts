@@ -45,7 +45,7 @@ export interface RunView {
   nodes: { planned: number; succeeded: number; failed: number; unbuilt: number };
   running: string[];
   failures: FailureView[];
-  /** Append-only incrementals that were in doubt and so rebuilt. */
+  /** Append-only incrementals that were rebuilt because their outcome was unknown. */
   may_have_duplicates: string[];
   waits: (Wait & { holds: number })[];
   sources: SourceFreshness[];
@@ -116,7 +116,7 @@ export async function buildRunView({
   };
 }
 
-export const DIED = "Its execution ended without a word.";
+export const DIED = "Its execution ended without reporting a result.";
 
 /** For readers outside the run: one whose execution has died is shown as failed, though nobody has closed it yet. */
 export async function inspectSnapshot(context: RunContext): Promise<RunSnapshot> {

@@ -6,7 +6,7 @@ import type { Services } from "../runs/services.ts";
 import { type Task, taskFolder } from "./record.ts";
 
 export function lockHolderOf({ name, id, by }: Task, handle: string): LockHolder {
-  return { id: `${name}/${id}`, purpose: `${name} ${id}, asked for by ${by}`, handle };
+  return { id: `${name}/${id}`, purpose: `${name} ${id}, requested by ${by}`, handle };
 }
 
 export function sessionOf(

@@ -1,4 +1,4 @@
-// The events of work that belongs to no run. They are filed under the latest night, where people look.
+// The events of work that belongs to no run. They are filed under the latest nightly run, where people look.
 import { NIGHTLY } from "../config/jobs.ts";
 import type { Release } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
@@ -38,8 +38,8 @@ export function taskRequestOf(
   const { by, publishedAt } = origin;
   const digest = eventId(name, by, publishedAt, mode, JSON.stringify(keys)).slice(0, 8);
   const id = `${publishedAt.slice(0, 19).replace(/[-:]/g, "")}Z-${digest}`;
-  const tick = resolveTick(config.schedule, {}, Date.parse(publishedAt));
-  return { id, name, by, mode, requested_at: publishedAt, ...tick };
+  const time = resolveTick(config.schedule, {}, Date.parse(publishedAt));
+  return { id, name, by, mode, requested_at: publishedAt, ...time };
 }
 
 /** A deployed release never changes. A laptop's is only its config, and the files beside it may be any. */
@@ -52,8 +52,8 @@ export interface TaskEvent {
   metadata?: Record<string, unknown>;
 }
 
-export function publishTaskEvent(platform: Platform, asked: TaskRequest, event: TaskEvent): Promise<void> {
-  const { id, name, by, mode, job = NIGHTLY, run_date, scheduled_at } = asked;
+export function publishTaskEvent(platform: Platform, request: TaskRequest, event: TaskEvent): Promise<void> {
+  const { id, name, by, mode, job = NIGHTLY, run_date, scheduled_at } = request;
   const nowMs = platform.clock.nowMs();
   const metadata = { detail: shorten(event.detail, 4000), id, by, mode, ...event.metadata };
   const row: EventRow = {
@@ -68,16 +68,21 @@ export function publishTaskEvent(platform: Platform, asked: TaskRequest, event: 
     status: event.status,
     occurred_at: isoTime(nowMs),
     sequence: ["task.started", "task.compiled", "task.finished"].indexOf(event.type),
-    duration_ms: event.type === "task.finished" ? Math.max(0, nowMs - Date.parse(asked.requested_at)) : null,
+    duration_ms:
+      event.type === "task.finished" ? Math.max(0, nowMs - Date.parse(request.requested_at)) : null,
     metadata: JSON.parse(redactor(platform.env)(JSON.stringify(metadata))),
   };
   return platform.bus.publishEvents([row]);
 }
 
 /** For an event that only tells of the work, and so must not fail it. */
-export async function noteTaskEvent(platform: Platform, asked: TaskRequest, event: TaskEvent): Promise<void> {
-  await publishTaskEvent(platform, asked, event).catch((error) => {
-    const message = `The event ${event.type} of ${asked.id} (by ${asked.by}) was not published: ${messageOf(error)}`;
-    platform.log({ severity: "WARNING", step: asked.name, message });
+export async function noteTaskEvent(
+  platform: Platform,
+  request: TaskRequest,
+  event: TaskEvent,
+): Promise<void> {
+  await publishTaskEvent(platform, request, event).catch((error) => {
+    const message = `The event ${event.type} of ${request.id} (by ${request.by}) was not published: ${messageOf(error)}`;
+    platform.log({ severity: "WARNING", step: request.name, message });
   });
 }

@@ -36,9 +36,9 @@ export type TaskOutcome<T extends Task> = Pick<Task, "status" | "detail"> & Part
 
 export const deadlineAfter = (nowMs: number): string => isoTime(nowMs + HANDOVER_MS);
 
-export function newTask(asked: TaskRequest, release: Release, nowMs: number): Task {
+export function newTask(request: TaskRequest, release: Release, nowMs: number): Task {
   const open = { status: "running", detail: "It is starting.", ended_at: null } as const;
-  return { ...asked, release, ...open, handle: null, deadline: deadlineAfter(nowMs), claimed: false };
+  return { ...request, release, ...open, handle: null, deadline: deadlineAfter(nowMs), claimed: false };
 }
 
 /** A job's name can't start with `_`, so this is no run's folder. */
@@ -50,7 +50,7 @@ export class Tasks<T extends Task> {
     readonly platform: Platform,
     readonly name: string,
     readonly format: Format<T>,
-    /** What its events say besides who asked. */
+    /** What its events say besides who requested it. */
     readonly metadataOf: (task: T) => Record<string, unknown>,
   ) {}
 
@@ -120,7 +120,7 @@ export class Tasks<T extends Task> {
   }
 
   note(task: T, type: "task.started" | "task.finished"): Promise<void> {
-    const detail = type === "task.started" ? `Asked for by ${task.by}` : task.detail;
+    const detail = type === "task.started" ? `Requested by ${task.by}` : task.detail;
     return noteTaskEvent(this.platform, task, {
       type,
       status: task.status,

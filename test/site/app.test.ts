@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { createLocalJWKSet, exportJWK, generateKeyPair, SignJWT } from "jose";
 import { expect, test } from "vitest";
 import { siteMembers, siteSchema } from "../../functions/config/site.ts";
@@ -62,6 +63,12 @@ test.each([
     expect((await ask(path)).status).toBe(200);
     expect((await ask(path, request)).status).toBe(401);
   }
+});
+
+test("the script is served as it is written", async () => {
+  const { ask } = await cloudSite();
+  const source = readFileSync("functions/site/assets/page-script.js", "utf8");
+  expect(await (await ask("/site.js")).text()).toBe(source);
 });
 
 test("only an operator acts, from the site's own pages, in their own name", async () => {

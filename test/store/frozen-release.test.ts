@@ -13,8 +13,8 @@ import { summaryFormat } from "../../functions/features/history/summary.ts";
 import {
   listManualRuns,
   manualFormat,
-  placesFormat,
   readManualLog,
+  slotsFormat,
 } from "../../functions/features/manual-dbt/record.ts";
 import { lockFormat } from "../../functions/runs/dbt-lock.ts";
 import { jobStateFormat } from "../../functions/runs/job-state.ts";
@@ -47,7 +47,7 @@ const FORMATS: [RegExp, Format<object>][] = [
   [/^experience\//, timingHistoryFormat],
   [/^jobs\//, jobStateFormat],
   [/^locks\/dbt\.json$/, lockFormat],
-  [/^locks\/manual-dbt\.json$/, placesFormat],
+  [/^locks\/manual-dbt\.json$/, slotsFormat],
   [/^tasks\/manual-dbt\//, manualFormat],
   [/^tasks\/drift\//, checkFormat],
   [/\/compiled\.json$/, compiledFormat],

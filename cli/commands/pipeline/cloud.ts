@@ -52,7 +52,7 @@ async function ended({ executions, clock, log }: GooglePlatform, id: string): Pr
     try {
       outcome = await executions.outcome(id);
     } catch (error) {
-      // A night outlasts a laptop's network, but a refusal won't pass.
+      // A run outlasts a laptop's network, but a refusal won't pass.
       if (isTransient(error) && clock.nowMs() - heardMs < UNREACHABLE_LIMIT_MS) continue;
       throw new Error(`Can't follow execution ${id}, which goes on: ${messageOf(error)}`, { cause: error });
     }

@@ -20,7 +20,7 @@ export async function simulationFor(
   return (await import("../../local/simulation.ts")).simulation(scenario, Date.now());
 }
 
-/** A mistyped name would otherwise pass for a good night. */
+/** A mistyped name would otherwise pass for a successful run. */
 export function checkScenario(fileName: string, scenario: Scenario, { release }: Project): void {
   const config = parseInput(`${fileName}: config`, configSchema, { ...release.config, ...scenario.config });
   const waits = [...config.late_sources, ...config.gates].map(({ name }) => name);

@@ -27,19 +27,19 @@ function errorText(score: RunSummary["estimate_at_start"]): string {
   return score ? `${score.error_seconds < 0 ? "-" : "+"}${duration(Math.abs(score.error_seconds))}` : NONE;
 }
 
-function nightRow(night: RunSummary, zone: string): string[] {
-  const { scheduled_at, ready_at, ready_by, dollars } = night;
+function runRow(run: RunSummary, zone: string): string[] {
+  const { scheduled_at, ready_at, ready_by, dollars } = run;
   const isLate = ready_at && ready_by && ready_at > ready_by;
   return [
     DateTime.fromISO(scheduled_at, { zone, locale: "en-US" }).toFormat("yyyy-MM-dd HH:mm"),
-    night.status,
-    night.path ?? NONE,
+    run.status,
+    run.path ?? NONE,
     ready_at ? `${clockTime(ready_at, zone, Date.parse(scheduled_at))}${isLate ? " (late)" : ""}` : NONE,
-    duration(night.wait_seconds),
-    duration(night.build_seconds),
+    duration(run.wait_seconds),
+    duration(run.build_seconds),
     dollars === null ? NONE : `$${dollars.toFixed(2)}`,
-    errorText(night.estimate_at_start),
-    errorText(night.estimate_after_arrival),
+    errorText(run.estimate_at_start),
+    errorText(run.estimate_after_arrival),
   ];
 }
 
@@ -76,7 +76,7 @@ export function historyLines({ job, nights, slower_models }: History, zone: stri
     `was ${duration(was_seconds)}`,
   ]);
   return [
-    ...table([header, ...nights.map((night) => nightRow(night, zone))]),
+    ...table([header, ...nights.map((run) => runRow(run, zone))]),
     ...(built ? criticalPathLines(built) : []),
     ...(slower.length > 0 ? ["", "Slower than before:", ...table(slower, "  ")] : []),
   ];

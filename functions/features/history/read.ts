@@ -1,4 +1,4 @@
-// Reads a job's history. Each night has two documents of its own, so that the cost follows the nights asked for.
+// Reads a job's history. Each run has two documents of its own, so that the cost follows how many are requested.
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { NodeSeconds } from "../../estimate/learn.ts";
@@ -9,10 +9,10 @@ import { listTicks } from "../../runs/job-state.ts";
 import { type RunName, stateKey } from "../../runs/keys.ts";
 import type { Services } from "../../runs/services.ts";
 import { defineFormat, readDocument } from "../../store/documents.ts";
-import { EARLIER_NIGHTS, RECENT_NIGHTS, type SlowerModel, slowerModels } from "./slower.ts";
+import { EARLIER_RUNS, RECENT_RUNS, type SlowerModel, slowerModels } from "./slower.ts";
 import { type RunSummary, summaryFormat } from "./summary.ts";
 
-export const MAX_NIGHTS = 1000;
+export const MAX_RUNS = 1000;
 const READS_AT_ONCE = 16;
 
 export const summaryKey = (run: RunName): string => stateKey(run, "night.json");
@@ -30,33 +30,33 @@ export function readSummary(store: Store, run: RunName): Promise<RunSummary | un
   return readDocument(store, summaryKey(run), summaryFormat);
 }
 
-/** The node durations of the latest nights that the estimator has learned from, oldest first. */
+/** The node durations of the latest runs that the estimator has learned from, oldest first. */
 export async function readDurations(
   store: Store,
   job: string,
   { timings }: TimingHistory,
-  nights: number,
+  limit: number,
 ): Promise<NodeSeconds[]> {
-  const found = await pLimit(READS_AT_ONCE).map(timings.slice(-nights), ({ scheduled_at }) =>
+  const found = await pLimit(READS_AT_ONCE).map(timings.slice(-limit), ({ scheduled_at }) =>
     readDocument(store, durationsKey({ job, scheduled_at }), durationsFormat),
   );
   return found.flatMap((document) => (document ? [document.seconds] : []));
 }
 
-export async function readHistory(services: Services, job: string, nights: number): Promise<History> {
+export async function readHistory(services: Services, job: string, limit: number): Promise<History> {
   const { store } = services;
   // One more, since the newest may still be under way.
-  const ticks = (await listTicks(services, job)).slice(-nights - 1).reverse();
-  const summaries = await pLimit(READS_AT_ONCE).map(ticks, (scheduled_at) =>
+  const scheduledTimes = (await listTicks(services, job)).slice(-limit - 1).reverse();
+  const summaries = await pLimit(READS_AT_ONCE).map(scheduledTimes, (scheduled_at) =>
     readSummary(store, { job, scheduled_at }),
   );
   const timingHistory = await readDocument(store, timingHistoryKey(job), timingHistoryFormat);
   const durations = timingHistory
-    ? await readDurations(store, job, timingHistory, RECENT_NIGHTS + EARLIER_NIGHTS)
+    ? await readDurations(store, job, timingHistory, RECENT_RUNS + EARLIER_RUNS)
     : [];
   return {
     job,
-    nights: summaries.flatMap((summary) => summary ?? []).slice(0, nights),
+    nights: summaries.flatMap((summary) => summary ?? []).slice(0, limit),
     slower_models: slowerModels(durations),
   };
 }

@@ -1,9 +1,9 @@
-// Adds an ended run to the history, and a good one to the estimator's experience. Safe to repeat.
+// Adds an ended run to the history, and a successful one to the timing history. Safe to repeat.
 
 import { learnFromRun, nodeSeconds, typicalSeconds } from "../../estimate/learn.ts";
 import { emptyBuildState, timelineOf, timingHistoryKey } from "../../estimate/of-run.ts";
 import { lastBuiltAtMs, type RunTimeline } from "../../estimate/run-timeline.ts";
-import { DURATION_NIGHTS, emptyTimingHistory, timingHistoryFormat } from "../../estimate/timing-history.ts";
+import { DURATION_RUNS, emptyTimingHistory, timingHistoryFormat } from "../../estimate/timing-history.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { hasData, type RunRecord } from "../../runs/record.ts";
 import { buildRunView, loadSnapshot } from "../../status/view.ts";
@@ -12,29 +12,29 @@ import { readEstimates } from "./publish-estimate.ts";
 import { durationsFormat, durationsKey, readDurations, readSummary, summaryKey } from "./read.ts";
 import { summarise, summaryFormat } from "./summary.ts";
 
-/** Only the attempt that first got the data built shows how a night goes. */
-function isTrainingRun({ status, request }: RunRecord, night: RunTimeline): boolean {
+/** Only the attempt that first got the data built shows how a run goes. */
+function isTrainingRun({ status, request }: RunRecord, timeline: RunTimeline): boolean {
   return (
     hasData(status) &&
     !hasData(request.was) &&
     request.step === undefined &&
-    lastBuiltAtMs(night) !== undefined
+    lastBuiltAtMs(timeline) !== undefined
   );
 }
 
 async function learn(
   { services: { store }, run }: RunContext,
-  night: RunTimeline,
+  timeline: RunTimeline,
   endedAt: string,
 ): Promise<void> {
-  await writeDocument(store, durationsKey(run), durationsFormat, { seconds: nodeSeconds(night.ledger) });
+  await writeDocument(store, durationsKey(run), durationsFormat, { seconds: nodeSeconds(timeline.ledger) });
   await updateDocument(
     store,
     timingHistoryKey(run.job),
     timingHistoryFormat,
     async (current = emptyTimingHistory()) => {
-      const learned = learnFromRun(current, night, Date.parse(endedAt));
-      const durations = await readDurations(store, run.job, learned, DURATION_NIGHTS);
+      const learned = learnFromRun(current, timeline, Date.parse(endedAt));
+      const durations = await readDurations(store, run.job, learned, DURATION_RUNS);
       return { ...learned, node_seconds: typicalSeconds(durations) };
     },
   );
@@ -47,19 +47,19 @@ export async function recordRunHistory(context: RunContext): Promise<void> {
   if (kept?.attempt === run.attempt && kept.status === run.status) return;
 
   const snapshot = await loadSnapshot(context);
-  const night = timelineOf(context, snapshot.buildState ?? emptyBuildState());
+  const timeline = timelineOf(context, snapshot.buildState ?? emptyBuildState());
   // The summary comes last, as it marks the whole as done.
-  if (isTrainingRun(run, night) && !kept?.ready_at) await learn(context, night, run.ended_at);
+  if (isTrainingRun(run, timeline) && !kept?.ready_at) await learn(context, timeline, run.ended_at);
   const summary = summarise(
     await buildRunView(snapshot),
-    night,
+    timeline,
     await readEstimates(services.store, run),
     context.config.costs,
   );
   await updateDocument(services.store, summaryKey(run), summaryFormat, (current) => {
     if (current && current.attempt > run.attempt) return undefined;
     if (!current?.ready_at || !summary.ready_at) return summary;
-    // Later work on a night that had its data adds to its cost, but the night went as it went.
+    // Later work on a run that had its data adds to its cost, but doesn't change its times.
     const { attempt, status, path, build_seconds, bytes_billed, slot_ms, dollars } = summary;
     return { ...current, attempt, status, path, build_seconds, bytes_billed, slot_ms, dollars };
   });

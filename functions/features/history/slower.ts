@@ -1,8 +1,8 @@
 import type { NodeSeconds } from "../../estimate/learn.ts";
 import { median } from "../../lib/statistics.ts";
 
-export const RECENT_NIGHTS = 3;
-export const EARLIER_NIGHTS = 14;
+export const RECENT_RUNS = 3;
+export const EARLIER_RUNS = 14;
 const MIN_RATIO = 1.5;
 const MIN_GAIN_SECONDS = 1;
 const MAX_LISTED = 20;
@@ -10,19 +10,19 @@ const MAX_LISTED = 20;
 export interface SlowerModel {
   unique_id: string;
   name: string;
-  /** Medians: of the latest nights, and of those before them. */
+  /** Medians: of the latest runs, and of those before them. */
   seconds: number;
   was_seconds: number;
 }
 
-/** `nights` are oldest first. One slow night is not enough, and the greatest loss of time comes first. */
-export function slowerModels(nights: NodeSeconds[]): SlowerModel[] {
-  const [earlier, recent] = [nights.slice(0, -RECENT_NIGHTS), nights.slice(-RECENT_NIGHTS)];
-  return Object.keys(nights.at(-1) ?? {})
+/** `runs` are oldest first. One slow run is not enough, and the greatest loss of time comes first. */
+export function slowerModels(runs: NodeSeconds[]): SlowerModel[] {
+  const [earlier, recent] = [runs.slice(0, -RECENT_RUNS), runs.slice(-RECENT_RUNS)];
+  return Object.keys(runs.at(-1) ?? {})
     .filter((id) => /^(model|snapshot|seed)\./.test(id))
     .flatMap((id): SlowerModel[] => {
-      const [was, is] = [earlier, recent].map((some) => some.flatMap((night) => night[id] ?? []));
-      if (!was?.length || is?.length !== RECENT_NIGHTS) return [];
+      const [was, is] = [earlier, recent].map((some) => some.flatMap((run) => run[id] ?? []));
+      if (!was?.length || is?.length !== RECENT_RUNS) return [];
       const [seconds, was_seconds] = [median(is), median(was)];
       if (seconds < Math.max(was_seconds * MIN_RATIO, was_seconds + MIN_GAIN_SECONDS)) return [];
       return [{ unique_id: id, name: id.split(".").slice(2).join("."), seconds, was_seconds }];

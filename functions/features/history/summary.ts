@@ -42,7 +42,7 @@ export const summaryFormat = defineFormat(1, {
   slot_ms: z.number().nullable(),
   dollars: z.number().nullable(),
   estimate_at_start: scoreSchema,
-  /** The first estimate after the last wait. Null on a night without one. */
+  /** The first estimate after the last wait. Null on a run without one. */
   estimate_after_arrival: scoreSchema,
   critical_path: criticalPathSchema,
 });
@@ -59,8 +59,8 @@ function scoreOf(given: GivenEstimate | undefined, readyAt: string | null): z.ou
 }
 
 /** From the plan until the last wait was over, less the time spent building meanwhile. */
-function waitMs(night: RunTimeline, view: RunView, builds: [number, number][]): number {
-  const fromMs = night.plannedAtMs ?? night.startedAtMs;
+function waitMs(timeline: RunTimeline, view: RunView, builds: [number, number][]): number {
+  const fromMs = timeline.plannedAtMs ?? timeline.startedAtMs;
   const ends = view.waits
     .filter(({ delayed }) => delayed)
     .map(({ settled_at }) => settled_at ?? view.ended_at);
@@ -72,12 +72,12 @@ function waitMs(night: RunTimeline, view: RunView, builds: [number, number][]): 
 
 export function summarise(
   view: RunView,
-  night: RunTimeline,
+  timeline: RunTimeline,
   estimates: GivenEstimate[],
   prices: CostsConfig,
 ): RunSummary {
   const { job, run_date, scheduled_at, attempt, status, path, started_at, ready_by } = view;
-  const { invocations } = night.ledger;
+  const { invocations } = timeline.ledger;
   const builds = invocations.map(({ started_at, ended_at, saved_at }): [number, number] => [
     Date.parse(started_at),
     Date.parse(ended_at ?? saved_at),
@@ -89,7 +89,7 @@ export function summarise(
   const [bytes_billed, slot_ms] = [total((report) => report.bytes_billed), total((report) => report.slot_ms)];
   const ready_at = hasData(status) ? view.ended_at : null;
   const own = estimates.filter((given) => given.attempt === attempt);
-  const waited = night.waits.filter(({ state }) => state !== "at-start");
+  const waited = timeline.waits.filter(({ state }) => state !== "at-start");
   const lastArrivalMs = Math.max(...waited.map(({ openedAtMs = Infinity }) => openedAtMs));
   const afterArrival = own.find(({ given_at }) => waited.length > 0 && Date.parse(given_at) >= lastArrivalMs);
   return {
@@ -98,7 +98,7 @@ export function summarise(
       name,
       arrived_at: state === "arrived" && openedAtMs ? isoTime(openedAtMs) : null,
     })),
-    wait_seconds: Math.round(waitMs(night, view, builds) / 1000),
+    wait_seconds: Math.round(waitMs(timeline, view, builds) / 1000),
     build_seconds: Math.round(sum(builds.map(([from, to]) => to - from)) / 1000),
     bytes_billed,
     slot_ms,
@@ -111,6 +111,6 @@ export function summarise(
       ready_at,
     ),
     estimate_after_arrival: scoreOf(afterArrival, ready_at),
-    critical_path: criticalPath(night),
+    critical_path: criticalPath(timeline),
   };
 }

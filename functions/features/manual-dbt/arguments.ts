@@ -35,7 +35,7 @@ const ALLOWED_FLAGS: Record<string, "none" | "one" | "many"> = {
   "--warn-error": "none",
 };
 
-/** dbt takes the last of a repeated flag, so sunup's own would override these without a word. */
+/** dbt takes the last of a repeated flag, so sunup's own would override these silently. */
 const OWN_FLAGS = /^--(project-dir|profiles-dir|target-path|log-path|log-format|log-level|no-write-json)$/;
 /** dbt renders a var as Jinja, and models paste it into SQL. */
 const PLAIN_VALUE = /^(?!.*--)[\p{L}\p{N}_.:@+/-]*( \d\d:[\d:.]+)?$/u;

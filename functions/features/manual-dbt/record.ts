@@ -1,4 +1,4 @@
-// A manual dbt run: what was asked, what the checks found, and what came of it.
+// A manual dbt run: what was requested, what the checks found, and what came of it.
 import * as z from "zod";
 import { type LogLine, readLog } from "../../dbt/process/logs.ts";
 import type { Platform } from "../../ports/platform.ts";
@@ -26,7 +26,7 @@ export const manualFormat = defineFormat(1, {
   exit_code: z.number().nullable(),
   row_counts: z.array(rowCountSchema),
   warnings: z.array(z.string()),
-  /** Null unless asked for. The steps run as a rerun of the latest night, whose record has their results. */
+  /** Null unless requested. The steps run as a rerun of the latest nightly run, whose record has their results. */
   downstream: z
     .object({
       status: z.enum(["wanted", "started", "not-run"]),
@@ -83,8 +83,8 @@ export async function readManualLog(
 }
 
 // More than one only after an override.
-export const placesFormat = defineFormat(1, { ids: z.array(z.string()) });
-const PLACES_KEY = "locks/manual-dbt.json";
+export const slotsFormat = defineFormat(1, { ids: z.array(z.string()) });
+const SLOTS_KEY = "locks/manual-dbt.json";
 
 async function stillRunning(platform: Platform, ids: string[] = []): Promise<ManualRun[]> {
   const runs = await Promise.all(ids.map((id) => readManualRun(platform, id)));
@@ -92,7 +92,7 @@ async function stillRunning(platform: Platform, ids: string[] = []): Promise<Man
 }
 
 export async function runningManualRuns(platform: Platform): Promise<ManualRun[]> {
-  return stillRunning(platform, (await readDocument(platform.store, PLACES_KEY, placesFormat))?.ids);
+  return stillRunning(platform, (await readDocument(platform.store, SLOTS_KEY, slotsFormat))?.ids);
 }
 
 /** Of requests that pass the checks together, this lets one through. It returns the runs that came first. */
@@ -101,7 +101,7 @@ export async function acquireManualSlot(
   { id, override }: ManualTask,
 ): Promise<ManualRun[]> {
   let others: ManualRun[] = [];
-  await updateDocument(platform.store, PLACES_KEY, placesFormat, async (current) => {
+  await updateDocument(platform.store, SLOTS_KEY, slotsFormat, async (current) => {
     others = (await stillRunning(platform, current?.ids)).filter((other) => other.id !== id);
     return others.length > 0 && override === null ? undefined : { ids: [...others.map((run) => run.id), id] };
   });

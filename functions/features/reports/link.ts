@@ -30,7 +30,7 @@ export function reportUrl({ run, config }: RunContext): string | undefined {
   return site && `${site}/runs/${runId(run)}/report`;
 }
 
-/** The summary's line. In doubt it links, rather than fail the summary. */
+/** The summary's line. When it can't tell, it links, rather than fail the summary. */
 export async function reportLine(context: RunContext): Promise<string | undefined> {
   const isWorthReading = await hasSomethingToReport(context).catch(() => true);
   const where = reportUrl(context) ?? commandFor(context, "report");

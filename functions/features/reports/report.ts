@@ -102,5 +102,5 @@ export function placeOf({ step, node, attempt }: Occurrence): string {
   return `${node ? `${node} in ` : ""}${step}, attempt ${attempt}`;
 }
 
-/** A night can cross midnight, so the date is there too. */
+/** A run can cross midnight, so the date is there too. */
 export const shortTime = (time: string): string => time.slice(0, 19).replace("T", " ");

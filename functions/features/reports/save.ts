@@ -1,4 +1,4 @@
-// A report is made when it is first asked for, and kept until its run changes.
+// A report is made when it is first requested, and kept until its run changes.
 
 import { readLog } from "../../dbt/process/logs.ts";
 import { messageOf } from "../../lib/errors.ts";

@@ -9,7 +9,7 @@ import { chart, type Series } from "../parts/chart.ts";
 import { badge, card, jobTabs, type Markup, page, table, timeText } from "../parts/layout.ts";
 import { type RequestContext, requestedJob, runPath } from "../request-context.ts";
 
-const NIGHTS = 60;
+const RUNS_SHOWN = 60;
 const SECOND_STEPS = [1, 5, 15, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14_400, 21_600, 43_200];
 const DOLLAR_STEPS = [0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 25, 50, 100, 250, 500, 1000];
 const SOURCE_TONES = ["path", "warn", "good", "calm", "wait"];
@@ -20,13 +20,13 @@ const isLate = ({ ready_at, ready_by }: RunSummary): boolean =>
   !!ready_at && !!ready_by && ready_at > ready_by;
 
 function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
-  const nights = oldestFirst.map(({ scheduled_at }) => timeText(scheduled_at, zone, "d LLL"));
+  const labels = oldestFirst.map(({ scheduled_at }) => timeText(scheduled_at, zone, "d LLL"));
   const series = (
     name: string,
     tone: string,
     shape: Series["shape"],
-    pick: (night: RunSummary) => number | null | undefined,
-  ): Series => ({ name, tone, shape, values: oldestFirst.map((night) => pick(night) ?? null) });
+    pick: (run: RunSummary) => number | null | undefined,
+  ): Series => ({ name, tone, shape, values: oldestFirst.map((run) => pick(run) ?? null) });
   // Wall-clock seconds from the run date's midnight, so that a change of the clocks moves nothing.
   const onClock = ({ run_date }: RunSummary, time?: string | null): number | null =>
     time
@@ -35,11 +35,11 @@ function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
         1000
       : null;
   const clock = {
-    nights,
+    labels,
     steps: SECOND_STEPS.slice(3),
     format: (seconds: number) => timeText(seconds * 1000, "utc"),
   };
-  const lengths = { nights, steps: SECOND_STEPS, format: duration };
+  const lengths = { labels, steps: SECOND_STEPS, format: duration };
   const sources = [...new Set(oldestFirst.flatMap(({ arrivals }) => arrivals.map(({ name }) => name)))];
   return [
     chart({
@@ -47,9 +47,9 @@ function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
       title: "Ready time",
       whenEmpty: "No run has been ready yet.",
       series: [
-        series("wanted by", "calm", "level", (night) => onClock(night, night.ready_by)),
-        series("ready", "good", "dot", (night) => (isLate(night) ? null : onClock(night, night.ready_at))),
-        series("late", "bad", "dot", (night) => (isLate(night) ? onClock(night, night.ready_at) : null)),
+        series("wanted by", "calm", "level", (run) => onClock(run, run.ready_by)),
+        series("ready", "good", "dot", (run) => (isLate(run) ? null : onClock(run, run.ready_at))),
+        series("late", "bad", "dot", (run) => (isLate(run) ? onClock(run, run.ready_at) : null)),
       ],
     }),
     chart({
@@ -57,8 +57,8 @@ function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
       title: "Arrival times",
       whenEmpty: "No run has had to wait for a source.",
       series: sources.map((name, index) =>
-        series(name, SOURCE_TONES[index % SOURCE_TONES.length] ?? "", "dot", (night) =>
-          onClock(night, night.arrivals.find((arrival) => arrival.name === name)?.arrived_at),
+        series(name, SOURCE_TONES[index % SOURCE_TONES.length] ?? "", "dot", (run) =>
+          onClock(run, run.arrivals.find((arrival) => arrival.name === name)?.arrived_at),
         ),
       ),
     }),
@@ -66,28 +66,23 @@ function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
       ...lengths,
       title: "Build time",
       whenEmpty: "",
-      series: [series("time in dbt", "path", "bar", (night) => night.build_seconds)],
+      series: [series("time in dbt", "path", "bar", (run) => run.build_seconds)],
     }),
     chart({
-      nights,
+      labels,
       title: "Cost",
       whenEmpty: "The warehouse has reported no bill.",
       steps: DOLLAR_STEPS,
       format: (dollars) => formatAmount(dollars, "usd"),
-      series: [series("dbt's queries", "path", "bar", (night) => night.dollars)],
+      series: [series("dbt's queries", "path", "bar", (run) => run.dollars)],
     }),
     chart({
       ...lengths,
       title: "The estimate's error",
       whenEmpty: "Estimates begin once there are earlier runs to learn from.",
       series: [
-        series("at the start", "warn", "dot", (night) => night.estimate_at_start?.error_seconds),
-        series(
-          "after the last arrival",
-          "path",
-          "dot",
-          (night) => night.estimate_after_arrival?.error_seconds,
-        ),
+        series("at the start", "warn", "dot", (run) => run.estimate_at_start?.error_seconds),
+        series("after the last arrival", "path", "dot", (run) => run.estimate_after_arrival?.error_seconds),
       ],
     }),
   ];
@@ -96,15 +91,15 @@ function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
 export async function historyPage(request: RequestContext): Promise<Response> {
   const job = requestedJob(request);
   const zone = jobSettings(request.var.config, job).schedule.time_zone;
-  const { nights, slower_models } = await readHistory(request.var.services, job, NIGHTS);
-  const inTime = nights.filter((night) => night.ready_at && !isLate(night)).length;
-  const rows = nights.map((night) => [
-    html`<a href="${runPath({ job, scheduled_at: night.scheduled_at })}">${timeText(night.scheduled_at, zone, "ccc d LLL, HH:mm")}</a>`,
-    badge(night.status),
-    night.ready_at ? `${timeText(night.ready_at, zone)}${isLate(night) ? " (late)" : ""}` : "–",
-    duration(night.wait_seconds),
-    duration(night.build_seconds),
-    night.dollars === null ? "–" : formatAmount(night.dollars, "usd"),
+  const { nights, slower_models } = await readHistory(request.var.services, job, RUNS_SHOWN);
+  const inTime = nights.filter((run) => run.ready_at && !isLate(run)).length;
+  const rows = nights.map((run) => [
+    html`<a href="${runPath({ job, scheduled_at: run.scheduled_at })}">${timeText(run.scheduled_at, zone, "ccc d LLL, HH:mm")}</a>`,
+    badge(run.status),
+    run.ready_at ? `${timeText(run.ready_at, zone)}${isLate(run) ? " (late)" : ""}` : "–",
+    duration(run.wait_seconds),
+    duration(run.build_seconds),
+    run.dollars === null ? "–" : formatAmount(run.dollars, "usd"),
   ]);
   const slower = slower_models.map(({ name, seconds, was_seconds }) => [
     name,

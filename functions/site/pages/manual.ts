@@ -39,7 +39,7 @@ export async function manualPage(request: RequestContext): Promise<Response> {
       : html`<p class="note good">Nothing stands in the way.</p>`;
   const fields = html`<label>Command<textarea name="args" required rows="2" spellcheck="false" autocapitalize="off" placeholder="build --select orders+"></textarea></label>
 <p class="muted">Allowed: ${ALLOWED_SUBCOMMANDS.join(", ")}.</p>
-<label class="tick"><input type="checkbox" name="downstream" value="true">Then run the night's downstream steps again</label>
+<label class="tick"><input type="checkbox" name="downstream" value="true">Then run the nightly run's downstream steps again</label>
 <label>Reason to override the checks<input name="override" maxlength="1000" placeholder="Leave empty to obey them"></label>
 <p class="muted">The reason is recorded with your name.</p>${region("verdict", verdict)}<button class="primary">Run dbt</button>`;
   const rows = runs.map((run) =>
@@ -85,6 +85,6 @@ export async function manualRunPage(request: RequestContext): Promise<Response> 
 <h1><code>${shorten(commandOf(run), 300)}</code></h1><p class="lede">${run.detail}</p>${notes.map((note) => html`<p class="note warn">${note}</p>`)}</section>`,
       counts.length > 0 ? card("Row counts", table("Row counts", ["Table", "Before", "After"], counts)) : "",
     ])}
-${card("Output", logViewer(`/dbt/${run.id}/log`, zone))}${card("The checks when it was asked for", checkList(run.checks))}`,
+${card("Output", logViewer(`/dbt/${run.id}/log`, zone))}${card("The checks when it was requested", checkList(run.checks))}`,
   );
 }

@@ -38,7 +38,7 @@ ${report.causes.map((found, index) => cause(found, index, zone))}`;
 }
 
 /**
- * The first visit answers at once, and the page's poll makes the report. The poll stays open meanwhile,
+ * The first request answers at once, and the page's poll makes the report. The poll stays open meanwhile,
  * because Cloud Run gives a service no processor between requests.
  */
 export function reportPage(): (request: RequestContext) => Promise<Response> {

@@ -1,4 +1,4 @@
-// A chart with one column a night. Widths are in percent and heights in pixels, so its text is the same size on a phone.
+// A chart with one column a run. Widths are in percent and heights in pixels, so its text is the same size on a phone.
 import { html } from "hono/html";
 import { card, empty, type Markup } from "./layout.ts";
 import { percent } from "./timeline.ts";
@@ -12,7 +12,7 @@ export interface Series {
 
 export interface Chart {
   title: string;
-  nights: string[];
+  labels: string[];
   series: Series[];
   format(value: number): string;
   /** The round distances that grid lines may have, smallest first. */
@@ -22,7 +22,7 @@ export interface Chart {
 
 const [TOP_PX, PLOT_PX, HEIGHT_PX] = [10, 150, 186];
 
-export function chart({ title, nights, series, format, steps, whenEmpty }: Chart): Markup {
+export function chart({ title, labels, series, format, steps, whenEmpty }: Chart): Markup {
   const shown = series.filter(({ values }) => values.some((value) => value !== null));
   if (shown.length === 0) return card(title, empty(whenEmpty));
   const all = shown.flatMap(({ shape, values }) => [
@@ -35,14 +35,14 @@ export function chart({ title, nights, series, format, steps, whenEmpty }: Chart
   const lines = Math.max(1, Math.ceil((most - low) / step));
   const yOf = (value: number): number => Math.round(TOP_PX + PLOT_PX * (1 - (value - low) / (lines * step)));
   const grid = Array.from({ length: lines + 1 }, (_, index) => low + index * step);
-  const column = 1 / nights.length;
+  const column = 1 / labels.length;
   const barWidth = Math.min(column * 0.64, 0.08);
 
   const marks = shown.flatMap(({ name, tone, shape, values }) =>
     values.map((value, index) => {
       if (value === null) return "";
       const [middle, y] = [(index + 0.5) * column, yOf(value)];
-      const tip = html`<title>${nights[index]}, ${name}: ${format(value)}</title>`;
+      const tip = html`<title>${labels[index]}, ${name}: ${format(value)}</title>`;
       if (shape === "dot")
         return html`<circle class="${tone}" cx="${percent(middle)}" cy="${y}" r="4">${tip}</circle>`;
       if (shape === "level")
@@ -54,7 +54,7 @@ export function chart({ title, nights, series, format, steps, whenEmpty }: Chart
     title,
     html`<div class="chart"><svg height="${HEIGHT_PX}" aria-hidden="true">${grid.map((value) => html`<text y="${yOf(value) + 4}">${format(value)}</text>`)}</svg>
 <svg height="${HEIGHT_PX}" role="img" aria-label="${title}, from ${format(least)} to ${format(most)}">${grid.map((value) => html`<rect class="track" width="100%" y="${yOf(value)}" height="1"/>`)}${marks}
-<text y="${HEIGHT_PX - 4}">${nights[0]}</text><text x="100%" y="${HEIGHT_PX - 4}" text-anchor="end">${nights.at(-1)}</text></svg></div>
+<text y="${HEIGHT_PX - 4}">${labels[0]}</text><text x="100%" y="${HEIGHT_PX - 4}" text-anchor="end">${labels.at(-1)}</text></svg></div>
 <p class="legend">${shown.map(({ name, tone }) => html`<span class="${tone}">${name}</span>`)}</p>`,
   );
 }

@@ -9,7 +9,7 @@ import {
 } from "../../../functions/estimate/learn.ts";
 import { sum } from "../../../functions/estimate/samples.ts";
 import {
-  DURATION_NIGHTS,
+  DURATION_RUNS,
   emptyTimingHistory,
   type TimingHistory,
 } from "../../../functions/estimate/timing-history.ts";
@@ -39,7 +39,7 @@ export function learner(): { timingHistory(): TimingHistory; learn(whole: WholeN
   return {
     timingHistory: () => timingHistory,
     learn({ night, endedAtMs }) {
-      recent = [...recent, nodeSeconds(night.ledger)].slice(-DURATION_NIGHTS);
+      recent = [...recent, nodeSeconds(night.ledger)].slice(-DURATION_RUNS);
       timingHistory = {
         ...learnFromRun(timingHistory, night, endedAtMs),
         node_seconds: typicalSeconds(recent),

@@ -126,7 +126,7 @@ test("a run that died is closed once, but not one that may still live", async ()
   expect(reports.map(({ closed_runs }) => closed_runs)).toEqual([[], ["nightly/2026-01-31T0900Z"], []]);
   expect((await context()).run).toMatchObject({
     status: "failed",
-    steps: { alert: { detail: expect.stringContaining("without a word") } },
+    steps: { alert: { detail: expect.stringContaining("without reporting a result") } },
   });
   expect((await readHistory(services, "nightly", 1)).nights).toMatchObject([{ status: "failed" }]);
 });
