@@ -39,8 +39,8 @@ export function interpretedExecutions(root: string, connect: () => Connections):
     };
     try {
       // Loaded late, because most jobs and commands start no workflow.
-      const { runNight } = await import("./night-workflow.ts");
-      return await runNight(argument, { ...connect(), env, signal: stop.signal });
+      const { runMainWorkflow } = await import("./main-workflow.ts");
+      return await runMainWorkflow(argument, { ...connect(), env, signal: stop.signal });
     } catch (error) {
       if (stop.signal.aborted) return undefined;
       throw error;

@@ -19,7 +19,7 @@ import { ensureFolder } from "./file-store.ts";
 /** A folder is moved here at a stroke and deleted at leisure, so a kill leaves no run with half its files. */
 const BIN = ".expired";
 
-interface Sweep {
+interface ExpiryContext {
   services: Services;
   root: string;
   cutoffMs: number;
@@ -27,32 +27,32 @@ interface Sweep {
 
 const changedAtMs = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
 
-function isOld({ services, cutoffMs }: Sweep, keys: string[]): boolean {
+function isOld({ services, cutoffMs }: ExpiryContext, keys: string[]): boolean {
   return keys.every((key) => (changedAtMs(services.store.locate(key)) ?? 0) < cutoffMs);
 }
 
-function discard({ services, root }: Sweep, key: string): void {
+function discard({ services, root }: ExpiryContext, key: string): void {
   const path = services.store.locate(key);
   if (changedAtMs(path) !== undefined) renameSync(path, join(ensureFolder(root, BIN), randomUUID()));
 }
 
 /** A run's age counts from its last change, since a backfill or a resume works on an old date. */
-async function expireRun(sweep: Sweep, name: RunName): Promise<void> {
-  const { services } = sweep;
-  const witnesses = [recordKey(name), artifactKey(name, "")];
-  if (!isOld(sweep, witnesses)) return;
+async function expireRun(context: ExpiryContext, name: RunName): Promise<void> {
+  const { services } = context;
+  const datedKeys = [recordKey(name), artifactKey(name, "")];
+  if (!isOld(context, datedKeys)) return;
   const run = await readRun(services, name);
   if (run?.ended_at === null && (await services.executions.liveness(run.owner.execution)) !== "ended") return;
   // A resume takes the run under this same lock, so it comes either before this second look or after the move.
-  await withFileLock(ensureFolder(sweep.root, ".lock"), () => {
-    if (!isOld(sweep, witnesses)) return;
-    discard(sweep, artifactKey(name, ""));
-    if (services.mode !== "prod") discard(sweep, stateKey(name, ""));
+  await withFileLock(ensureFolder(context.root, ".lock"), () => {
+    if (!isOld(context, datedKeys)) return;
+    discard(context, artifactKey(name, ""));
+    if (services.mode !== "prod") discard(context, stateKey(name, ""));
   });
 }
 
 /** Only runs that still have something to lose are listed, and only those with an old scheduled time are looked at. */
-async function oldRuns({ services, cutoffMs }: Sweep): Promise<RunName[]> {
+async function oldRuns({ services, cutoffMs }: ExpiryContext): Promise<RunName[]> {
   const area = services.mode === "prod" ? "artifacts" : "runs";
   const cutoff = isoTime(cutoffMs);
   const names: RunName[] = [];
@@ -64,25 +64,25 @@ async function oldRuns({ services, cutoffMs }: Sweep): Promise<RunName[]> {
 }
 
 /** No task lasts as long as the shortest retention, so an old one has ended. */
-async function expireTasks(sweep: Sweep): Promise<void> {
-  const { store } = sweep.services;
+async function expireTasks(context: ExpiryContext): Promise<void> {
+  const { store } = context.services;
   for (const name of await store.folders("tasks/")) {
     // Ids sort by time.
     for (const key of await store.list(`tasks/${name}/`)) {
       const folder = taskFolder({ name, id: key.replace(/^.*\/|\.json$/g, "") });
-      if (!isOld(sweep, [key, folder])) break;
-      discard(sweep, folder);
-      discard(sweep, key);
+      if (!isOld(context, [key, folder])) break;
+      discard(context, folder);
+      discard(context, key);
     }
   }
 }
 
 /** A job that still runs rewrites these each time, so what is old belongs to a backfill or a job that is gone. */
-async function expireCaches(sweep: Sweep): Promise<void> {
-  const { store, mode } = sweep.services;
+async function expireCaches(context: ExpiryContext): Promise<void> {
+  const { store, mode } = context.services;
   for (const prefix of mode === "prod" ? ["cache/"] : ["cache/", "latest/"]) {
     for (const key of await store.list(prefix))
-      if (isOld(sweep, [key])) rmSync(store.locate(key), { force: true });
+      if (isOld(context, [key])) rmSync(store.locate(key), { force: true });
   }
 }
 
@@ -95,10 +95,10 @@ export async function expireOldFiles(platform: Platform, nowMs: number): Promise
     if (retention.ms === 0) return;
     const root = platform.store.locate("");
     for (const mode of MODES) {
-      const sweep = { services: servicesFor(platform, mode), root, cutoffMs: nowMs - retention.ms };
-      for (const name of await oldRuns(sweep)) await expireRun(sweep, name).catch(warn);
-      await expireTasks(sweep);
-      await expireCaches(sweep);
+      const context = { services: servicesFor(platform, mode), root, cutoffMs: nowMs - retention.ms };
+      for (const name of await oldRuns(context)) await expireRun(context, name).catch(warn);
+      await expireTasks(context);
+      await expireCaches(context);
     }
     await rm(join(root, BIN), { recursive: true, force: true });
   } catch (error) {

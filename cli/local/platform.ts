@@ -9,7 +9,7 @@ import type { Platform } from "../../functions/ports/platform.ts";
 import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
 import { inProcessBus, type LocalBus } from "./bus.ts";
 import { connectionsTo } from "./connections.ts";
-import { dbtInTurn, queryTurn } from "./duckdb/access.ts";
+import { dbtWithLock, queryTurn } from "./duckdb/access.ts";
 import { eventFile } from "./event-file.ts";
 import { type Connections, interpretedExecutions, type LocalExecutions } from "./executions.ts";
 import { FileStore } from "./file-store.ts";
@@ -58,7 +58,7 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
       const { findConfigFile, loadProject } = await import("./project.ts");
       return loadProject(findConfigFile(configDir)).release;
     },
-    dbt: (workspace) => dbtInTurn(root, dbtSubprocess(workspace), log),
+    dbt: (workspace) => dbtWithLock(root, dbtSubprocess(workspace), log),
     async warehouse(config) {
       const { openWarehouse } = await import("./warehouse.ts");
       const { profileOf, timeAt } = await import("./project.ts");

@@ -56,12 +56,15 @@ export function simulation(scenario: Scenario, startMs: number): Simulation {
     dueMs: number,
   ): Promise<void> {
     // Workflows takes its time over a cancel, so the execution still makes its next call.
-    const unhurried = { ...platform, executions: { ...platform.executions, cancel: async () => undefined } };
+    const withoutCancel = {
+      ...platform,
+      executions: { ...platform.executions, cancel: async () => undefined },
+    };
     while (commands[0] && commands[0].after.ms <= dueMs) {
       const { after: _after, ...keys } = commands.shift() ?? {};
       const origin = { by: "the scenario", publishedAt: isoTime(clock.nowMs()), fromScheduler: false };
       const runName = Object(keys).command === "backfill" ? {} : { job, scheduled_at };
-      const reply = await dispatch(unhurried, { ...keys, ...runName, mode }, origin);
+      const reply = await dispatch(withoutCancel, { ...keys, ...runName, mode }, origin);
       const ending = await platform.executions.finished(reply.execution ?? "");
       platform.log({ severity: "INFO", message: Object(ending?.result).message ?? reply.message });
     }

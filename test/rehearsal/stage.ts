@@ -3,7 +3,7 @@ import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { cloudFunctions } from "../../cli/deploy/pipeline.ts";
-import { nightWorkflow } from "../../cli/local/night-workflow.ts";
+import { mainWorkflow } from "../../cli/local/main-workflow.ts";
 import { execute } from "../../cli/local/workflows/execute.ts";
 import {
   type CloudEnvironment,
@@ -93,7 +93,7 @@ export async function startStage(location: CloudLocation, options: StageOptions)
           SUNUP_FUNCTIONS_URL: functionsUrl,
         };
         const host = { ...connectors(cloudRun.endpoint, signal), clock: systemClock, env, signal };
-        return (await execute(nightWorkflow(), argument, host)).result;
+        return (await execute(mainWorkflow(), argument, host)).result;
       }),
     );
     const endpoints = {

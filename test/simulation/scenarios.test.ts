@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { nightWorkflow } from "../../cli/local/night-workflow.ts";
+import { mainWorkflow } from "../../cli/local/main-workflow.ts";
 import { builtInScenarios, readScenario } from "../../cli/local/scenario-file.ts";
 import { simulation } from "../../cli/local/simulation.ts";
 import { contextOf } from "../../functions/runs/context.ts";
@@ -62,7 +62,7 @@ test("the built-in scenarios end as they say, and take every branch of workflow.
       await findRun(pipeline.services, { job: "nightly" }),
     ]).toEqual([[], [], undefined]);
   }
-  expect(nightWorkflow().branches.filter((branch) => !visited.has(branch))).toEqual([]);
+  expect(mainWorkflow().branches.filter((branch) => !visited.has(branch))).toEqual([]);
 });
 
 test.each([

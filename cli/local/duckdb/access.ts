@@ -16,43 +16,43 @@ const NEVER_CONNECT = ["deps", "parse", "list", "ls"];
 const POLL_MS = 100;
 const LOG_AFTER_MS = 3000;
 
-/** Each side leaves its mark before it looks for the other's, so they can't both find the way clear. */
-async function marked<T>(root: string, side: LockSide, work: () => Promise<T>): Promise<T> {
-  const mark = join(ensureFolder(root, `.turns/${side}`), `${ownIdentity()}-${randomUUID()}`);
-  writeFileSync(mark, "");
+/** Each side writes its marker file before it looks for the other's, so both can't proceed. */
+async function holdLock<T>(root: string, side: LockSide, work: () => Promise<T>): Promise<T> {
+  const marker = join(ensureFolder(root, `.turns/${side}`), `${ownIdentity()}-${randomUUID()}`);
+  writeFileSync(marker, "");
   try {
     return await work();
   } finally {
-    rmSync(mark, { force: true });
+    rmSync(marker, { force: true });
   }
 }
 
-function isAtWork(root: string, side: LockSide): boolean {
+function isLockedBy(root: string, side: LockSide): boolean {
   const folder = ensureFolder(root, `.turns/${side}`);
-  const marks = readdirSync(folder);
-  const dead = marks.filter((mark) => livenessOf(mark) === "ended");
-  for (const mark of dead) rmSync(join(folder, mark), { force: true });
-  return dead.length < marks.length;
+  const markers = readdirSync(folder);
+  const dead = markers.filter((marker) => livenessOf(marker) === "ended");
+  for (const marker of dead) rmSync(join(folder, marker), { force: true });
+  return dead.length < markers.length;
 }
 
-/** A query gives way to dbt, from the moment that dbt is about to start. */
+/** A query is refused from the moment that dbt is about to start. */
 export function queryTurn(root: string): TakeTurn {
   return (work) =>
-    marked(root, "query", () => {
-      if (isAtWork(root, "dbt")) throw new WarehouseError("busy", "DuckDB: dbt is using the database.");
+    holdLock(root, "query", () => {
+      if (isLockedBy(root, "dbt")) throw new WarehouseError("busy", "DuckDB: dbt is using the database.");
       return work();
     });
 }
 
 /** This dbt starts only once the queries under way have ended. */
-export function dbtInTurn(root: string, dbt: Dbt, log: Log): Dbt {
+export function dbtWithLock(root: string, dbt: Dbt, log: Log): Dbt {
   return {
     projectPath: dbt.projectPath,
     run(command, io) {
       const subcommand = command.kind === "custom" ? (command.args[0] ?? "") : command.kind;
       if (NEVER_CONNECT.includes(subcommand)) return dbt.run(command, io);
-      return marked(root, "dbt", async () => {
-        for (let waitedMs = 0; isAtWork(root, "query") && !io.signal.aborted; waitedMs += POLL_MS) {
+      return holdLock(root, "dbt", async () => {
+        for (let waitedMs = 0; isLockedBy(root, "query") && !io.signal.aborted; waitedMs += POLL_MS) {
           if (waitedMs === LOG_AFTER_MS)
             log({ severity: "INFO", message: "dbt waits for a query of sunup's to close the DuckDB file" });
           await setTimeout(POLL_MS);

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { connectionsTo } from "../../../cli/local/connections.ts";
-import { dbtInTurn } from "../../../cli/local/duckdb/access.ts";
+import { dbtWithLock } from "../../../cli/local/duckdb/access.ts";
 import { localPlatform } from "../../../cli/local/platform.ts";
 import { virtualClock } from "../../../cli/local/virtual-clock.ts";
 import { dispatch } from "../../../functions/commands/dispatch.ts";
@@ -130,7 +130,7 @@ export async function modelPipeline(options: ModelPipelineOptions) {
     ...{ configDir, clock, env, log, suppressEffects: false, commandFlags: [] },
     connect: (own) => timeline.connect(connectionsTo(own, own.jobs), () => own.bus.drained()),
   });
-  platform.dbt = (workspace) => dbtInTurn(join(configDir, ".sunup"), dbtIn(workspace), log);
+  platform.dbt = (workspace) => dbtWithLock(join(configDir, ".sunup"), dbtIn(workspace), log);
   const services = servicesFor(platform, "prod");
   const inWarehouse = <T>(work: (database: Database) => Promise<T>): Promise<T> =>
     withDatabase(join(configDir, DATABASE_FILE), work);

@@ -5,11 +5,11 @@ import { loadWorkflow } from "./workflows/load.ts";
 
 let workflow: ReturnType<typeof loadWorkflow> | undefined;
 
-export function nightWorkflow(): ReturnType<typeof loadWorkflow> {
+export function mainWorkflow(): ReturnType<typeof loadWorkflow> {
   workflow ??= loadWorkflow(readFileSync(packageFile("workflow.yaml"), "utf8"));
   return workflow;
 }
 
-export function runNight(argument: unknown, host: Host): ReturnType<typeof execute> {
-  return execute(nightWorkflow(), argument, host);
+export function runMainWorkflow(argument: unknown, host: Host): ReturnType<typeof execute> {
+  return execute(mainWorkflow(), argument, host);
 }
