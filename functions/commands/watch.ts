@@ -1,4 +1,4 @@
-// Looks after what no run can do for itself: noticing that it died, never started or will be late.
+// The watchdog. It notices what no run can report itself: that it died, never started or will be late.
 import * as z from "zod";
 import { jobNames, jobSettings } from "../config/job-settings.ts";
 import { isBackfill } from "../config/jobs.ts";
@@ -21,11 +21,11 @@ import { DIED } from "../status/view.ts";
 import { viewWithForecast } from "../status/with-forecast.ts";
 import { defineCommand } from "./command.ts";
 
-/** How many of each job's latest runs are looked over. */
+/** How many of each job's latest runs are checked. */
 const RECENT_RUNS = 24;
 
 type WatchReport = {
-  /** What is wrong now, and what has just cleared. `delivery` is null for what an earlier watch has said. */
+  /** What is wrong now, and what has just cleared. `delivery` is null for an alert that was sent earlier. */
   alerts: (WatchAlert & { delivery: string | null })[];
   closed_runs: string[];
   stopped_jobs: string[];
@@ -34,14 +34,14 @@ type WatchReport = {
   problems: string[];
 };
 
-interface Round {
+interface Scan {
   services: Services;
   config: Config;
   report: WatchReport;
 }
 
 /** One check's failure is reported, and doesn't keep the others from being made. */
-async function check({ services, report }: Round, job: string, work: () => Promise<unknown>): Promise<void> {
+async function check({ services, report }: Scan, job: string, work: () => Promise<unknown>): Promise<void> {
   try {
     await work();
   } catch (error) {
@@ -50,7 +50,7 @@ async function check({ services, report }: Round, job: string, work: () => Promi
   }
 }
 
-async function tidyUp({ services, report }: Round, found: RunRecord): Promise<void> {
+async function repairRun({ services, report }: Scan, found: RunRecord): Promise<void> {
   let run = found;
   if (run.ended_at === null && (await services.executions.liveness(run.owner.execution)) === "ended") {
     // This raises the run's own alert, which says how to resume it.
@@ -68,46 +68,46 @@ async function tidyUp({ services, report }: Round, found: RunRecord): Promise<vo
 }
 
 /** Backfills, and jobs that have left the config, have no schedule to keep. Their runs can die all the same. */
-async function watchUnscheduled(round: Round): Promise<void> {
-  const { services, config } = round;
+async function watchUnscheduled(scan: Scan): Promise<void> {
+  const { services, config } = scan;
   const jobs = (await services.store.folders("runs/")).filter((job) => !jobNames(config).includes(job));
   for (const job of jobs) {
-    await check(round, job, async () => {
+    await check(scan, job, async () => {
       const { turn } = await readJobState(services, job);
       const run = turn && (await readRun(services, { job, scheduled_at: turn.scheduled_at }));
-      if (run) await tidyUp(round, run);
+      if (run) await repairRun(scan, run);
     });
   }
 }
 
-async function say({ services, config, report }: Round, concern: WatchAlert | undefined): Promise<void> {
-  if (!concern) return;
-  const delivery = (await sendAlertOnce(services, config.slack, concern)) ?? null;
-  if (delivery || concern.state === "raised") report.alerts.push({ ...concern, delivery });
+async function notify({ services, config, report }: Scan, alert: WatchAlert | undefined): Promise<void> {
+  if (!alert) return;
+  const delivery = (await sendAlertOnce(services, config, alert)) ?? null;
+  if (delivery || alert.state === "raised") report.alerts.push({ ...alert, delivery });
 }
 
-async function watchJob(round: Round, job: string): Promise<void> {
-  const { services, config } = round;
+async function watchJob(scan: Scan, job: string): Promise<void> {
+  const { services, config } = scan;
   const ticks = await listTicks(services, job);
   const { turn } = await readJobState(services, job);
   for (const scheduled_at of new Set([...ticks.slice(-RECENT_RUNS), ...(turn ? [turn.scheduled_at] : [])])) {
-    await check(round, job, async () => {
+    await check(scan, job, async () => {
       const run = await readRun(services, { job, scheduled_at });
-      if (run) await tidyUp(round, run);
+      if (run) await repairRun(scan, run);
     });
   }
 
   const [nowMs, scheduled_at] = [services.clock.nowMs(), ticks.at(-1)];
   const newest = scheduled_at ? await readRun(services, { job, scheduled_at }) : undefined;
-  await check(round, job, () =>
-    say(round, missedStartAlert(jobSettings(config, job), newest, services.commandFlags, nowMs)),
+  await check(scan, job, () =>
+    notify(scan, missedStartAlert(jobSettings(config, job), newest, services.commandFlags, nowMs)),
   );
   if (!newest) return;
   const context = contextOf(services, refOf(newest), newest);
   const isOpen = newest.ended_at === null;
   // More work on a night that already has its data doesn't make that data late.
   if (!isOpen || !hasData(newest.request.was)) {
-    await check(round, job, async () => say(round, lateAlert(await viewWithForecast(context), nowMs)));
+    await check(scan, job, async () => notify(scan, lateAlert(await viewWithForecast(context), nowMs)));
   }
   // No event comes during a long wait or build, and the estimate must not go stale meanwhile.
   if (isOpen) await refreshEstimate(context, nowMs);
@@ -116,9 +116,9 @@ async function watchJob(round: Round, job: string): Promise<void> {
 function describe({ alerts, closed_runs, stopped_jobs, resent_events, problems }: WatchReport): string[] {
   return [
     ...alerts.map(
-      ({ title, lines, delivery }) => `${[title, ...lines].join(" ")} (${delivery ?? "said before"})`,
+      ({ title, lines, delivery }) => `${[title, ...lines].join(" ")} (${delivery ?? "sent earlier"})`,
     ),
-    ...closed_runs.map((id) => `Closed the run ${id}, which had died without a word.`),
+    ...closed_runs.map((id) => `Closed the run ${id}, which had stopped without reporting a result.`),
     ...(stopped_jobs.length > 0 ? [`Stopped ${count(stopped_jobs.length, "orphaned job")}.`] : []),
     ...(resent_events > 0 ? [`Sent ${count(resent_events, "event")} again.`] : []),
     ...problems,
@@ -135,9 +135,9 @@ export const watch = defineCommand(z.strictObject({}), async (platform) => {
     resent_events: 0,
     problems: [],
   };
-  const round = { services, config, report };
-  for (const job of jobNames(config)) await check(round, job, () => watchJob(round, job));
-  await check(round, "other jobs", () => watchUnscheduled(round));
+  const scan = { services, config, report };
+  for (const job of jobNames(config)) await check(scan, job, () => watchJob(scan, job));
+  await check(scan, "other jobs", () => watchUnscheduled(scan));
   for (const message of report.problems) services.log({ severity: "ERROR", step: "watch", message });
   return {
     message: describe(report).join("\n") || "All is well.",

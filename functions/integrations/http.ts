@@ -1,6 +1,8 @@
 // The one way to call an outside service. A call either gives a whole answer or throws a ServiceError.
+
 import pRetry from "p-retry";
 import type { z } from "zod";
+import { masker } from "../lib/secrets.ts";
 import { formatDuration, shorten } from "../lib/text.ts";
 import { systemClock } from "../ports/clock.ts";
 import {
@@ -15,7 +17,7 @@ const MAX_ANSWER_MEGABYTES = 32;
 const MAX_RETRY_AFTER_MS = 60_000;
 const MAX_QUOTED_CHARACTERS = 300;
 
-/** How long a client persists. Every field has a default. */
+/** How a call is timed and retried. Every field has a default. */
 export interface RetryOptions {
   /** For one attempt, from connecting to the body's last byte. Default 30 s. */
   timeoutMs?: number;
@@ -70,7 +72,7 @@ export interface HttpClient {
 
 /** The answer's JSON. A 200 that holds an error instead fails the schema, and is quoted. */
 export function readJson<T>({ status, text }: HttpResponse, schema: z.ZodType<T>): T {
-  const facts = { status, said: text, isInDoubt: true };
+  const facts = { status, said: text, isOutcomeUnknown: true };
   let value: unknown;
   try {
     value = JSON.parse(text);
@@ -85,7 +87,7 @@ export function readJson<T>({ status, text }: HttpResponse, schema: z.ZodType<T>
   if (parsed.success) return parsed.data;
   const place = parsed.error.issues[0]?.path.join(".");
   const what = `answered ${status} with an unexpected body${place ? ` (at ${place})` : ""}`;
-  throw new BadResponseError({ ...facts, what, isTransient: false });
+  throw new BadResponseError({ ...facts, what });
 }
 
 async function readBody(response: Response, maxMegabytes = MAX_ANSWER_MEGABYTES): Promise<string> {
@@ -95,7 +97,7 @@ async function readBody(response: Response, maxMegabytes = MAX_ANSWER_MEGABYTES)
     bytes += chunk.length;
     if (bytes > maxMegabytes * 2 ** 20) {
       const what = `answered with more than ${maxMegabytes} MB`;
-      throw new BadResponseError({ what, isTransient: false, isInDoubt: true });
+      throw new BadResponseError({ what, isOutcomeUnknown: true });
     }
     chunks.push(chunk);
   }
@@ -108,21 +110,13 @@ async function attempt(service: Service, call: Call): Promise<HttpResponse> {
   const timer = setTimeout(() => timeout.abort(), timeoutMs);
   const signal = service.signal ? AbortSignal.any([service.signal, timeout.signal]) : timeout.signal;
   try {
-    const { default: ky } = await import("ky");
-    const response = await ky(service.baseUrl + call.path, {
-      method: call.method ?? "GET",
-      headers: { "user-agent": "sunup", ...service.headers, ...call.headers },
-      searchParams: call.query,
-      json: call.json,
-      body: call.body,
-      redirect: "manual",
-      throwHttpErrors: false,
-      // ky's own timeout and retries end with the headers, and would miss a body that stalls or breaks off.
-      timeout: false,
-      retry: 0,
-      // Given straight to fetch: Node forgets the signal of a Request that has been garbage collected.
-      fetch: (request) => fetch(request, { signal }),
-    });
+    const headers = new Headers({ "user-agent": "sunup", ...service.headers, ...call.headers });
+    if (call.json !== undefined && !headers.has("content-type"))
+      headers.set("content-type", "application/json");
+    const query = call.query ? `?${new URLSearchParams(call.query as Record<string, string>)}` : "";
+    const body = call.json === undefined ? call.body : JSON.stringify(call.json);
+    const request = { method: call.method, headers, body, redirect: "manual", signal } as const;
+    const response = await fetch(service.baseUrl + call.path + query, request);
     const text = await readBody(response, call.maxAnswerMegabytes);
     return { status: response.status, headers: response.headers, text };
   } catch (error) {
@@ -133,7 +127,7 @@ async function attempt(service: Service, call: Call): Promise<HttpResponse> {
     throw new BadResponseError({
       what: `did not answer within ${limit}`,
       isTransient: true,
-      isInDoubt: true,
+      isOutcomeUnknown: true,
     });
   } finally {
     clearTimeout(timer);
@@ -142,10 +136,7 @@ async function attempt(service: Service, call: Call): Promise<HttpResponse> {
 
 function describe(service: Service, call: Call, failure: HttpFailure, attempts: number): ServiceError {
   // Masked before it is cut, or half a secret could remain.
-  const mask = (text: string): string =>
-    (service.secrets ?? [])
-      .filter(Boolean)
-      .reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
+  const mask = masker(service.secrets ?? []);
   const said = shorten(
     mask(failure.said ?? "")
       .replace(/\s+/g, " ")
@@ -183,8 +174,8 @@ export function httpClient(service: Service): HttpClient {
           signal,
           async shouldRetry({ error }) {
             if (!(error instanceof BadResponseError)) return false;
-            const { isTransient, isInDoubt, retryAfterMs = 0 } = error.failure;
-            if (!isTransient || (isInDoubt && !isRepeatable) || retryAfterMs > MAX_RETRY_AFTER_MS)
+            const { isTransient, isOutcomeUnknown, retryAfterMs = 0 } = error.failure;
+            if (!isTransient || (isOutcomeUnknown && !isRepeatable) || retryAfterMs > MAX_RETRY_AFTER_MS)
               return false;
             await systemClock.sleep(retryAfterMs, signal);
             return true;
@@ -195,7 +186,7 @@ export function httpClient(service: Service): HttpClient {
       const stopped = {
         what: "had not answered when the step was stopped",
         isTransient: true,
-        isInDoubt: attempts > 0,
+        isOutcomeUnknown: attempts > 0,
       };
       if (signal?.aborted) throw describe(service, request, stopped, attempts);
       throw error instanceof BadResponseError ? describe(service, request, error.failure, attempts) : error;

@@ -9,9 +9,9 @@ export interface HttpFailure {
   advice?: string;
   status?: number;
   /** The same call may work later. */
-  isTransient: boolean;
+  isTransient?: boolean;
   /** The service may have acted on the call. */
-  isInDoubt: boolean;
+  isOutcomeUnknown: boolean;
   retryAfterMs?: number;
 }
 
@@ -19,16 +19,16 @@ export interface HttpFailure {
 export class ServiceError extends PermanentError {
   readonly status: number | undefined;
   readonly isTransient: boolean;
-  readonly isInDoubt: boolean;
+  readonly isOutcomeUnknown: boolean;
 
   constructor(
     message: string,
-    facts: Partial<Pick<HttpFailure, "status" | "isTransient" | "isInDoubt">> = {},
+    facts: Partial<Pick<HttpFailure, "status" | "isTransient" | "isOutcomeUnknown">> = {},
   ) {
     super(message);
     this.status = facts.status;
     this.isTransient = facts.isTransient ?? false;
-    this.isInDoubt = facts.isInDoubt ?? false;
+    this.isOutcomeUnknown = facts.isOutcomeUnknown ?? false;
   }
 }
 
@@ -55,16 +55,16 @@ export function networkFailure(error: unknown, host: string): HttpFailure {
   if (!cause) {
     // The request was never built. The error quotes the offending header or address, so it is left out.
     const what = "was not called: its address or key holds characters that HTTP does not allow";
-    return { what, isTransient: false, isInDoubt: false };
+    return { what, isTransient: false, isOutcomeUnknown: false };
   }
   if (isSurelyUnsent(cause)) {
     const what = `could not be reached at ${host} (${code || messageOf(cause)})`;
-    return { what, isTransient: NEVER_CONNECTED.test(code), isInDoubt: false };
+    return { what, isTransient: NEVER_CONNECTED.test(code), isOutcomeUnknown: false };
   }
   return {
     what: `cut the connection before its answer was whole (${code || messageOf(cause)})`,
     isTransient: true,
-    isInDoubt: true,
+    isOutcomeUnknown: true,
   };
 }
 
@@ -101,7 +101,7 @@ export function statusFailure(
         : undefined,
     status,
     isTransient: isLimited || status === 408 || status >= 500,
-    isInDoubt: status >= 500,
+    isOutcomeUnknown: status >= 500,
     retryAfterMs: waitMs,
   };
 }

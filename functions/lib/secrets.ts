@@ -10,18 +10,21 @@ export type Redact = (text: string) => string;
 
 const unchanged: Redact = (text) => text;
 
-/** Masks the value of every secret in the environment, also as it reads inside JSON. */
-export function redactor(env: Env): Redact {
-  const secrets = Object.entries(env).flatMap(([name, stored = ""]) => {
-    // A secret that was made with `echo` ends in a line break, and is used without it.
-    const value = stored.trim();
-    return SECRET_NAME.test(name) && value.length >= MIN_SECRET_LENGTH
-      ? [value, JSON.stringify(value).slice(1, -1)]
-      : [];
-  });
-  if (secrets.length === 0) return unchanged;
-  const longestFirst = [...new Set(secrets)].sort((a, b) => b.length - a.length);
+/** Masks each of these secrets, also as it reads inside JSON. */
+export function masker(secrets: string[]): Redact {
+  const forms = secrets.filter(Boolean).flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
+  if (forms.length === 0) return unchanged;
+  const longestFirst = [...new Set(forms)].sort((a, b) => b.length - a.length);
   return (text) => longestFirst.reduce((masked, secret) => masked.replaceAll(secret, "*****"), text);
+}
+
+/** Masks the value of every secret in the environment. */
+export function redactor(env: Env): Redact {
+  // A secret that was made with `echo` ends in a line break, and is used without it.
+  const values = Object.entries(env).map(([name, value = ""]) =>
+    SECRET_NAME.test(name) ? value.trim() : "",
+  );
+  return masker(values.filter((value) => value.length >= MIN_SECRET_LENGTH));
 }
 
 /** No secret is longer: it is Secret Manager's limit. */

@@ -1,4 +1,4 @@
-// After a good night: compares Hightouch's models with dbt's, deploys what is approved, and triggers syncs.
+// After a successful run: compares Hightouch's models with dbt's, deploys what is approved, and triggers syncs.
 import { NIGHTLY } from "../config/jobs.ts";
 import { checkModels, verdictOn } from "../features/drift/check.ts";
 import { compiledFormat } from "../features/drift/compile.ts";
@@ -52,7 +52,7 @@ async function triggerSync(context: StepContext, hightouch: Hightouch, sync: Syn
     return { status: "warning", detail: `The sync ${name} is disabled, and was not triggered` };
   const trigger = (): Promise<string> =>
     hightouch.trigger(sync.id).catch((error: unknown) => {
-      throw error instanceof ServiceError && !error.isInDoubt
+      throw error instanceof ServiceError && !error.isOutcomeUnknown
         ? new EffectNotAppliedError(error.message)
         : error;
     });

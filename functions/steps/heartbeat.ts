@@ -1,37 +1,38 @@
-// Says that the night has begun, also when nothing is late. Silence then always means that something is wrong.
+// Says that the run has begun, also when nothing is late. Silence then always means that something is wrong.
 
 import { announce, noticeResult } from "../notify/announce.ts";
-import { message, plain } from "../notify/slack/blocks.ts";
-import { isSlackConfigured, SLACK_NOT_CONFIGURED } from "../notify/slack/client.ts";
-import { heartbeatMessage } from "../notify/slack/messages.ts";
-import { rootOf } from "../notify/slack/posts.ts";
-import { masked, redrawHeartbeat } from "../notify/slack/redraw.ts";
+import { NO_CHANNEL, notifiersFor } from "../notify/channels.ts";
+import { rootOf } from "../notify/posts.ts";
+import { heartbeatNotice, masked } from "../notify/run-notices.ts";
+import { updateHeartbeat } from "../notify/update-posts.ts";
 import type { Step } from "../runner/step.ts";
 import { latenessLine, lateSources, runLabel } from "../status/notices.ts";
 import { viewWithForecast } from "../status/with-forecast.ts";
 
 export const step: Step = {
   async run(context) {
-    const { run, services, config } = context;
+    const { run } = context;
     const text = `The run for ${run.run_date} is under way. ${latenessLine(run.waits)}`;
     const data = { late: lateSources(run.waits) };
-    if (!isSlackConfigured(services.env, config.slack))
-      return noticeResult(`${text}\n${SLACK_NOT_CONFIGURED}.`, data, []);
+    const notifiers = notifiersFor(context);
+    if (notifiers.length === 0) return noticeResult(`${text}\n${NO_CHANNEL}.`, data, []);
 
-    // A rerun mends the heartbeat of a run that already has its data.
+    // A rerun updates the heartbeat of a run that already has its data.
     const view = masked(
       context,
       await viewWithForecast(context, { asIfEnded: run.request.step !== undefined }),
     );
-    const resumed = `The ${runLabel(view)} goes on. ${run.steps.start?.detail}.`;
-    const content = rootOf(run) ? message(resumed, [[plain(resumed)]]) : heartbeatMessage(view);
-    const notRedrawn = await redrawHeartbeat(context, view);
-    const notPosted = await announce(context, {
-      kind: "heartbeat",
-      id: String(run.attempt),
-      content,
-      broadcast: false,
+    const title = `The ${runLabel(view)} goes on. ${run.steps.start?.detail}.`;
+    const notUpdated = await updateHeartbeat(context, view);
+    const posts = notifiers.map((notifier) => {
+      const notice = rootOf(run, notifier) ? { title, severity: "info" as const } : heartbeatNotice(view);
+      return announce(context, notifier, {
+        kind: "heartbeat",
+        id: `${run.attempt}`,
+        notice,
+        broadcast: false,
+      });
     });
-    return noticeResult(text, data, [notPosted, notRedrawn]);
+    return noticeResult(text, data, [...(await Promise.all(posts)), notUpdated]);
   },
 };

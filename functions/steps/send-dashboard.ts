@@ -12,7 +12,7 @@ import { buildCount, type RunRecord } from "../runs/record.ts";
 import { metabaseStep } from "./shared/metabase-step.ts";
 
 const EFFECT = "send-dashboard";
-const IN_DOUBT =
+const OUTCOME_UNKNOWN =
   "The dashboard may have been sent, so sunup won't send it again. If nobody got it, use Send now in Metabase.";
 
 /** Invalidating a second time would throw away what warm-caches has just put there. */
@@ -23,7 +23,7 @@ function isInvalidated(run: RunRecord, dashboardId: number): boolean {
 
 function earlierSend(run: RunRecord): StepResult {
   const earlier = run.effects[EFFECT];
-  if (earlier?.state !== "done") return { status: "warning", detail: IN_DOUBT };
+  if (earlier?.state !== "done") return { status: "warning", detail: OUTCOME_UNKNOWN };
   return { status: "succeeded", detail: `This run has already sent ${earlier.result}.` };
 }
 
@@ -46,8 +46,9 @@ export const step = metabaseStep("send", async (context, metabase, { send }) => 
 
   const { state } = await context.once(EFFECT, `send ${what}`, async () => {
     await sendSubscription(metabase, subscription).catch((error) => {
-      if (error instanceof ServiceError && !error.isInDoubt) throw new EffectNotAppliedError(error.message);
-      throw new PermanentError(`${messageOf(error)} ${IN_DOUBT}`);
+      if (error instanceof ServiceError && !error.isOutcomeUnknown)
+        throw new EffectNotAppliedError(error.message);
+      throw new PermanentError(`${messageOf(error)} ${OUTCOME_UNKNOWN}`);
     });
     return what;
   });

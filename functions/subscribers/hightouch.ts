@@ -1,8 +1,8 @@
-// What needs Hightouch's key: the deploy after a good night, and the second half of a drift check.
+// What needs Hightouch's key: the deploy after a successful run, and the second half of a drift check.
 
 import { runStepAfterFinish } from "../control/step-after-finish.ts";
 import { alertOnCheckFailure, compareForCheck, DRIFT } from "../features/drift/scheduled.ts";
-import { sendAlert } from "../notify/slack/send-alert.ts";
+import { sendAlert } from "../notify/send-alert.ts";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
 import { EffectNotAppliedError, effectsOf } from "../runner/effects.ts";
@@ -20,16 +20,16 @@ async function deployAfter(platform: Platform, event: EventRow): Promise<void> {
   // A rerun calls the step itself, and a run that has been resumed since will finish again.
   if (!run || !hasData(run.status) || run.halt || run.request.step !== undefined) return;
   const context = contextOf(services, refOf(run), run);
-  // The night has already listed compile-hightouch as skipped, with the reason.
+  // The run has already listed compile-hightouch as skipped, with the reason.
   if (run.steps["compile-hightouch"]?.status === "skipped") return;
   const { status } = await runStepAfterFinish(context, STEP);
-  // If the delivery that has the claim dies, a later one finds it run out.
+  // If the delivery that has the claim dies, a later one finds that it has expired.
   if (status === "running") throw new Error("Another delivery of this event is deploying to Hightouch.");
   if (status !== "failed") return;
 
-  // The summary has been posted by now, so nothing else would tell.
+  // The summary has been posted by now, so nothing else would report it.
   await effectsOf(context, []).once(`${STEP}-alert-${run.attempt}`, "alert", async () => {
-    const sent = await sendAlert(services, context.config.slack, {
+    const sent = await sendAlert(services, context.config, {
       title: `The Hightouch deploy for ${run.run_date} failed`,
       lines: ["The data is built, and the run is degraded.", `To try again: ${commandFor(context, "run")}`],
       code: context.run.steps[STEP]?.detail,

@@ -30,7 +30,7 @@ export const SUBSCRIBERS: readonly SubscriberSpec[] = [
   },
   {
     name: "history",
-    // It redraws the heartbeat in Slack.
+    // It updates the heartbeat, which takes the channels' secrets.
     account: "integrations",
     timeoutSeconds: 120,
     types: ["run.started", "run.changed", "run.finished", "step.finished", "wait.changed"],

@@ -26,7 +26,7 @@ test("goes on after a 429, also to trigger a sync", async () => {
 test("never repeats a trigger whose answer was lost", async () => {
   const { standIn, client } = await setUp();
   standIn.fail("drop");
-  await expect(client.trigger("2")).rejects.toMatchObject({ isInDoubt: true });
+  await expect(client.trigger("2")).rejects.toMatchObject({ isOutcomeUnknown: true });
   expect(standIn.triggered).toEqual(["crm"]);
 });
 

@@ -45,7 +45,7 @@ test.each(DOUBTFUL)("%j is retried for a read, and never for a write", async (fa
   const error = await client.json(POST, thing).catch((thrown) => thrown);
   expect(error).toMatchObject({
     message: expect.stringMatching(message),
-    isInDoubt: true,
+    isOutcomeUnknown: true,
     isTransient: true,
   });
   expect(server.received("POST")).toHaveLength(1);
@@ -99,16 +99,16 @@ test.each([
   [{ code: "EHOSTUNREACH", syscall: "read" }, true],
   [{ code: "ERR_SSL_DECRYPTION_FAILED_OR_BAD_RECORD_MAC" }, true],
   [{ name: "HTTPParserError" }, true],
-])("after the network error %j, whether the call may have arrived is %s", (facts, isInDoubt) => {
+])("after the network error %j, whether the call may have arrived is %s", (facts, isOutcomeUnknown) => {
   const error = new TypeError("fetch failed", { cause: Object.assign(new Error("Broken"), facts) });
-  expect(networkFailure(error, "example.com").isInDoubt).toBe(isInDoubt);
+  expect(networkFailure(error, "example.com").isOutcomeUnknown).toBe(isOutcomeUnknown);
 });
 
 test("a refused connection is retried even for a write, and is in no doubt", async () => {
   const { client } = await setUp({ baseUrl: `http://127.0.0.1:${await freePort()}` });
   await expect(client.json(POST, thing)).rejects.toMatchObject({
     message: expect.stringMatching(/could not be reached at 127.0.0.1:\d+ \(ECONNREFUSED\) .*3 attempts/),
-    isInDoubt: false,
+    isOutcomeUnknown: false,
   });
 });
 
@@ -157,6 +157,6 @@ test("the signal ends a call in flight", async () => {
   stop.abort();
   await expect(pending).rejects.toMatchObject({
     message: expect.stringContaining("stopped"),
-    isInDoubt: true,
+    isOutcomeUnknown: true,
   });
 });

@@ -1,12 +1,13 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { slackSchema } from "../../functions/config/integrations/slack.ts";
+import { sendAlert } from "../../functions/notify/send-alert.ts";
 import { link, message, plain } from "../../functions/notify/slack/blocks.ts";
 import { connectSlack } from "../../functions/notify/slack/client.ts";
-import { sendAlert } from "../../functions/notify/slack/send-alert.ts";
 import { startSlack } from "../stand-ins/slack.ts";
 
 const DATA = { channel: "#data" };
+const CONFIG = { slack: DATA };
 const QUICK = { backoffMs: 1 };
 
 async function setUp() {
@@ -17,7 +18,7 @@ async function setUp() {
 
 test("a bot posts an alert", async () => {
   const slack = await setUp();
-  await sendAlert({ env: slack.botEnv }, DATA, { title: "Drift", lines: ["a & b"] });
+  await sendAlert({ env: slack.botEnv }, CONFIG, { title: "Drift", lines: ["a & b"] });
   expect(slack.messages).toMatchObject([{ channel: "#data", text: "Drift", shown: "*Drift*\na &amp; b" }]);
 });
 
@@ -25,7 +26,7 @@ test("a webhook needs no config, and a check posts nothing", async () => {
   const slack = await setUp();
   expect(await connectSlack(slack.webhookEnv, undefined).check()).toBe("the webhook is live");
   expect(await connectSlack(slack.botEnv, DATA).check()).toContain("sunup in Shop");
-  expect(await sendAlert({ env: slack.webhookEnv }, undefined, { title: "Hi" })).toMatchObject({
+  expect(await sendAlert({ env: slack.webhookEnv }, {}, { title: "Hi" })).toMatchObject({
     status: "posted",
   });
   expect(slack.messages).toHaveLength(1);
@@ -34,11 +35,11 @@ test("a webhook needs no config, and a check posts nothing", async () => {
 test("nothing is sent where Slack is not configured or effects are withheld", async () => {
   const slack = await setUp();
   const alert = { title: "Hi" };
-  expect(await sendAlert({ env: slack.botEnv }, undefined, alert)).toMatchObject({ status: "skipped" });
-  expect(await sendAlert({ env: slack.botEnv, suppressEffects: true }, DATA, alert)).toMatchObject({
+  expect(await sendAlert({ env: slack.botEnv }, {}, alert)).toMatchObject({ status: "skipped" });
+  expect(await sendAlert({ env: slack.botEnv, suppressEffects: true }, CONFIG, alert)).toMatchObject({
     status: "would",
   });
-  expect((await sendAlert({ env: {} }, DATA, alert)).detail).toContain("$SLACK_BOT_TOKEN is not");
+  expect((await sendAlert({ env: {} }, CONFIG, alert)).detail).toContain("$SLACK_BOT_TOKEN is not");
   expect(slack.requests).toEqual([]);
 });
 
@@ -46,20 +47,20 @@ test.each([
   [{ status: 429, headers: { "retry-after": "0" } }, "failed", 3, "429"],
   [{ body: { ok: false, error: "ratelimited" } }, "failed", 3, "ratelimited"],
   [{ body: { ok: false, error: "not_in_channel" } }, "failed", 1, "not_in_channel. Invite the bot"],
-  [{ body: { ok: false, error: "internal_error" } }, "in-doubt", 1, "internal_error"],
-  [{ status: 500 }, "in-doubt", 1, "500"],
-  ["cut-off", "in-doubt", 1, "cut the connection"],
+  [{ body: { ok: false, error: "internal_error" } }, "outcome-unknown", 1, "internal_error"],
+  [{ status: 500 }, "outcome-unknown", 1, "500"],
+  ["cut-off", "outcome-unknown", 1, "cut the connection"],
 ])("%j leaves a post %s after %i attempts", async (fault, status, attempts, cause) => {
   const slack = await setUp();
   slack.fail(fault);
-  const result = await sendAlert({ env: slack.botEnv }, DATA, { title: "Hi" }, QUICK);
+  const result = await sendAlert({ env: slack.botEnv }, CONFIG, { title: "Hi" }, QUICK);
   expect(result).toMatchObject({ status, detail: expect.stringMatching(new RegExp(`^Slack .*${cause}`)) });
   expect(slack.requests).toHaveLength(attempts);
 });
 
 test("a wrong credential is named and never quoted", async () => {
   const slack = await setUp();
-  const detail = async (env) => (await sendAlert({ env }, DATA, { title: "Hi" })).detail;
+  const detail = async (env) => (await sendAlert({ env }, CONFIG, { title: "Hi" })).detail;
   expect(await detail({ ...slack.botEnv, SLACK_BOT_TOKEN: "xoxb-wrong" })).toMatch(
     /invalid_auth\. Check \$SLACK_BOT_TOKEN\.$/,
   );
@@ -81,7 +82,7 @@ test("hostile and huge text is accepted, and notifies nobody", async () => {
   ];
   const alert = { title: text, lines: Array(400).fill(text), code: text, links };
   for (const content of [alert, { ...alert, lines: [] }]) {
-    expect(await sendAlert({ env: slack.botEnv }, DATA, content)).toMatchObject({ status: "posted" });
+    expect(await sendAlert({ env: slack.botEnv }, CONFIG, content)).toMatchObject({ status: "posted" });
   }
   expect(slack.messages.flatMap(({ mentions }) => mentions)).toEqual([]);
   expect(slack.messages[0].shown).toMatch(/…and \d+ more lines\.$/);

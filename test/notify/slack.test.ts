@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { redrawHeartbeat } from "../../functions/notify/slack/redraw.ts";
+import { updateHeartbeat } from "../../functions/notify/update-posts.ts";
 import { connectedNight } from "../steps/connected-night.ts";
 
 const projections = { name: "projections", holds: ["source:billing.projections"], ready_when: "select 1" };
@@ -50,7 +50,7 @@ test("a night is one thread, whose summary opens with one sentence and lists eve
     latest: "2025-06-10T14:05:00Z",
   };
   const redraw = async (started_at) =>
-    redrawHeartbeat(await night.context(), { ...view, status: "running", estimate, started_at });
+    updateHeartbeat(await night.context(), { ...view, status: "running", estimate, started_at });
   expect(await redraw("2025-06-10T09:00:00Z")).toBeUndefined();
   expect(heartbeat.shown).toContain("Expected at 13:40 UTC (between 13:20 and 14:05).");
   await redraw("2025-06-09T09:00:00Z");

@@ -1,10 +1,12 @@
 // Compares every model, remembers the result, and says once what is new.
+
 import type { Config } from "../../config/schema.ts";
 import type { Hightouch } from "../../integrations/hightouch.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { count, listSome } from "../../lib/text.ts";
-import { type Alert, sendAlert } from "../../notify/slack/send-alert.ts";
+import { sendAlert } from "../../notify/send-alert.ts";
 import { isoTime } from "../../ports/clock.ts";
+import type { Notice } from "../../ports/notifier.ts";
 import type { Services } from "../../runs/services.ts";
 import { writeDocument } from "../../store/documents.ts";
 import { diffText } from "./compare.ts";
@@ -33,7 +35,7 @@ export interface Checked {
   would: string[];
 }
 
-function alertFor(model: ModelState, flags: string[], siteUrl?: string): Alert {
+function alertFor(model: ModelState, flags: string[], siteUrl?: string): Notice {
   if (model.status === "problem")
     return { title: `Hightouch: ${model.name} can't be compared`, lines: [model.detail] };
   const command = (verb: string): string =>
@@ -71,14 +73,12 @@ async function alertOnce(
   const isDue = ({ alert }: ModelState): boolean =>
     !alert || (!alert.sent && Date.parse(alert.claimed_at) < nowMs - ALERT_CLAIM_MS);
   if (!(await setAlert(claim, isDue))) return;
-  const { status, detail } = await sendAlert(
-    services,
-    config.slack,
-    alertFor(model, services.commandFlags, config.site?.url),
-  );
-  await setAlert(status === "posted" || status === "in-doubt" ? { ...claim, sent: true } : null, () => true);
+  const notice = alertFor(model, services.commandFlags, config.site?.url);
+  const { status, detail } = await sendAlert(services, config, notice);
+  const isSent = status === "posted" || status === "outcome-unknown";
+  await setAlert(isSent ? { ...claim, sent: true } : null, () => true);
   if (status === "would") checked.would.push(detail.replace(/^would /, ""));
-  if (status === "failed" || status === "in-doubt")
+  if (status === "failed" || status === "outcome-unknown")
     checked.failures.push(`The alert for ${model.name}: ${detail}`);
 }
 

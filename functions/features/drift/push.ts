@@ -50,7 +50,7 @@ async function readThenWrite(
   const replaced = await saveReplaced(store, model, before, by, now());
   const doubt = await hightouch.setSql(model.hightouch_id ?? "", model.dbt_sql).catch((error: unknown) => {
     if (!(error instanceof ServiceError)) throw error;
-    if (error.isInDoubt) return error;
+    if (error.isOutcomeUnknown) return error;
     throw error.isTransient ? new WriteRejectedError(error.message, error) : error;
   });
   const after = await liveSqlOf(hightouch, model);

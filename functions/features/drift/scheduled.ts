@@ -1,10 +1,10 @@
-// A drift check outside a night. The job compiles, and a function that holds Hightouch's key compares.
+// A drift check outside a run. The job compiles, and a function that holds Hightouch's key compares.
 import * as z from "zod";
 import { configOf } from "../../config/release.ts";
 import { DbtSession } from "../../dbt/process/session.ts";
 import { connectHightouch } from "../../integrations/connect.ts";
 import { messageOf } from "../../lib/errors.ts";
-import { sendAlert } from "../../notify/slack/send-alert.ts";
+import { sendAlert } from "../../notify/send-alert.ts";
 import type { JobProcess } from "../../ports/compute.ts";
 import type { Platform } from "../../ports/platform.ts";
 import { releaseDbtLock, takeDbtLock } from "../../runs/dbt-lock.ts";
@@ -40,7 +40,7 @@ export function driftChecks(platform: Platform): Tasks<DriftCheck> {
   return new Tasks(platform, DRIFT, checkFormat, ({ would }) => ({ would }));
 }
 
-async function handOn(platform: Platform, check: DriftCheck, compiled: string): Promise<void> {
+async function requestComparison(platform: Platform, check: DriftCheck, compiled: string): Promise<void> {
   const deadline = deadlineAfter(platform.clock.nowMs());
   await driftChecks(platform).update(check.id, () => ({ compiled, handle: null, deadline }));
   await publishTaskEvent(platform, check, {
@@ -62,7 +62,7 @@ export async function startCheck(platform: Platform, check: DriftCheck): Promise
     ? await readDocument(platform.store, COMPILED_KEY, compiledFormat)
     : undefined;
   if (kept?.release !== check.release.id || kept.run_date !== check.run_date) return checks.startJob(check);
-  await handOn(platform, check, COMPILED_KEY).catch((error) =>
+  await requestComparison(platform, check, COMPILED_KEY).catch((error) =>
     checks.end(check.id, { status: "failed", detail: messageOf(error) }),
   );
 }
@@ -74,7 +74,7 @@ export async function compileForCheck(platform: Platform, id: string, job: JobPr
   if (!check) return;
   const holder = lockHolderOf(check, job.handle);
   try {
-    // Compiling writes nothing, so it takes a turn only on a laptop, where the warehouse may be one DuckDB file.
+    // Compiling writes nothing, so it takes the dbt lock only on a laptop, where the warehouse may be one DuckDB file.
     const other = isDeployed(check.release) ? undefined : await takeDbtLock(services, holder);
     if (other) {
       const detail = `Another dbt is running: ${other.purpose}. Ask again when it has ended.`;
@@ -90,7 +90,7 @@ export async function compileForCheck(platform: Platform, id: string, job: JobPr
       release: check.release.id,
       run_date: check.run_date,
     });
-    await handOn(services, check, key);
+    await requestComparison(services, check, key);
   } catch (error) {
     await checks.end(id, { status: job.signal.aborted ? "cancelled" : "failed", detail: messageOf(error) });
   }
@@ -137,6 +137,6 @@ export async function alertOnCheckFailure(platform: Platform, id: string): Promi
   };
   if (!(await setAlerted(!check.compared)) || check.compared) return;
   const alert = { title: "The Hightouch drift check failed", code: check.detail };
-  const { status } = await sendAlert(platform, configOf(check.release).slack, alert);
-  if (status !== "posted" && status !== "in-doubt") await setAlerted(false);
+  const { status } = await sendAlert(platform, configOf(check.release), alert);
+  if (status !== "posted" && status !== "outcome-unknown") await setAlerted(false);
 }

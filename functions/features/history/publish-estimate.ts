@@ -1,4 +1,4 @@
-// Publishes a run's estimate whenever it has changed enough to matter, and remembers what was said.
+// Publishes a run's estimate whenever it has changed enough to matter, and stores what was published.
 import * as z from "zod";
 import { isoTime } from "../../ports/clock.ts";
 import type { EventRow } from "../../ports/events.ts";
@@ -32,7 +32,7 @@ export type GivenEstimate = z.output<typeof givenSchema>;
 export const givenFormat = defineFormat(1, { count: z.number(), given: z.array(givenSchema) });
 const givenKey = (run: RunName): string => stateKey(run, "estimates.json");
 
-/** What was said of a run, oldest first. */
+/** A run's published estimates, oldest first. */
 export async function readEstimates(store: Store, run: RunName): Promise<GivenEstimate[]> {
   return (await readDocument(store, givenKey(run), givenFormat))?.given ?? [];
 }
@@ -76,8 +76,8 @@ function eventOf({ run }: RunContext, view: ForecastView, given: GivenEstimate, 
   };
 }
 
-/** True when there was news. It is published before it is noted, so that a failure in between only repeats it. */
-export async function announceEstimate(
+/** True when it had changed. It is published before it is saved, so that a failure in between only repeats it. */
+export async function publishEstimate(
   context: RunContext,
   view: ForecastView,
   readAtMs: number,
@@ -93,16 +93,16 @@ export async function announceEstimate(
     later_than_ever,
     estimate,
   };
-  let hadNews = false;
+  let hasChanged = false;
   await updateDocument(services.store, givenKey(run), givenFormat, async (current) => {
     const { count, given } = current ?? { count: 0, given: [] };
     const last = given.at(-1);
     if ((last && last.given_at > next.given_at) || !isNews(last, next)) return undefined;
     await services.bus.publishEvents([eventOf(context, view, next, count)]);
-    hadNews = true;
+    hasChanged = true;
     // The first ones stay, since the history scores the estimate at the start.
     if (given.length >= MAX_KEPT) given.splice(MAX_KEPT / 2, 1);
     return { count: count + 1, given: [...given, next] };
   });
-  return hadNews;
+  return hasChanged;
 }

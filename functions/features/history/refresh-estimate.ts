@@ -1,33 +1,35 @@
-import { rootOf } from "../../notify/slack/posts.ts";
-import { redrawHeartbeat } from "../../notify/slack/redraw.ts";
+import { notifiersFor } from "../../notify/channels.ts";
+import { rootOf } from "../../notify/posts.ts";
+import { updateHeartbeat } from "../../notify/update-posts.ts";
 import { contextOf, type RunContext } from "../../runs/context.ts";
 import type { RunRecord } from "../../runs/record.ts";
 import { readRun } from "../../runs/update.ts";
 import { type ForecastView, viewWithForecast } from "../../status/with-forecast.ts";
-import { announceEstimate } from "./publish-estimate.ts";
+import { publishEstimate } from "./publish-estimate.ts";
 
 /** From here on the heartbeat shows how the run ended. */
-function isSummingUp({ ended_at, steps, owner }: RunRecord): boolean {
+function hasReachedSummary({ ended_at, steps, owner }: RunRecord): boolean {
   return ended_at !== null || (steps.summary?.started_at ?? "") > owner.since;
 }
 
-async function redraw(context: RunContext, view: ForecastView): Promise<string | undefined> {
+async function showEstimate(context: RunContext, view: ForecastView): Promise<string | undefined> {
   const { services, ref } = context;
-  const problem = await redrawHeartbeat(context, view);
-  // The summary may have drawn it in the meantime, and must have the last word.
+  const problem = await updateHeartbeat(context, view);
+  // The summary may have updated it in the meantime, and its version must stay.
   const run = await readRun(services, ref);
-  if (!run || !isSummingUp(run)) return problem;
+  if (!run || !hasReachedSummary(run)) return problem;
   const latest = contextOf(services, ref, run);
-  return redrawHeartbeat(latest, await viewWithForecast(latest, { asIfEnded: true }));
+  return updateHeartbeat(latest, await viewWithForecast(latest, { asIfEnded: true }));
 }
 
-/** Estimates a run that is under way afresh, and passes any news on. `readAtMs` is from before its record was read. */
+/** Estimates a run that is under way again, and publishes any change. `readAtMs` is from before its record was read. */
 export async function refreshEstimate(context: RunContext, readAtMs: number): Promise<void> {
-  if (isSummingUp(context.run)) return;
+  if (hasReachedSummary(context.run)) return;
   const view = await viewWithForecast(context);
   // The last wait has only just ended, and the run is about to say so.
   if (view.status === "waiting" && view.waits_for.length === 0) return;
-  if (!(await announceEstimate(context, view, readAtMs)) || !rootOf(context.run)) return;
-  const problem = await redraw(context, view);
+  if (!(await publishEstimate(context, view, readAtMs))) return;
+  if (!notifiersFor(context).some((notifier) => rootOf(context.run, notifier))) return;
+  const problem = await showEstimate(context, view);
   if (problem) context.log({ severity: "WARNING", step: "estimate", message: problem });
 }

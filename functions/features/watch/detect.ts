@@ -1,4 +1,4 @@
-// What the watch has to say about one job: pure decisions, with the time passed in.
+// The watchdog's alerts for one job: pure decisions, with the time passed in.
 import type { JobSettings } from "../../config/job-settings.ts";
 import { NIGHTLY } from "../../config/jobs.ts";
 import { formatDuration, listSome } from "../../lib/text.ts";
@@ -16,7 +16,7 @@ export interface WatchAlert {
   job: string;
   run_date: string;
   scheduled_at: string;
-  /** `raised` is said once. `cleared` is said once, and only if it had been raised. */
+  /** `raised` is sent once. `cleared` is sent once, and only if it had been raised. */
   state: "raised" | "cleared";
   title: string;
   lines: string[];
@@ -47,7 +47,7 @@ export function missedStartAlert(
   }
   const wasBusy =
     newest && newest.owner.since <= tick.scheduled_at && (newest.ended_at ?? "9") > tick.scheduled_at;
-  // Any other job skips a tick that finds it busy.
+  // Any other job skips a scheduled time at which it is busy.
   if (wasBusy && name !== NIGHTLY) return undefined;
   const cause =
     newest?.ended_at === null
@@ -82,7 +82,7 @@ export function lateAlert(view: Timeliness, nowMs: number): WatchAlert | undefin
   if (!ready_by) return undefined;
   const subject = `The ${job === NIGHTLY ? "" : `${job} `}data for ${run_date}`;
   const deadline = zonedTime(ready_by, zone, nowMs);
-  const say = (state: WatchAlert["state"], title: string, ...lines: string[]): WatchAlert => ({
+  const alert = (state: WatchAlert["state"], title: string, ...lines: string[]): WatchAlert => ({
     kind: "late",
     job,
     run_date,
@@ -96,7 +96,7 @@ export function lateAlert(view: Timeliness, nowMs: number): WatchAlert | undefin
     if (!hasData(view.status)) return undefined;
     const lateMs = Date.parse(ended_at) - Date.parse(ready_by);
     const margin = `${formatDuration(Math.abs(lateMs))} ${lateMs > 0 ? "after" : "before"} ${deadline}`;
-    return say(
+    return alert(
       "cleared",
       `${subject} is ready.`,
       `It was ready at ${clockTime(ended_at, zone, nowMs)}, ${margin}.`,
@@ -108,12 +108,12 @@ export function lateAlert(view: Timeliness, nowMs: number): WatchAlert | undefin
     ...lateText(view),
   ];
   if (nowMs > Date.parse(ready_by))
-    return say("raised", `${subject} is late: it was due by ${deadline}.`, ...facts);
+    return alert("raised", `${subject} is late: it was due by ${deadline}.`, ...facts);
   if (!estimate) return undefined;
   if (estimate.ready_at > ready_by)
-    return say("raised", `${subject} will probably be late: it is due by ${deadline}.`, ...facts);
+    return alert("raised", `${subject} will probably be late: it is due by ${deadline}.`, ...facts);
   // It clears on the whole range, so that an estimate that hovers at the deadline doesn't alert again and again.
   return estimate.latest <= ready_by
-    ? say("cleared", `${subject} is back on time for ${deadline}.`, ...facts)
+    ? alert("cleared", `${subject} is back on time for ${deadline}.`, ...facts)
     : undefined;
 }

@@ -24,12 +24,7 @@ export async function invalidate(metabase: Metabase, dashboard: Dashboard): Prom
     if (status === 402 || (status === 404 && text.includes("endpoint does not exist"))) return "unsupported";
     if (status === 404) throw new BadResponseError(statusFailure(answer));
     if (readJson(answer, z.object({ count: z.number() })).count > 0) return "invalidated";
-    throw new BadResponseError({
-      what: "invalidated no card",
-      said: text,
-      isTransient: false,
-      isInDoubt: false,
-    });
+    throw new BadResponseError({ what: "invalidated no card", said: text, isOutcomeUnknown: false });
   });
 }
 
@@ -51,7 +46,12 @@ function readResult(answer: HttpResponse): CacheAnswer {
   if (status !== "completed") {
     const said = typeof error === "string" ? error : JSON.stringify(error);
     const what = status === "failed" ? "could not run the query" : "did not complete the query";
-    throw new BadResponseError({ what, said, isTransient: status === "interrupted", isInDoubt: false });
+    throw new BadResponseError({
+      what,
+      said,
+      isTransient: status === "interrupted",
+      isOutcomeUnknown: false,
+    });
   }
   if (!cached) return { isHit: false };
   // Metabase can write a zone's name after the offset.

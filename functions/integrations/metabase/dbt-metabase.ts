@@ -5,6 +5,7 @@ import { delimiter, dirname, join } from "node:path";
 import type { MetabaseConfig } from "../../config/integrations/metabase.ts";
 import type { Env } from "../../lib/env.ts";
 import { PermanentError } from "../../lib/errors.ts";
+import { masker } from "../../lib/secrets.ts";
 import { shorten } from "../../lib/text.ts";
 import { metabaseKey } from "./client.ts";
 import type { DocsManifest } from "./docs-manifest.ts";
@@ -51,15 +52,8 @@ export interface DocsExport {
 }
 
 /** Resolves when all that Metabase has a table for is written. */
-export async function exportDocs({
-  program,
-  manifest,
-  config,
-  databaseName,
-  schemas,
-  env,
-  signal,
-}: DocsExport): Promise<void> {
+export async function exportDocs(docs: DocsExport): Promise<void> {
+  const { program, manifest, config, databaseName, schemas, env, signal } = docs;
   const key = metabaseKey(env);
   // It writes logs under HOME, and would read defaults from there.
   const home = await mkdtemp(join(tmpdir(), "sunup-metabase-"));
@@ -90,10 +84,7 @@ export async function exportDocs({
     if (exception.endsWith("Non-critical errors encountered, see above")) return;
     const log = await readFile(join(home, ".dbt-metabase/logs/dbtmetabase.log"), "utf8").catch(() => "");
     const said = /HTTP request failed: (.+)/.exec(log)?.[1];
-    const cause = [exception.replace(/^[\w.]+\./, ""), said]
-      .filter(Boolean)
-      .join(": ")
-      .replaceAll(key, "*****");
+    const cause = masker([key])([exception.replace(/^[\w.]+\./, ""), said].filter(Boolean).join(": "));
     throw new Error(`dbt-metabase could not write to Metabase: ${shorten(cause, 500)}`);
   } finally {
     await rm(home, { recursive: true, force: true });

@@ -1,5 +1,7 @@
-// Messages that Slack accepts whatever text goes into them, and in which that text stays text.
+// A notice as a message that Slack accepts whatever text goes into it, and in which that text stays text.
+
 import { count } from "../../lib/text.ts";
+import type { Notice, NoticeLine, NoticeSeverity, NoticeSpan } from "../../ports/notifier.ts";
 
 const MAX_BLOCKS = 50;
 const MAX_SECTION_CHARACTERS = 3000;
@@ -7,8 +9,17 @@ const MAX_NOTIFICATION_CHARACTERS = 1000;
 const MAX_URL_CHARACTERS = 1000;
 const DEFAULT_PIECE_CHARACTERS = 500;
 
-/** Slack markup in which all outside text has been escaped. Only this module makes one. */
-export type SlackMarkup = string & { readonly isMarkup: true };
+const ICONS: Record<Exclude<NoticeSeverity, "info">, string> = {
+  alert: ":rotating_light:",
+  running: ":hourglass_flowing_sand:",
+  waiting: ":hourglass_flowing_sand:",
+  succeeded: ":white_check_mark:",
+  degraded: ":warning:",
+  warning: ":warning:",
+  skipped: ":heavy_minus_sign:",
+  failed: ":x:",
+  cancelled: ":no_entry_sign:",
+};
 
 export interface Block {
   type: "section";
@@ -23,50 +34,42 @@ export interface SlackMessage {
 }
 
 /** Escaped, then cut to fit, never inside an entity or a character. */
-export function plain(text: string, maxLength = DEFAULT_PIECE_CHARACTERS): SlackMarkup {
+export function plain(text: string, maxLength = DEFAULT_PIECE_CHARACTERS): string {
   const escaped = text
     .slice(0, maxLength + 1)
     .replaceAll("&", "&amp;")
     .replaceAll("<", "&lt;")
     .replaceAll(">", "&gt;");
-  if (escaped.length <= maxLength) return escaped.toWellFormed() as SlackMarkup;
+  if (escaped.length <= maxLength) return escaped.toWellFormed();
   const cut = escaped.slice(0, maxLength - 1).replace(/&[a-z]*$|[\ud800-\udbff]$/, "");
-  return `${cut.toWellFormed()}…` as SlackMarkup;
+  return `${cut.toWellFormed()}…`;
 }
 
-/** A template whose literal parts are markup, and whose values must have been made safe. */
-export function markup(literals: TemplateStringsArray, ...values: SlackMarkup[]): SlackMarkup {
-  return String.raw({ raw: literals }, ...values) as SlackMarkup;
-}
-
-export function joined(pieces: SlackMarkup[], separator: " " | ", " | " · "): SlackMarkup {
-  return pieces.join(separator) as SlackMarkup;
-}
-
-export function bold(text: string): SlackMarkup {
-  return markup`*${plain(text.replace(/\s+/g, " ").trim())}*`;
+function heading(text: string, severity?: NoticeSeverity): string {
+  if (severity === "info") return plain(text);
+  return `${severity ? `${ICONS[severity]} ` : ""}*${plain(text.replace(/\s+/g, " ").trim())}*`;
 }
 
 /** Monospaced, for errors and commands. A backtick has no escape, so a look-alike stands in for it. */
-export function preformatted(text: string, maxLength = 1500): SlackMarkup {
-  return markup`\`\`\`${plain(text.replaceAll("`", "ˋ"), maxLength)}\`\`\``;
+function preformatted(text: string, maxLength = 1500): string {
+  return `\`\`\`${plain(text.replaceAll("`", "ˋ"), maxLength)}\`\`\``;
 }
 
 /** `verbatim` leaves a bare address unlinked. Anything but a web address is shown as text. */
-export function link(url: string, label: string): SlackMarkup {
+export function link(url: string, label: string): string {
   const href = /^https?:\/\//.test(url) && URL.parse(url)?.href;
   if (!href || href.length > MAX_URL_CHARACTERS) return plain(`${label}: ${url}`);
-  return markup`<${plain(href.replaceAll("|", "%7C"), 2 * MAX_URL_CHARACTERS)}|${plain(label, 200)}>`;
+  return `<${plain(href.replaceAll("|", "%7C"), 2 * MAX_URL_CHARACTERS)}|${plain(label, 200)}>`;
 }
 
 /** A mention of a member or user group by id, or else nothing. */
-export function mention(id: string): SlackMarkup | undefined {
-  if (/^[UW][A-Z0-9]+$/.test(id)) return `<@${id}>` as SlackMarkup;
-  return /^S[A-Z0-9]+$/.test(id) ? (`<!subteam^${id}>` as SlackMarkup) : undefined;
+export function mention(id: string): string | undefined {
+  if (/^[UW][A-Z0-9]+$/.test(id)) return `<@${id}>`;
+  return /^S[A-Z0-9]+$/.test(id) ? `<!subteam^${id}>` : undefined;
 }
 
 /** Each paragraph is a list of lines. Long ones flow into further blocks, and what doesn't fit is counted. */
-export function message(notification: string, paragraphs: SlackMarkup[][]): SlackMessage {
+export function message(notification: string, paragraphs: string[][]): SlackMessage {
   const sections: string[][] = [];
   for (const lines of paragraphs) {
     let room = 0;
@@ -94,6 +97,25 @@ export function message(notification: string, paragraphs: SlackMarkup[][]): Slac
 }
 
 /** Never inside a link, an entity or a character. */
-function cutToSection(line: SlackMarkup): string {
+function cutToSection(line: string): string {
   return `${line.slice(0, MAX_SECTION_CHARACTERS - 1).replace(/<[^>]*$|&[a-z]*$|[\ud800-\udbff]$/, "")}…`;
+}
+
+/** `addressesOf` gives the Slack ids of dbt's owners. */
+export function render(notice: Notice, addressesOf: (owners: string[]) => string[]): SlackMessage {
+  const { title, severity, lines = [], paragraphs = [], code, links = [] } = notice;
+  const span = (part: NoticeSpan): string | string[] => {
+    if (typeof part === "string") return plain(part, 1000);
+    if ("text" in part) return plain(part.text, part.maxLength);
+    if ("code" in part) return preformatted(part.code, part.maxLength);
+    if ("name" in part) return heading(part.name, part.severity);
+    if ("url" in part) return link(part.url, part.label);
+    return addressesOf(part.mentions).flatMap((id) => mention(id) ?? []);
+  };
+  const line = (spans: NoticeLine): string => [spans].flat().flatMap(span).filter(Boolean).join(" ");
+  const body = [...paragraphs, code ? [{ code, maxLength: 2500 }] : [], links];
+  return message(title, [
+    [heading(title, severity), ...lines.map(line)],
+    ...body.map((each) => each.map(line)),
+  ]);
 }

@@ -1,28 +1,19 @@
 // Slack by bot token or by incoming webhook. A post is never repeated once it may have arrived.
+
 import * as z from "zod";
 import type { SlackConfig } from "../../config/integrations/slack.ts";
 import { type HttpResponse, httpClient, type RetryOptions, readJson } from "../../integrations/http.ts";
 import { BadResponseError, ServiceError } from "../../integrations/service-error.ts";
 import type { Env } from "../../lib/env.ts";
+import type { Placement } from "../../ports/notifier.ts";
 import type { SlackMessage } from "./blocks.ts";
 
 const TIMEOUT_MS = 10_000;
-
-export const SLACK_NOT_CONFIGURED = "Slack is not configured";
 
 /** Names a posted message. `ts` looks like a number, and is not one. */
 export interface MessageRef {
   channel: string;
   ts: string;
-}
-
-export interface Placement {
-  /** The message to reply to. */
-  thread?: MessageRef;
-  /** Shows a reply in the channel too. */
-  broadcast?: boolean;
-  /** Instead of the configured channel. */
-  channel?: string;
 }
 
 export interface Slack {
@@ -32,7 +23,7 @@ export interface Slack {
   isBot: boolean;
   post(message: SlackMessage, placement?: Placement): Promise<MessageRef | undefined>;
   update(ref: MessageRef, message: SlackMessage): Promise<void>;
-  /** Proves the credential without posting, and says what it found. */
+  /** Checks the credential without posting, and says what it found. */
   check(): Promise<string>;
 }
 
@@ -53,14 +44,14 @@ const outcome = z.object({ ok: z.boolean(), error: z.string().default("no reason
 function readResult<T>(answer: HttpResponse, schema: z.ZodType<T>): T {
   const { ok, error } = readJson(answer, outcome);
   if (ok) return readJson(answer, schema);
-  const isInDoubt = /^(internal_error|fatal_error|request_timeout)$/.test(error);
-  const isTransient = isInDoubt || /^(rate_?limited|service_unavailable)$/.test(error);
+  const isOutcomeUnknown = /^(internal_error|fatal_error|request_timeout)$/.test(error);
+  const isTransient = isOutcomeUnknown || /^(rate_?limited|service_unavailable)$/.test(error);
   throw new BadResponseError({
     what: "refused the call",
     said: error,
     advice: ADVICE[error],
     isTransient,
-    isInDoubt,
+    isOutcomeUnknown,
   });
 }
 
@@ -78,10 +69,11 @@ function bot(token: string, channel: string, apiUrl: string, retryOptions: Retry
   return {
     destination: channel,
     isBot: true,
-    post(message, { thread, broadcast, ...placement } = {}) {
+    post(message, { broadcast, destination, ...placement } = {}) {
+      const thread = placement.thread as MessageRef | undefined;
       const json = {
         ...message,
-        channel: thread?.channel ?? placement.channel ?? channel,
+        channel: thread?.channel ?? destination ?? channel,
         ...(thread && { thread_ts: thread.ts, reply_broadcast: broadcast ?? false }),
         unfurl_links: false,
       };
@@ -91,12 +83,8 @@ function bot(token: string, channel: string, apiUrl: string, retryOptions: Retry
       await call("chat.update", { ...message, channel, ts }, z.unknown(), true);
     },
     async check() {
-      const { user, team } = await call(
-        "auth.test",
-        {},
-        z.object({ user: z.string(), team: z.string() }),
-        true,
-      );
+      const identity = z.object({ user: z.string(), team: z.string() });
+      const { user, team } = await call("auth.test", {}, identity, true);
       return `the token is that of ${user} in ${team}`;
     },
   };
@@ -112,17 +100,9 @@ function webhook(url: string, retryOptions: RetryOptions): Slack {
     keyName: "$SLACK_WEBHOOK_URL",
     ...retryOptions,
   });
-  const refusal = ({ status, text }: HttpResponse): BadResponseError => {
-    const advice = "Check $SLACK_WEBHOOK_URL.";
-    return new BadResponseError({
-      what: `answered ${status}`,
-      said: text,
-      advice,
-      status,
-      isTransient: false,
-      isInDoubt: false,
-    });
-  };
+  const advice = "Check $SLACK_WEBHOOK_URL.";
+  const refusal = ({ status, text: said }: HttpResponse): BadResponseError =>
+    new BadResponseError({ what: `answered ${status}`, said, advice, status, isOutcomeUnknown: false });
   return {
     destination: "the webhook's channel",
     isBot: false,
@@ -145,19 +125,15 @@ function webhook(url: string, retryOptions: RetryOptions): Slack {
   };
 }
 
-export function isSlackConfigured(env: Env, config: Partial<SlackConfig> | undefined): boolean {
+export function isSlackConfigured(env: Env, config: SlackConfig | undefined): boolean {
   return Boolean(config?.channel || env.SLACK_WEBHOOK_URL?.trim());
 }
 
 /** The bot where there is a token and a channel, or else the webhook. Ask `isSlackConfigured` first. */
-export function connectSlack(
-  env: Env,
-  config: Partial<SlackConfig> | undefined,
-  retryOptions: RetryOptions = {},
-): Slack {
+export function connectSlack(env: Env, config: SlackConfig | undefined, retry?: RetryOptions): Slack {
   const token = env.SLACK_BOT_TOKEN?.trim();
   const url = env.SLACK_WEBHOOK_URL?.trim();
-  const limits = { timeoutMs: TIMEOUT_MS, ...retryOptions };
+  const limits = { timeoutMs: TIMEOUT_MS, ...retry };
   if (token && config?.channel)
     return bot(token, config.channel, env.SLACK_API_URL || "https://slack.com/api", limits);
   if (url) return webhook(url, limits);

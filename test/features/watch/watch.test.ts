@@ -8,7 +8,7 @@ async function watched(config = {}, options = {}) {
   const slack = await startSlack();
   onTestFinished(slack.stop);
   const pipeline = virtualNights({ ...options, config, env: slack.webhookEnv });
-  /** Runs the watch, and gives its reply with what it posted. */
+  /** Runs the watchdog, and gives its reply with what it posted. */
   async function watch() {
     const before = slack.messages.length;
     const { data, blocked, message } = await pipeline.send({ command: "watch" });
@@ -39,7 +39,7 @@ test("a run that never started is reported once, and so is its start", async () 
   );
 });
 
-test("an alert that Slack refused is tried again by the next watch", async () => {
+test("an alert that Slack refused is tried again by the watchdog's next check", async () => {
   const { watch, goTo, slack } = await watched();
   await goTo(0, 15);
   slack.fail({ status: 403, body: "action_prohibited" });
@@ -51,7 +51,7 @@ test("an alert that Slack refused is tried again by the next watch", async () =>
   expect((await watch()).posted).toHaveLength(1);
 });
 
-test("a frequent job that has stopped is reported once a day, and a tick that it skips not at all", async () => {
+test("a frequent job that has stopped is reported once a day, and a scheduled time that it skips not at all", async () => {
   const jobs = [{ name: "hourly", cron: "0 * * * *", late_sources: ["projection"] }];
   const pipeline = await watched({ jobs });
   const hourly = async () =>
@@ -99,7 +99,7 @@ test("with no history, the deadline itself raises the alert, in the schedule's z
   expect(posts).toEqual([[], [expect.stringContaining("is late: it was due by 05:00 EST")]]);
 });
 
-test("the watch keeps the estimate current through a long wait", async () => {
+test("the watchdog keeps the estimate current through a long wait", async () => {
   const { watch, night, events } = await watched();
   await night(0, 20);
   await night(1, 100, { 90: watch });

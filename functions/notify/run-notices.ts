@@ -1,0 +1,126 @@
+// A run's heartbeat, alerts and summary, made from its view.
+
+import { count, formatDuration, listSome } from "../lib/text.ts";
+import type { Notice, NoticeLine } from "../ports/notifier.ts";
+import type { RunContext } from "../runs/context.ts";
+import { hasData } from "../runs/record.ts";
+import { estimateText, exposureLines, lateText } from "../status/estimate-text.ts";
+import {
+  failureTitle,
+  headline,
+  latenessLine,
+  nodesLine,
+  runLabel,
+  summaryFacts,
+} from "../status/notices.ts";
+import type { StepView } from "../status/step-view.ts";
+import type { FailureView, RunView } from "../status/view.ts";
+import type { ForecastView } from "../status/with-forecast.ts";
+import { ownersOf } from "./unsent-alerts.ts";
+
+const MAX_FAILURES_IN_FULL = 5;
+
+const brief = (text: string): NoticeLine => ({ text, maxLength: 500 });
+
+/** Secrets are masked before any text is cut or escaped, which would hide them from the mask. */
+export function masked<View extends RunView>({ services }: RunContext, view: View): View {
+  return JSON.parse(services.redact(JSON.stringify(view)));
+}
+
+/** A time on another day than the run's start has its weekday, since the message stays up overnight. */
+function forecastLines(view: ForecastView): string[] {
+  const { estimate, time_zone: zone } = view;
+  const startedMs = Date.parse(view.started_at);
+  return [
+    ...(estimate ? [`Expected at ${estimateText(estimate, zone, startedMs)}.`] : []),
+    ...lateText(view),
+    ...exposureLines(view, zone, startedMs),
+  ];
+}
+
+/** The start of the thread, which is updated as the run goes on. */
+export function heartbeatNotice(view: ForecastView): Notice {
+  const lines = [
+    ...(view.status === "running" || view.status === "waiting" ? forecastLines(view) : []),
+    view.status === "running" ? latenessLine(view.waits) : "",
+    view.nodes.planned > 0 ? nodesLine(view) : "",
+  ];
+  return { title: headline(view), severity: view.status, lines: lines.map(brief) };
+}
+
+function failureParagraphs(view: RunView, failures: FailureView[]): NoticeLine[][] {
+  const rest = failures.slice(MAX_FAILURES_IN_FULL).map(({ name }) => name);
+  const more = rest.length > 0 ? `And ${count(rest.length, "more failure")}: ${listSome(rest, 20)}.` : "";
+  return [
+    [view.reason ?? "", { mentions: failures.flatMap(ownersOf) }],
+    ...failures
+      .slice(0, MAX_FAILURES_IN_FULL)
+      .map((failure) => [
+        brief(failureTitle(failure)),
+        { code: failure.message || failure.reason, maxLength: 1000 },
+        brief(failure.blocks.length > 0 ? `It blocks ${listSome(failure.blocks)}.` : ""),
+      ]),
+    [{ text: more, maxLength: 2000 }, ["To resume:", { code: view.resume_command }]],
+  ];
+}
+
+export function alertNotice(view: RunView, failures: FailureView[]): Notice {
+  const names = listSome(
+    failures.map(({ name }) => name),
+    3,
+  );
+  const what =
+    view.status === "cancelled" ? "was cancelled" : view.reason ? "has stopped" : "goes on with the rest";
+  const title = `${names && `${names} failed. `}The ${runLabel(view)} ${what}.`;
+  return { title, severity: "alert", paragraphs: failureParagraphs(view, failures) };
+}
+
+export function recoveryNotice(view: RunView): Notice {
+  return { title: `Recovered: the ${runLabel(view)} has since built its data.`, severity: "succeeded" };
+}
+
+function stepLine({ name, status, detail, started_at, finished_at }: StepView): NoticeLine {
+  const tookMs = Date.parse(finished_at ?? "") - Date.parse(started_at ?? "");
+  const took = tookMs >= 1000 ? ` in ${formatDuration(tookMs)}` : "";
+  const needsReading = status === "failed" || status === "warning";
+  // What these two said is already in the channel.
+  const firstLine = ["heartbeat", "alert"].includes(name) ? "" : (detail.split("\n")[0] ?? "");
+  const [text, maxLength] = needsReading ? [detail, 1000] : [firstLine, 200];
+  return [{ name, severity: status }, `${status}${took}${text && ":"}`, { text, maxLength }];
+}
+
+export interface SummaryExtras {
+  nowMs: number;
+  /** The run had raised an alert, and now has its data. */
+  hasRecovered: boolean;
+  /** Failures that no alert is known to have delivered. */
+  unreported?: FailureView[];
+  /** Where the warnings and errors are, if there are any. */
+  report?: string;
+  /** Their page on the site. */
+  reportUrl?: string;
+  rerunCommand(step: string): string;
+}
+
+export function summaryNotice(view: RunView, extras: SummaryExtras): Notice {
+  const steps = view.steps.filter(({ name }) => !["start", "summary"].includes(name));
+  const failed = hasData(view.status) ? steps.filter(({ status }) => status === "failed") : [];
+  const reruns = failed.map(({ name }) => extras.rerunCommand(name));
+  const cost = steps.find(({ name }) => name === "cost-checks")?.data.text;
+  return {
+    title: headline(view),
+    severity: view.status,
+    lines: [extras.hasRecovered ? "The run has recovered from its earlier failure." : ""],
+    paragraphs: [
+      [...summaryFacts(view, extras.nowMs), cost ? `Cost: ${cost}` : ""],
+      ...(extras.unreported ? failureParagraphs(view, extras.unreported) : []),
+      steps.map(stepLine),
+      [
+        extras.reportUrl
+          ? { url: extras.reportUrl, label: "Warnings and errors" }
+          : brief(extras.report ?? ""),
+      ],
+      reruns.length > 0 ? [["To fix it:", { code: reruns.join("\n") }]] : [],
+    ],
+  };
+}
