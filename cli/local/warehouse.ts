@@ -1,4 +1,5 @@
 // A run on a laptop queries whichever warehouse the dbt profile names.
+
 import { resolve } from "node:path";
 import { flag } from "../../functions/config/values.ts";
 import { describeTarget, isMapping, type Profile, profileText } from "../../functions/dbt/profile.ts";
@@ -6,6 +7,7 @@ import { bigQuerySettings } from "../../functions/gcp/bigquery/profile.ts";
 import { BigQueryWarehouse } from "../../functions/gcp/bigquery/warehouse.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
 import type { Warehouse } from "../../functions/ports/warehouse.ts";
+import { DIALECTS } from "../../functions/warehouse/dialects.ts";
 import type { TakeTurn } from "./duckdb/access.ts";
 import type { Attachment, DuckDbSettings } from "./duckdb/file.ts";
 import { DuckDbWarehouse, databaseNameOf } from "./duckdb/warehouse.ts";
@@ -23,8 +25,9 @@ export async function openWarehouse(profile: Profile, options: WarehouseOptions)
     const settings = await bigQuerySettings(profile, options.projectDir);
     return new BigQueryWarehouse({ ...settings, maxBytesPerPoll: options.maxBytesPerPoll });
   }
+  const known = new Intl.ListFormat("en").format(DIALECTS.map(({ title }) => title));
   throw new UsageError(
-    `${describeTarget(profile)} is of type ${profile.type}. sunup can query only BigQuery and DuckDB.`,
+    `${describeTarget(profile)} is of type ${profile.type}. sunup can query only ${known}.`,
   );
 }
 

@@ -3,7 +3,7 @@ import type { BigQueryOptions } from "@google-cloud/bigquery";
 import { PermanentError } from "../lib/errors.ts";
 import { count, listSome } from "../lib/text.ts";
 import { distinctInOrder, type EventLog, type EventRow } from "../ports/events.ts";
-import { quoteText } from "../warehouse/sql.ts";
+import { BIGQUERY } from "../warehouse/dialects.ts";
 import { BigQueryApi } from "./bigquery/api.ts";
 import { runQuery } from "./bigquery/query.ts";
 import { clientOptions } from "./client-options.ts";
@@ -83,7 +83,7 @@ export function bigQueryEventLog(cloud: CloudEnvironment): EventLog {
       const sql =
         "SELECT * EXCEPT (metadata), TO_JSON_STRING(metadata) AS metadata " +
         `FROM \`${cloud.project}.${dataset}.${EVENTS_VIEW}\` ` +
-        `WHERE run_date = @run_date AND job = ${quoteText(job, "bigquery")}`;
+        `WHERE run_date = @run_date AND job = ${BIGQUERY.quoteText(job)}`;
       const { rows } = await runQuery(api, {}, { sql, runDate, purpose: "events" });
       return distinctInOrder(
         rows.map((row) => ({ ...row, metadata: JSON.parse(String(row.metadata)) }) as EventRow),

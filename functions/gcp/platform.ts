@@ -1,4 +1,4 @@
-// The Google column of adapters. Making it loads no client: each is loaded when first used.
+// The adapters for Google Cloud. Making them loads no client: each is loaded when first used.
 import type { Config } from "../config/schema.ts";
 import { dbtSubprocess } from "../dbt/process/subprocess.ts";
 import type { Env } from "../lib/env.ts";
@@ -48,7 +48,7 @@ async function openWarehouse(cloud: CloudEnvironment, config: Config): Promise<W
 }
 
 /** The platforms that the returned function makes share their clients, and so their connections and tokens. */
-export function googlePlatforms(cloud: CloudEnvironment): (surroundings: PlatformOptions) => GooglePlatform {
+export function googlePlatforms(cloud: CloudEnvironment): (options: PlatformOptions) => GooglePlatform {
   const store = gcsStore(cloud);
   const shared = {
     store,

@@ -1,7 +1,7 @@
 export type Row = Record<string, unknown>;
 
 export interface Query {
-  /** May hold `@run_date`, a bound DATE on either warehouse. */
+  /** May hold `@run_date`, a bound DATE on every warehouse. */
   sql: string;
   runDate?: string;
   /** Labels the query, such as `poll` or `cost-checks`. Polls are capped in bytes billed. */
@@ -78,40 +78,84 @@ export interface BilledJobs {
   slotMs: number;
 }
 
-/** Every method that reaches the warehouse throws WarehouseError, and none reports a failure as empty. */
-export interface Warehouse {
-  readonly dialect: "bigquery" | "duckdb";
-  /** The project or database that a name without one belongs to. */
-  readonly database: string;
-  /** Quotes `schema.table` or `database.schema.table` for SQL. */
-  table(name: string): string;
-  column(name: string): string;
-  /** Reads. Integers come back as numbers, dates and times as ISO 8601. Throws WarehouseError. */
-  query(query: Query): Promise<Row[]>;
-  /** Cancels the queries that a dead dbt left running, and returns how many. */
-  cancelDbtQueries(dbtInvocationId: string): Promise<number>;
-  /** dbt's unfinished queries, whoever started them. On DuckDB: the process that is writing to the file. */
-  runningDbtQueries(): Promise<RunningQuery[]>;
-  /** By the names given, as for `table`. Leaves out a view, which would have to be run, and a missing table. */
-  rowCounts(tables: string[]): Promise<Map<string, number>>;
+/** All that differs between the warehouses' SQL. */
+export interface Dialect {
+  /** dbt's adapter type. */
+  name: string;
+  /** The name in messages. */
+  title: string;
+  quoteName(name: string): string;
+  quoteText(text: string): string;
+  castToText(sql: string): string;
+  /** What `@run_date` becomes. */
+  runDateParameter: string;
+  caseSensitiveSchemas: boolean;
+  /** Columns that can be selected but aren't listed, in upper case. */
+  pseudoColumns: string[];
+  // The rest is for the lexer, which needs sticky patterns. A string that is never closed runs to the end.
+  lineComment: RegExp;
+  commentsNest: boolean;
+  stringLiteral: RegExp;
+  identifier: RegExp;
+  splitIdentifier(identifier: string): string[];
+}
 
+export interface Catalog {
   listSchemas(database: string): Promise<string[]>;
   /** All that the schema holds, functions included. */
   listContents(schema: SchemaRef): Promise<CatalogEntry[]>;
   describeTable(table: Relation): Promise<TableDetails>;
-  /** Undefined where the warehouse doesn't know. */
-  schemaChangedAtMs(schema: SchemaRef): Promise<number | undefined>;
-  /** Finished queries created in a span of time. Undefined where queries aren't billed. */
-  billedJobs(query: BillingQuery): Promise<BilledJobs[] | undefined>;
-  /** A BigQuery Data Transfer's runs, in no order. */
-  transferRuns(transferConfig: string): Promise<TransferRun[]>;
-
+  schemaChangedAtMs?(schema: SchemaRef): Promise<number | undefined>;
   /** Runs one DML statement, which is atomic, and returns how many rows it changed. */
   change(statement: Query): Promise<number>;
   /** Never cascades. Does nothing to one that is already gone. */
   dropTable(table: CatalogEntry): Promise<void>;
   /** Fails unless the schema is empty. Does nothing to one that is already gone. */
   dropSchema(schema: SchemaRef): Promise<void>;
+}
+
+export interface RunningQueries {
+  /** dbt's unfinished queries, whoever started them. For a local file: the process that is writing to it. */
+  list(): Promise<RunningQuery[]>;
+  /** Cancels the queries that a killed dbt left running, and returns how many. */
+  cancel(dbtInvocationId: string): Promise<number>;
+}
+
+/** Every method that reaches the warehouse throws WarehouseError, and none reports a failure as empty. */
+export interface Warehouse {
+  readonly dialect: Dialect;
+  /** The project or database that a name without one belongs to. */
+  readonly database: string;
+  /** The database is a file, which dbt creates, and locks while it runs. */
+  readonly isLocalFile?: boolean;
+  /** Quotes `schema.table` or `database.schema.table` for SQL. */
+  table(name: string): string;
+  /** Reads. Integers come back as numbers, dates and times as ISO 8601. */
+  query(query: Query): Promise<Row[]>;
+  /** By the names given, as for `table`. Leaves out a view, which would have to be run, and a missing table. */
+  rowCounts(tables: string[]): Promise<Map<string, number>>;
+
+  readonly catalog?: Catalog;
+  readonly runningQueries?: RunningQueries;
+  /** The finished queries that were created in a span of time. */
+  readonly billing?: { jobs(query: BillingQuery): Promise<BilledJobs[]> };
+  /** A BigQuery Data Transfer's runs, in no order. */
+  readonly transfers?: { runs(transferConfig: string): Promise<TransferRun[]> };
+}
+
+const NEEDS = {
+  catalog: "This step needs a warehouse whose tables sunup can list and change",
+  runningQueries: "This check needs a warehouse whose running queries sunup can list",
+  transfers: "A transfer check needs BigQuery",
+};
+
+export function requirePart<P extends keyof typeof NEEDS>(
+  warehouse: Warehouse,
+  name: P,
+): NonNullable<Warehouse[P]> {
+  const part = warehouse[name];
+  if (part) return part;
+  throw new WarehouseError("other", `${NEEDS[name]}, but the dbt target is ${warehouse.dialect.title}.`);
 }
 
 /** The answer of a readiness check. */

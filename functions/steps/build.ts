@@ -44,8 +44,8 @@ async function cancelOrphanedQueries(context: StepContext, ledger: Ledger): Prom
   const last = ledger.invocations.at(-1);
   if (!last?.dbt_invocation_id || (last.ended_at !== null && !last.fault?.killed)) return;
   try {
-    const cancelled = await (await context.warehouse()).cancelDbtQueries(last.dbt_invocation_id);
-    if (cancelled > 0)
+    const cancelled = await (await context.warehouse()).runningQueries?.cancel(last.dbt_invocation_id);
+    if (cancelled)
       context.log({
         severity: "INFO",
         message: `Cancelled ${count(cancelled, "query", "queries")} of a dead dbt`,

@@ -11,19 +11,19 @@ import {
   billedCost,
   costWarnings,
   formatAmount,
-  type NightCost,
   pastRunSchema,
+  type RunCost,
   reportedCost,
   type Share,
   spendByUser,
   unitSchema,
-  withNight,
+  withRun,
 } from "../warehouse/costs.ts";
 
 const DAY_MS = 86_400_000;
 /** The job's clock and BigQuery's can differ. */
 const CLOCK_MARGIN_MS = 300_000;
-const SHOWN = 5;
+const MOST_EXPENSIVE_SHOWN = 5;
 
 const shares = z.array(z.object({ name: z.string(), amount: z.number() }));
 export const reportFormat = defineFormat(1, {
@@ -32,9 +32,9 @@ export const reportFormat = defineFormat(1, {
   nodes: shares,
   users: shares,
 });
-export const nightsFormat = defineFormat(1, { nights: z.array(pastRunSchema) });
+export const historyFormat = defineFormat(1, { nights: z.array(pastRunSchema) });
 
-interface Measured extends NightCost {
+interface Measured extends RunCost {
   users: Share[];
   /** Why the figures are dbt's own, which are too low. */
   caveat?: string;
@@ -51,20 +51,19 @@ export const step: Step = {
 
     const key = artifactKey(run, "costs.json");
     await writeDocument(store, key, reportFormat, { unit, total, nodes, users });
-    const history = await updateDocument(store, `costs/${run.job}.json`, nightsFormat, (known) => ({
+    const history = await updateDocument(store, `costs/${run.job}.json`, historyFormat, (known) => ({
       ...known,
-      nights: withNight(known?.nights ?? [], { scheduled_at: run.scheduled_at, unit, total }),
+      nights: withRun(known?.nights ?? [], { scheduled_at: run.scheduled_at, unit, total }),
     }));
     const warnings = [
       ...costWarnings(cost, run.scheduled_at, history?.nights ?? [], config.costs),
       ...(caveat ? [caveat] : []),
     ];
     const text = unit === "usd" ? formatAmount(total, unit) : `${formatAmount(total, unit)} of query time`;
+    const sentences = [`${text}.`, ...warnings, ...rankings(cost, plan), `All figures: ${store.locate(key)}`];
     return {
       status: warnings.length > 0 ? "warning" : "succeeded",
-      detail: [`${text}.`, ...warnings, ...rankings(cost, plan), `All figures: ${store.locate(key)}`].join(
-        " ",
-      ),
+      detail: sentences.join(" "),
       data: { unit, total, text, report: key },
     };
   },
@@ -77,6 +76,8 @@ async function measure(context: StepContext, invocations: Invocation[]): Promise
     if (error instanceof UsageError) return undefined;
     throw error;
   });
+  const billing = warehouse?.billing;
+  if (!billing) return { ...reportedCost(invocations, "seconds", config), users: [] };
   const reported = { ...reportedCost(invocations, "usd", config), users: [] };
   const fallBack = (cause: string): string => `This counts only each node's main statement. ${cause}`;
 
@@ -85,26 +86,20 @@ async function measure(context: StepContext, invocations: Invocation[]): Promise
   const beganMs = Math.min(...invocations.map(({ started_at }) => Date.parse(started_at))) - CLOCK_MARGIN_MS;
   const dbtInvocationIds = invocations.flatMap(({ dbt_invocation_id }) => dbt_invocation_id ?? []);
   try {
-    const lastDay = await warehouse?.billedJobs({ fromMs: dayAgoMs, toMs, dbtInvocationIds });
-    if (!lastDay) return { ...reportedCost(invocations, "seconds", config), users: [] };
-    const night =
-      beganMs < dayAgoMs ? await warehouse?.billedJobs({ fromMs: beganMs, toMs, dbtInvocationIds }) : lastDay;
+    const lastDay = await billing.jobs({ fromMs: dayAgoMs, toMs, dbtInvocationIds });
+    const jobs =
+      beganMs < dayAgoMs ? await billing.jobs({ fromMs: beganMs, toMs, dbtInvocationIds }) : lastDay;
     const users = spendByUser(lastDay, config);
-    const billed = billedCost(invocations, night ?? [], config);
+    const billed = billedCost(invocations, jobs, config);
     if (billed.total > 0 || reported.total === 0) return { ...billed, users };
-    return {
-      ...reported,
-      users,
-      caveat: fallBack("The JOBS view has none of dbt's queries: check the target's location."),
-    };
+    const caveat = fallBack("The JOBS view has none of dbt's queries: check the target's location.");
+    return { ...reported, users, caveat };
   } catch (error) {
-    const mayNotRead =
+    const isUnreadable =
       error instanceof WarehouseError && (error.fault === "missing" || /Access Denied/.test(error.message));
-    if (!mayNotRead) throw error;
-    return {
-      ...reported,
-      caveat: fallBack(`The JOBS view needs roles/bigquery.resourceViewer. ${error.message}.`),
-    };
+    if (!isUnreadable) throw error;
+    const caveat = fallBack(`The JOBS view needs roles/bigquery.resourceViewer. ${error.message}.`);
+    return { ...reported, caveat };
   }
 }
 
@@ -117,7 +112,7 @@ function rankings({ nodes, users, unit }: Measured, { graph }: Plan): string[] {
     "Top spenders in 24 hours": users,
   };
   return Object.entries(lists).flatMap(([heading, all]) => {
-    const top = all.filter(({ amount }) => amount > 0).slice(0, SHOWN);
+    const top = all.filter(({ amount }) => amount > 0).slice(0, MOST_EXPENSIVE_SHOWN);
     const named = top.map(({ name, amount }) => `${graph[name]?.name ?? name} ${formatAmount(amount, unit)}`);
     return top.length > 0 ? `${heading}: ${named.join(", ")}.` : [];
   });

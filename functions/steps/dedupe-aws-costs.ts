@@ -13,15 +13,15 @@ export const step: Step = {
     );
     const describe = (rows: number): string =>
       `${count(rows, "row")} of ${count(remove.length, "delivery", "deliveries")} from ${config.table}`;
-    const doomedRows = remove.reduce((sum, { rows }) => sum + rows, 0);
+    const supersededRows = remove.reduce((sum, { rows }) => sum + rows, 0);
 
     let removedRows = 0;
     let outcome = `Nothing to remove from ${config.table}, in ${count(periods, "billing period")}.`;
     if (remove.length > 0) {
-      const isDone = await context.effect(`remove ${describe(doomedRows)}`, async () => {
+      const isDone = await context.effect(`remove ${describe(supersededRows)}`, async () => {
         removedRows = await apply();
       });
-      outcome = isDone ? `Removed ${describe(removedRows)}.` : `Would remove ${describe(doomedRows)}.`;
+      outcome = isDone ? `Removed ${describe(removedRows)}.` : `Would remove ${describe(supersededRows)}.`;
     }
     const refused =
       refusals.length > 0 ? [`Refused ${count(refusals.length, "period")}. ${listSome(refusals)}`] : [];

@@ -1,4 +1,4 @@
-// What a night cost, in dollars where the warehouse bills for queries and in time where it doesn't.
+// What a run cost, in dollars where the warehouse bills for queries and in time where it doesn't.
 import * as z from "zod";
 import { formatPercent } from "../config/percentage.ts";
 import { type CostsConfig, MAX_COMPARED_NIGHTS, MIN_COMPARED_NIGHTS } from "../config/steps/costs.ts";
@@ -16,16 +16,16 @@ export interface Share {
   amount: number;
 }
 
-export interface NightCost {
+export interface RunCost {
   unit: Unit;
   total: number;
-  /** By unique id, dearest first. Hooks and dbt's own look-ups are in the total only. */
+  /** By unique id, most expensive first. Hooks and dbt's own look-ups are in the total only. */
   nodes: Share[];
   /** Every node's time added up, whatever the unit. */
   seconds: number;
 }
 
-/** Below these a jump is noise: a night that goes from one cent to two has doubled. */
+/** Below these a jump is noise: a run that goes from one cent to two has doubled. */
 const SMALLEST_JUMP: Record<Unit, number> = { usd: 0.5, seconds: 60 };
 
 export function formatAmount(amount: number, unit: Unit): string {
@@ -48,7 +48,7 @@ function sumByName(shares: Share[]): Share[] {
 }
 
 /** From what dbt reported. A node that ran twice was paid for twice. */
-export function reportedCost(invocations: Invocation[], unit: Unit, config: CostsConfig): NightCost {
+export function reportedCost(invocations: Invocation[], unit: Unit, config: CostsConfig): RunCost {
   const reports = invocations
     .flatMap(({ nodes }) => Object.entries(nodes))
     .filter(([, { status }]) => status !== "skipped");
@@ -62,23 +62,23 @@ export function reportedCost(invocations: Invocation[], unit: Unit, config: Cost
 }
 
 /** From BigQuery's own record, which also has the statements that dbt doesn't report. */
-export function billedCost(invocations: Invocation[], jobs: BilledJobs[], config: CostsConfig): NightCost {
+export function billedCost(invocations: Invocation[], jobs: BilledJobs[], config: CostsConfig): RunCost {
   const reported = reportedCost(invocations, "usd", config);
   const idsByLabel = new Map<string, string | undefined>();
   // A label is cut short and loses case, so it names a node only when no other has the same one.
   for (const { name } of reported.nodes)
     idsByLabel.set(asLabel(name), idsByLabel.has(asLabel(name)) ? undefined : name);
 
-  const night = jobs
+  const billed = jobs
     .filter((job) => job.ofInvocations)
     .map((job) => ({
       name: (job.node?.includes(".") ? job.node : idsByLabel.get(job.node ?? "")) ?? "",
       amount: priceOf(job, config),
     }));
-  const named = night.filter(({ name }) => name !== "");
+  const named = billed.filter(({ name }) => name !== "");
   const billedIds = new Set(named.map(({ name }) => name));
   const nodes = sumByName([...named, ...reported.nodes.filter(({ name }) => !billedIds.has(name))]);
-  return { ...reported, total: totalOf(night), nodes };
+  return { ...reported, total: totalOf(billed), nodes };
 }
 
 export function spendByUser(jobs: BilledJobs[], config: CostsConfig): Share[] {
@@ -88,24 +88,24 @@ export function spendByUser(jobs: BilledJobs[], config: CostsConfig): Share[] {
 export const pastRunSchema = z.object({ scheduled_at: z.string(), unit: unitSchema, total: z.number() });
 export type PastRun = z.output<typeof pastRunSchema>;
 
-/** Oldest first, with each night once, however often its check ran. */
-export function withNight(nights: PastRun[], night: PastRun): PastRun[] {
-  return [...nights.filter(({ scheduled_at }) => scheduled_at !== night.scheduled_at), night]
+/** Oldest first, with each run once, however often its check ran. */
+export function withRun(pastRuns: PastRun[], run: PastRun): PastRun[] {
+  return [...pastRuns.filter(({ scheduled_at }) => scheduled_at !== run.scheduled_at), run]
     .sort((a, b) => a.scheduled_at.localeCompare(b.scheduled_at))
     .slice(-MAX_COMPARED_NIGHTS - 1);
 }
 
 export function costWarnings(
-  cost: NightCost,
+  cost: RunCost,
   scheduledAt: string,
-  nights: PastRun[],
+  pastRuns: PastRun[],
   config: CostsConfig,
 ): string[] {
   const { unit, total, seconds } = cost;
-  const tonight = `The night ${unit === "usd" ? "cost" : "took"} ${formatAmount(total, unit)}`;
+  const summary = `The night ${unit === "usd" ? "cost" : "took"} ${formatAmount(total, unit)}`;
   const warnings: string[] = [];
   if (unit === "usd" && config.budget !== undefined && total > config.budget) {
-    warnings.push(`${tonight}, over its budget of ${formatAmount(config.budget, unit)}.`);
+    warnings.push(`${summary}, over its budget of ${formatAmount(config.budget, unit)}.`);
   }
   if (config.time_budget && seconds * 1000 > config.time_budget.ms) {
     const budget = formatAmount(config.time_budget.ms / 1000, "seconds");
@@ -113,16 +113,16 @@ export function costWarnings(
       `The night's nodes took ${formatAmount(seconds, "seconds")}, over the time budget of ${budget}.`,
     );
   }
-  const recent = nights
-    .filter((night) => night.unit === unit && night.scheduled_at < scheduledAt)
+  const recent = pastRuns
+    .filter((run) => run.unit === unit && run.scheduled_at < scheduledAt)
     .slice(-config.recent_nights)
-    .map((night) => night.total);
+    .map((run) => run.total);
   if (recent.length < MIN_COMPARED_NIGHTS) return warnings;
   const usual = median(recent);
   if (total - usual >= SMALLEST_JUMP[unit] && total > usual * (1 + config.jump)) {
     const rise = usual > 0 ? `${formatPercent(total / usual - 1)} above` : "against";
     warnings.push(
-      `${tonight}, ${rise} the median of ${formatAmount(usual, unit)} over the last ${recent.length} nights.`,
+      `${summary}, ${rise} the median of ${formatAmount(usual, unit)} over the last ${recent.length} nights.`,
     );
   }
   return warnings;

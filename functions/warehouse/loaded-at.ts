@@ -19,11 +19,8 @@ export async function checkLoadedAt(
     if (row?.loaded_at == null) return { state: "not-ready", detail: `${name} is empty` };
     // Like dbt, take a time with no zone for UTC.
     const time = DateTime.fromISO(String(row.loaded_at).replace(" ", "T"), { zone: "utc" });
-    if (!time.isValid)
-      return {
-        state: "unknown",
-        detail: `the loaded_at_field of ${name} gave ${row.loaded_at}, which is not a time`,
-      };
+    const notATime = `the loaded_at_field of ${name} gave ${row.loaded_at}, which is not a time`;
+    if (!time.isValid) return { state: "unknown", detail: notATime };
     const detail = `${name} was last loaded at ${time.toISO({ suppressMilliseconds: true })}`;
     if (time.toMillis() < Date.parse(scheduledAt))
       return { state: "not-ready", detail: `${detail}, before the run's scheduled time` };

@@ -2,12 +2,10 @@
 
 import type { RunTime } from "../config/vars.ts";
 import type { Gate, LateSource, Sentinel } from "../config/waits.ts";
-import type { Plan } from "../dbt/plan.ts";
-import { sourcesHeldBy } from "../dbt/plan.ts";
+import { type Plan, sourcesHeldBy } from "../dbt/plan.ts";
 import { messageOf } from "../lib/errors.ts";
 import { count, formatNumber, shorten } from "../lib/text.ts";
-import type { Probe } from "../ports/warehouse.ts";
-import { type Row, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
+import { type Probe, type Row, requirePart, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
 import { checkLoadedAt } from "./loaded-at.ts";
 import { judgeTransfer } from "./transfer.ts";
 
@@ -27,22 +25,22 @@ export interface ProbeContext extends RunTime {
 }
 
 /** Never throws. */
-export async function checkReadiness(wait: Gate | LateSource, probeContext: ProbeContext): Promise<Probe> {
-  const { run_date: runDate, timeZone } = probeContext;
+export async function checkReadiness(wait: Gate | LateSource, context: ProbeContext): Promise<Probe> {
+  const { run_date: runDate, timeZone } = context;
   try {
-    const warehouse = await probeContext.warehouse();
+    const warehouse = await context.warehouse();
     const ask: Ask = async (sql) => {
       const rows = await warehouse.query({ sql, runDate, purpose: "poll" });
-      probeContext.onAnswer?.(sql, rows);
+      context.onAnswer?.(sql, rows);
       return rows;
     };
     if ("loaded_at" in wait && wait.loaded_at) {
-      const plan = await probeContext.plan();
-      return await checkLoadedAt(plan && sourcesHeldBy(plan, wait.name), probeContext.scheduled_at, ask);
+      const plan = await context.plan();
+      return await checkLoadedAt(plan && sourcesHeldBy(plan, wait.name), context.scheduled_at, ask);
     }
     if (wait.sentinel) return await checkSentinel(wait.sentinel, runDate, warehouse, ask);
     if (wait.transfer) {
-      const runs = await warehouse.transferRuns(wait.transfer);
+      const runs = await requirePart(warehouse, "transfers").runs(wait.transfer);
       const { state, detail } = judgeTransfer(runs, runDate, timeZone);
       // A failed transfer needs a person, and behind a gate nothing builds meanwhile, so it alerts now.
       if (state === "failed" && !("holds" in wait)) return { ...unknown(detail), final: true };
@@ -75,10 +73,11 @@ async function checkSentinel(
   warehouse: Warehouse,
   ask: Ask,
 ): Promise<Probe> {
+  const { quoteName } = warehouse.dialect;
   const rowsOfDate = (table: string, dateColumn: string): string =>
-    `from ${warehouse.table(table)} where cast(${warehouse.column(dateColumn)} as date) = @run_date`;
+    `from ${warehouse.table(table)} where cast(${quoteName(dateColumn)} as date) = @run_date`;
   const columnOr = (name: string | undefined, fallback: string): string =>
-    name ? warehouse.column(name) : fallback;
+    name ? quoteName(name) : fallback;
 
   // A producer that ran twice leaves two rows. The one that finished last makes the promise.
   const [row] = await ask(
@@ -96,7 +95,7 @@ async function checkSentinel(
   if (promised === 0) return ready("0 of 0 landed");
 
   // Loaders can deliver a row twice, so it is keys that count.
-  const keys = landed.key.map((key) => warehouse.column(key));
+  const keys = landed.key.map(quoteName);
   const [counted] = await ask(
     `select count(*) as landed from (select distinct ${keys.join(", ")} ${rowsOfDate(landed.table, landed.date_column)} ` +
       `and (${keys.map((key) => `${key} is not null`).join(" or ")})) as landed_keys`,

@@ -1,36 +1,33 @@
-// What both warehouses need to know about a piece of SQL before they send it.
+// What every adapter needs to know about a piece of SQL before it sends it.
 
 import { formatNumber } from "../lib/text.ts";
-import { type Query, type Relation, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
-
-type Dialect = Warehouse["dialect"];
+import { type Dialect, type Query, type Relation, WarehouseError } from "../ports/warehouse.ts";
+import { tokenize } from "./sql-tokens.ts";
 
 export const MAX_ROWS = 100_000;
 
-/** A poll comes round again, so it gives up sooner than other work. */
+/** A poll is repeated, so it gives up sooner than other work. */
 export function timeLimitMs({ purpose }: Pick<Query, "purpose">): number {
   return purpose === "poll" ? 60_000 : 480_000;
 }
 
-const COMMENTS_AND_QUOTES: Record<Dialect, RegExp> = {
-  duckdb:
-    /--.*|\/\*[\s\S]*?\*\/|(?<![\w$])[eE]'(?:[^'\\]|\\[\s\S]|'')*'|'[^']*'|"[^"]*"|(?<![\w$])\$([A-Za-z_]\w*|)\$[\s\S]*?\$\1\$/g,
-  bigquery: /--.*|#.*|\/\*[\s\S]*?\*\/|('''|"""|'|"|`)(?:\\[\s\S]|[^\\])*?\1/g,
-};
-
 /** The SQL with its comments, strings and quoted names blanked, and every position kept. */
 function codeOf(sql: string, dialect: Dialect): string {
-  return sql.replace(COMMENTS_AND_QUOTES[dialect], (text) => " ".repeat(text.length));
+  return tokenize(sql, dialect)
+    .map(({ kind, text }) =>
+      kind === "symbol" || (kind === "name" && !/["`]/.test(text)) ? text : " ".repeat(text.length),
+    )
+    .join("");
 }
 
-/** Spells `@run_date` as `placeholder`. `runDate` is set only when the SQL uses it. */
-export function bindRunDate(query: Query, dialect: Dialect, placeholder: string): Query {
+/** Spells `@run_date` as the dialect does. `runDate` is set only when the SQL uses it. */
+export function bindRunDate(query: Query, dialect: Dialect): Query {
   const code = codeOf(query.sql, dialect);
   let used = false;
   const sql = query.sql.replace(/(?<![\w@])@run_date\b/gi, (text, offset: number) => {
     if (code[offset] !== "@") return text;
     used = true;
-    return placeholder;
+    return dialect.runDateParameter;
   });
   if (used && !query.runDate) throw new WarehouseError("other", "@run_date has no value in this query.");
   return { ...query, sql, runDate: used ? query.runDate : undefined };
@@ -64,9 +61,4 @@ export function asLabel(text: string): string {
     .toLowerCase()
     .replace(/[^a-z0-9_-]/gu, "_")
     .slice(0, 63);
-}
-
-export function quoteText(text: string, dialect: Dialect): string {
-  if (dialect === "duckdb") return `'${text.replaceAll("'", "''")}'`;
-  return `'${text.replace(/[\\']/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r")}'`;
 }

@@ -29,10 +29,8 @@ export function judgeTransfer(runs: TransferRun[], runDate: string, timeZone: st
     return { state: "waiting", detail: `${subject} has not started; ${other}` };
   }
   if (latest.state === "FAILED") {
-    return {
-      state: "failed",
-      detail: `${subject} failed: ${shorten(latest.error ?? "it gave no reason", 500)}`,
-    };
+    const cause = shorten(latest.error ?? "it gave no reason", 500);
+    return { state: "failed", detail: `${subject} failed: ${cause}` };
   }
   if (latest.state === "CANCELLED") return { state: "failed", detail: `${subject} was cancelled` };
   return { state: "waiting", detail: `${subject} is ${latest.state.toLowerCase()}` };

@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { openWarehouse } from "../../cli/local/warehouse.ts";
+import { onWarehouse } from "../features/cleanup/on-warehouse.ts";
 import { warehouseContract } from "../ports/warehouse-contract.ts";
 import { JOBS_TABLE } from "../stand-ins/bigquery.ts";
 import { bigQueryAt, startBigQueryWarehouse } from "../support/warehouses.ts";
-import { onWarehouse } from "../warehouse/on-warehouse.ts";
 
 let bigquery: Awaited<ReturnType<typeof startBigQueryWarehouse>>;
 beforeAll(async () => {
@@ -62,10 +62,10 @@ describe("BigQuery", () => {
     await bigquery.createSchema("aged");
     await bigquery.run("CREATE TABLE aged.t AS SELECT 1 AS id");
     const aged = { database: "shop", schema: "aged" };
-    expect((await bigquery.warehouse.describeTable({ ...aged, name: "t" })).changedAtMs).toBeGreaterThan(
-      beforeMs,
-    );
-    expect(await bigquery.warehouse.schemaChangedAtMs(aged)).toBeGreaterThan(beforeMs);
+    expect(
+      (await bigquery.warehouse.catalog.describeTable({ ...aged, name: "t" })).changedAtMs,
+    ).toBeGreaterThan(beforeMs);
+    expect(await bigquery.warehouse.catalog.schemaChangedAtMs(aged)).toBeGreaterThan(beforeMs);
   });
 
   it("sums the JOBS view by user and node, counting a script once", async () => {
@@ -102,7 +102,7 @@ describe("BigQuery", () => {
     // With no location in the profile, the dataset's own says which region's view to read.
     const warehouse = bigQueryAt(bigquery.standIn.endpoint, { location: undefined, dataset: "stand_in" });
     const span = { fromMs: Date.parse("2026-01-31T09:00Z"), toMs: Date.parse("2026-01-31T10:00Z") };
-    const billed = await warehouse.billedJobs({ ...span, dbtInvocationIds: ["AAAA-1"] });
+    const billed = await warehouse.billing.jobs({ ...span, dbtInvocationIds: ["AAAA-1"] });
     expect(billed.sort((a, b) => a.bytesBilled - b.bytesBilled)).toEqual([
       { user: "dbt@shop", ofInvocations: true, node: null, jobs: 1, bytesBilled: 0, slotMs: 10 },
       {
@@ -124,6 +124,6 @@ describe("BigQuery", () => {
       { user: "dbt@shop", ofInvocations: false, node: null, jobs: 1, bytesBilled: 4000, slotMs: 10 },
       { user: "analyst@shop", ofInvocations: false, node: null, jobs: 1, bytesBilled: 50000, slotMs: 10 },
     ]);
-    expect(await warehouse.billedJobs({ ...span, dbtInvocationIds: [] })).toHaveLength(2);
+    expect(await warehouse.billing.jobs({ ...span, dbtInvocationIds: [] })).toHaveLength(2);
   });
 });

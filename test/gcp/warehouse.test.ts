@@ -30,7 +30,7 @@ describe("running queries", () => {
   });
 
   it("lists dbt's, whoever started them", async () => {
-    const running = await bigQueryAt(standIn.endpoint).runningDbtQueries();
+    const running = await bigQueryAt(standIn.endpoint).runningQueries.list();
     expect(running).toHaveLength(4);
     expect(running).toContainEqual({
       dbtInvocationId: "laptop",
@@ -42,7 +42,7 @@ describe("running queries", () => {
     "doesn't call the warehouse idle when it sees only %s jobs",
     async (sight) => {
       standIn.maySeeJobs = sight;
-      await expect(bigQueryAt(standIn.endpoint).runningDbtQueries()).rejects.toThrow(
+      await expect(bigQueryAt(standIn.endpoint).runningQueries.list()).rejects.toThrow(
         /jobs.list|resourceViewer/,
       );
     },
@@ -52,7 +52,7 @@ describe("running queries", () => {
     "cancels one invocation's, when it sees %s jobs",
     async (sight) => {
       standIn.maySeeJobs = sight;
-      expect(await bigQueryAt(standIn.endpoint).cancelDbtQueries("dead")).toBe(3);
+      expect(await bigQueryAt(standIn.endpoint).runningQueries.cancel("dead")).toBe(3);
       expect(standIn.jobs.filter(({ state }) => state !== "DONE").map(({ id }) => id)).toEqual(["b", "c"]);
     },
   );
@@ -65,7 +65,7 @@ it("reads every page of a transfer's runs", async () => {
     state: "FAILED",
     errorStatus: { code: 7, message: "S3 said no" },
   }));
-  const runs = await bigQueryAt(standIn.endpoint).transferRuns(TRANSFER);
+  const runs = await bigQueryAt(standIn.endpoint).transfers.runs(TRANSFER);
   expect(runs).toHaveLength(3);
   expect(runs[2]).toMatchObject({ runTime: "2026-01-30T08:00:00Z", state: "FAILED", error: "S3 said no" });
 });
@@ -89,15 +89,15 @@ it.each([
     fault: "other",
     message: expect.stringMatching(`^${service}: .*${cause}`),
   });
-  await expect(warehouse.listSchemas("shop")).rejects.toMatchObject(failure("BigQuery"));
-  await expect(warehouse.listContents({ database: "shop", schema: "a" })).rejects.toMatchObject(
+  await expect(warehouse.catalog.listSchemas("shop")).rejects.toMatchObject(failure("BigQuery"));
+  await expect(warehouse.catalog.listContents({ database: "shop", schema: "a" })).rejects.toMatchObject(
     failure("BigQuery"),
   );
-  await expect(warehouse.runningDbtQueries()).rejects.toMatchObject(failure("BigQuery"));
+  await expect(warehouse.runningQueries.list()).rejects.toMatchObject(failure("BigQuery"));
   await expect(warehouse.query({ sql: "SELECT 1", purpose: "poll" })).rejects.toMatchObject(
     failure("BigQuery"),
   );
-  await expect(warehouse.transferRuns(TRANSFER)).rejects.toMatchObject(failure("BigQuery Data Transfer"));
+  await expect(warehouse.transfers.runs(TRANSFER)).rejects.toMatchObject(failure("BigQuery Data Transfer"));
 });
 
 describe("a profile's credentials", () => {

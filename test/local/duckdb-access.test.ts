@@ -44,10 +44,10 @@ test("the file is left to a dbt that has not opened it yet", async () => {
   const { warehouse, runDbt, stop } = await laptop("echo started; exec sleep 600");
   const seen = [];
   await runDbt("freshness", async () => {
-    seen.push(await warehouse.runningDbtQueries());
+    seen.push(await warehouse.runningQueries.list());
     stop.abort();
   });
-  seen.push(await warehouse.runningDbtQueries());
+  seen.push(await warehouse.runningQueries.list());
   expect(seen).toEqual([[{ description: expect.stringContaining("warehouse.duckdb") }], []]);
 });
 

@@ -49,8 +49,10 @@ describe("DuckDB", () => {
       fault: "missing",
       message: `DuckDB: ${join(duckdb.projectDir, "new.duckdb")} does not exist yet.`,
     });
-    await expect(warehouse.listSchemas("new")).rejects.toMatchObject({ fault: "missing" });
-    await expect(warehouse.change({ sql: "DELETE FROM a.b", purpose: "test" })).rejects.toThrow("not exist");
+    await expect(warehouse.catalog.listSchemas("new")).rejects.toMatchObject({ fault: "missing" });
+    await expect(warehouse.catalog.change({ sql: "DELETE FROM a.b", purpose: "test" })).rejects.toThrow(
+      "not exist",
+    );
     expect(await ask(warehouse, "FROM 'ready.csv'")).toEqual([{ n: 7 }]);
     expect(existsSync(join(duckdb.projectDir, "new.duckdb"))).toBe(false);
   });
@@ -64,9 +66,9 @@ describe("DuckDB", () => {
     ];
     const warehouse = await open({ path: "shop.duckdb", attach });
     expect(await ask(warehouse, "FROM lake.main.loads")).toEqual([{ n: 1 }]);
-    await expect(warehouse.change({ sql: "DELETE FROM lake.main.loads", purpose: "test" })).rejects.toThrow(
-      "read-only",
-    );
+    await expect(
+      warehouse.catalog.change({ sql: "DELETE FROM lake.main.loads", purpose: "test" }),
+    ).rejects.toThrow("read-only");
     await expect(ask(warehouse, "FROM later.main.loads")).rejects.toMatchObject({ fault: "missing" });
     await expect(ask(warehouse, "FROM app.public.users")).rejects.toMatchObject({
       fault: "other",
@@ -98,7 +100,7 @@ describe("DuckDB", () => {
       lockWaitMs: 0,
     });
     await expect(ask(attaching, "FROM shop.raw.orders")).rejects.toMatchObject({ fault: "busy" });
-    expect(await impatient.runningDbtQueries()).toEqual([
+    expect(await impatient.runningQueries.list()).toEqual([
       { description: expect.stringContaining(`PID ${holder.pid}`) },
     ]);
 
@@ -112,7 +114,7 @@ describe("DuckDB", () => {
     const adapters = [duckdb.warehouse, await open({ path: "shop.duckdb" })];
     const addOne = { sql: "UPDATE tally SET n = n + 1", purpose: "test" };
     await Promise.all(
-      [...adapters, ...adapters].flatMap((one) => [one.change(addOne), ask(one, "FROM tally")]),
+      [...adapters, ...adapters].flatMap((one) => [one.catalog.change(addOne), ask(one, "FROM tally")]),
     );
     expect(await ask(duckdb.warehouse, "FROM tally")).toEqual([{ n: 4 }]);
   });

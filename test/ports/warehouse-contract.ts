@@ -1,4 +1,4 @@
-// What every Warehouse promises. The SQL here is the part that both dialects share.
+// What every Warehouse promises. The SQL here is the part that all dialects share.
 import { beforeAll, describe, expect, it } from "vitest";
 import type { TestWarehouse } from "../support/warehouses.ts";
 
@@ -47,7 +47,7 @@ export function warehouseContract(current: () => TestWarehouse) {
 
     it("binds @run_date as a date, however often it is used", async () => {
       const sql = `SELECT COUNT(*) AS n, MAX(@run_date) AS day FROM ${warehouse().table("raw.orders")}
-        WHERE ${warehouse().column("day")} = @run_date;`;
+        WHERE ${warehouse().dialect.quoteName("day")} = @run_date;`;
       expect(await ask(sql)).toEqual([{ n: 3, day: "2026-01-31" }]);
     });
 
@@ -90,13 +90,13 @@ export function warehouseContract(current: () => TestWarehouse) {
     });
 
     it("lists and describes", async () => {
-      expect(await warehouse().listSchemas("shop")).toContain("raw");
-      expect(await warehouse().listContents(raw)).toEqual([
+      expect(await warehouse().catalog.listSchemas("shop")).toContain("raw");
+      expect(await warehouse().catalog.listContents(raw)).toEqual([
         { ...raw, name: "orders", kind: "table" },
         { ...raw, name: "recent", kind: "view" },
         { ...raw, name: "refunds", kind: "table" },
       ]);
-      const { columns } = await warehouse().describeTable({ ...raw, name: "orders" });
+      const { columns } = await warehouse().catalog.describeTable({ ...raw, name: "orders" });
       expect(columns).toEqual([
         { name: "id", type: "INTEGER" },
         { name: "day", type: "DATE" },
@@ -104,10 +104,10 @@ export function warehouseContract(current: () => TestWarehouse) {
     });
 
     it("never lists a missing schema as empty", async () => {
-      await expect(warehouse().listContents({ ...raw, schema: "nowhere" })).rejects.toMatchObject({
+      await expect(warehouse().catalog.listContents({ ...raw, schema: "nowhere" })).rejects.toMatchObject({
         fault: "missing",
       });
-      await expect(warehouse().describeTable({ ...raw, name: "no" })).rejects.toMatchObject({
+      await expect(warehouse().catalog.describeTable({ ...raw, name: "no" })).rejects.toMatchObject({
         fault: "missing",
       });
     });
@@ -120,8 +120,8 @@ export function warehouseContract(current: () => TestWarehouse) {
         runDate: "2026-01-31",
         purpose: "Test Run",
       };
-      expect(await warehouse().change(statement)).toBe(3);
-      expect(await warehouse().change(statement)).toBe(0);
+      expect(await warehouse().catalog.change(statement)).toBe(3);
+      expect(await warehouse().catalog.change(statement)).toBe(0);
     });
 
     it("drops a schema only once it is empty, and twice does no harm", async () => {
@@ -131,18 +131,18 @@ export function warehouseContract(current: () => TestWarehouse) {
         "CREATE TABLE scratch.t AS SELECT 1 AS id",
         "CREATE VIEW scratch.v AS SELECT 1 AS id",
       );
-      await expect(warehouse().dropSchema(schema)).rejects.toMatchObject({ fault: "other" });
-      const contents = await warehouse().listContents(schema);
+      await expect(warehouse().catalog.dropSchema(schema)).rejects.toMatchObject({ fault: "other" });
+      const contents = await warehouse().catalog.listContents(schema);
       expect(contents).toHaveLength(2);
-      for (const table of [...contents, ...contents]) await warehouse().dropTable(table);
-      await warehouse().dropSchema(schema);
-      await warehouse().dropSchema(schema);
-      expect(await warehouse().listSchemas("shop")).not.toContain("scratch");
+      for (const table of [...contents, ...contents]) await warehouse().catalog.dropTable(table);
+      await warehouse().catalog.dropSchema(schema);
+      await warehouse().catalog.dropSchema(schema);
+      expect(await warehouse().catalog.listSchemas("shop")).not.toContain("scratch");
     });
 
     it("finds no dbt in an idle warehouse", async () => {
-      expect(await warehouse().runningDbtQueries()).toEqual([]);
-      expect(await warehouse().cancelDbtQueries("0b8f6c1e-5d0a-4f4e-9a57-3f1f6f1f2a10")).toBe(0);
+      expect(await warehouse().runningQueries.list()).toEqual([]);
+      expect(await warehouse().runningQueries.cancel("0b8f6c1e-5d0a-4f4e-9a57-3f1f6f1f2a10")).toBe(0);
     });
   });
 }

@@ -89,9 +89,9 @@ describe("on DuckDB", () => {
       "stale-schemas": { detail: "1 stale schema. Kept: dbt_pr_1 (its age is unknown)." },
     });
     await nextNight("prod");
-    const tables = await warehouse.listContents({ database: "shop", schema: "analytics" });
+    const tables = await warehouse.catalog.listContents({ database: "shop", schema: "analytics" });
     expect(tables.map(({ name }) => name)).toEqual(["cur", "loads", "orders"]);
-    expect(await warehouse.listSchemas("shop")).toEqual(["analytics", "main"]);
+    expect(await warehouse.catalog.listSchemas("shop")).toEqual(["analytics", "main"]);
   });
 
   it("drops nothing for a failed run, even when asked to rerun the step", async () => {
@@ -106,10 +106,10 @@ describe("on DuckDB", () => {
     await pipeline.run({ command: "rerun", step: "orphaned-tables" });
     expect(await stepsOf(pipeline)).not.toHaveProperty("orphaned-tables");
     expect((await pipeline.status()).status).toBe("failed");
-    expect(await warehouse.listContents({ database: "shop", schema: "analytics" })).toHaveLength(2);
+    expect(await warehouse.catalog.listContents({ database: "shop", schema: "analytics" })).toHaveLength(2);
   });
 
-  it("builds although de-duplication refuses, and a rerun mends the run", async () => {
+  it("builds although de-duplication refuses, and a rerun fixes the run", async () => {
     const duckdb = await duckDbWith(`${REPORT}; UPDATE analytics.cur SET batch = NULL WHERE batch = 1`);
     const pipeline = pipelineOn(duckdb.warehouse, { aws_costs });
     await pipeline.run();
@@ -175,13 +175,13 @@ describe("cost checks on BigQuery", () => {
     bytesBilled: tib * 2 ** 40,
     slotMs: 0,
   });
-  const checkedWith = async (billedJobs) => {
-    const pipeline = pipelineOn({ billedJobs }, { costs: { budget: 10 } });
+  const checkedWith = async (jobs) => {
+    const pipeline = pipelineOn({ billing: { jobs } }, { costs: { budget: 10 } });
     await pipeline.run();
     return { ...(await stepsOf(pipeline))["cost-checks"], run: (await pipeline.status()).status };
   };
 
-  it("name the dearest, and warn without degrading the run", async () => {
+  it("name the most expensive, and warn without degrading the run", async () => {
     const checked = await checkedWith(async () => [
       spent("dbt@shop", "model.simulated.orders", 2),
       spent("bi@shop", null, 4),

@@ -66,8 +66,6 @@ export function virtualPipeline(options: VirtualOptions = {}) {
   platform.warehouse = async () =>
     ({
       query: async ({ sql }) => [{ ready: clock.nowMs() >= startMs + (arrivals[sql] ?? Infinity) * 60_000 }],
-      cancelDbtQueries: async () => 0,
-      billedJobs: async () => undefined,
     }) as never;
   const dbt = simulatedDbt({
     scenario,

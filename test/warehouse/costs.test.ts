@@ -5,7 +5,7 @@ import {
   costWarnings,
   reportedCost,
   spendByUser,
-  withNight,
+  withRun,
 } from "../../functions/warehouse/costs.ts";
 
 const TIB = 2 ** 40;
@@ -105,7 +105,7 @@ describe("warnings", () => {
   });
 
   it("count a night once when it is checked twice", () => {
-    expect(withNight([night(1, 5), night(2, 5)], night(1, 7))).toEqual([night(1, 7), night(2, 5)]);
+    expect(withRun([night(1, 5), night(2, 5)], night(1, 7))).toEqual([night(1, 7), night(2, 5)]);
   });
 });
 

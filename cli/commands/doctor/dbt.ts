@@ -39,7 +39,7 @@ export const warehouseCheck: Check = {
       await warehouse.query({ sql: "select 1 as answer", purpose: "doctor" });
       return { status: "ok", detail: `${warehouse.database} answers` };
     } catch (error) {
-      if (!(error instanceof WarehouseError) || warehouse.dialect !== "duckdb" || error.fault === "other")
+      if (!(error instanceof WarehouseError) || !warehouse.isLocalFile || error.fault === "other")
         throw error;
       const fix =
         error.fault === "busy" ? "Close the program that has it open." : "The first `sunup run` creates it.";

@@ -3,7 +3,7 @@
 import { findReportColumns } from "../../../functions/features/aws-costs/dedupe.ts";
 import { findSchemas } from "../../../functions/features/cleanup/survey.ts";
 import { count, listSome } from "../../../functions/lib/text.ts";
-import { WarehouseError } from "../../../functions/ports/warehouse.ts";
+import { requirePart, WarehouseError } from "../../../functions/ports/warehouse.ts";
 import { matchesPattern } from "../../../functions/warehouse/patterns.ts";
 import type { Check, Verdict } from "./check.ts";
 import { warehouseCheck } from "./dbt.ts";
@@ -12,7 +12,7 @@ const needs = [warehouseCheck.name];
 
 const dropsOrReports = (drop: boolean): string => (drop ? "drops" : "only reports");
 
-/** Before the first night, what a step works on may not exist yet. */
+/** Before the first run, what a step works on may not exist yet. */
 function unlessNotThereYet(error: unknown): Verdict {
   if (error instanceof WarehouseError && error.fault !== "other")
     return { status: "warning", detail: error.message };
@@ -27,7 +27,7 @@ const transfers: Check = {
     const details: string[] = [];
     for (const { name, transfer } of [...config.gates, ...config.late_sources]) {
       if (!transfer) continue;
-      const runs = await (await platform.warehouse(config)).transferRuns(transfer);
+      const runs = await requirePart(await platform.warehouse(config), "transfers").runs(transfer);
       details.push(`${name} has ${count(runs.length, "run")}`);
     }
     return details.length > 0 ? { status: "ok", detail: details.join(", ") } : undefined;
@@ -54,11 +54,8 @@ const costs: Check = {
     if (!config.costs.enabled) return undefined;
     const toMs = platform.clock.nowMs();
     try {
-      const jobs = await (await platform.warehouse(config)).billedJobs({
-        fromMs: toMs - 60_000,
-        toMs,
-        dbtInvocationIds: [],
-      });
+      const { billing } = await platform.warehouse(config);
+      const jobs = await billing?.jobs({ fromMs: toMs - 60_000, toMs, dbtInvocationIds: [] });
       if (jobs) return { status: "ok", detail: "the JOBS view can be read" };
     } catch (error) {
       if (!(error instanceof WarehouseError)) throw error;
@@ -84,7 +81,7 @@ const orphans: Check = {
     const warehouse = await platform.warehouse(config);
     try {
       const { found, absent } = await findSchemas(warehouse, settings.schemas);
-      for (const schema of found) await warehouse.listContents(schema);
+      for (const schema of found) await requirePart(warehouse, "catalog").listContents(schema);
       if (absent.length > 0) return { status: "warning", detail: absent.join(" ") };
       return { status: "ok", detail: `${dropsOrReports(settings.drop)} in ${listSome(settings.schemas)}` };
     } catch (error) {
@@ -101,10 +98,12 @@ const staleSchemas: Check = {
     const settings = config.cleanup?.stale_schemas;
     if (!settings) return undefined;
     const warehouse = await platform.warehouse(config);
-    return warehouse.listSchemas(settings.database ?? warehouse.database).then((all): Verdict => {
-      const exactCase = warehouse.dialect === "bigquery";
+    const catalog = requirePart(warehouse, "catalog");
+    return catalog.listSchemas(settings.database ?? warehouse.database).then((all): Verdict => {
       const matched = all.filter((schema) =>
-        settings.match.some((pattern) => matchesPattern(pattern, schema, exactCase)),
+        settings.match.some((pattern) =>
+          matchesPattern(pattern, schema, warehouse.dialect.caseSensitiveSchemas),
+        ),
       );
       return {
         status: "ok",

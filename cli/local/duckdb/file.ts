@@ -6,7 +6,7 @@ import pRetry from "p-retry";
 import { messageOf } from "../../../functions/lib/errors.ts";
 import { formatDuration } from "../../../functions/lib/text.ts";
 import { WarehouseError } from "../../../functions/ports/warehouse.ts";
-import { quoteText } from "../../../functions/warehouse/sql.ts";
+import { DUCKDB } from "../../../functions/warehouse/dialects.ts";
 import type { TakeTurn } from "./access.ts";
 
 export interface Attachment {
@@ -40,8 +40,7 @@ export interface Access {
 // to close would unlock both. So the queue is the process's too.
 const oneAtATime = pLimit(1);
 
-export const quoteName = (name: string): string => `"${name.replaceAll('"', '""')}"`;
-const literal = (text: string): string => quoteText(text, "duckdb");
+const { quoteName, quoteText } = DUCKDB;
 
 export function withDuckDb<T>(
   settings: DuckDbSettings,
@@ -82,8 +81,8 @@ async function openFor<T>(
   }, access.timeLimitMs);
   let unattached = new Map<string, WarehouseError>();
   try {
-    await connection.run(`SET file_search_path = ${literal(settings.projectDir)}`);
-    await connection.run(`SET TimeZone = ${literal(settings.timeZone ?? "UTC")}`);
+    await connection.run(`SET file_search_path = ${quoteText(settings.projectDir)}`);
+    await connection.run(`SET TimeZone = ${quoteText(settings.timeZone ?? "UTC")}`);
     unattached = await attachAll(connection, settings.attach ?? [], access);
     if (settings.attach?.some(({ name }) => name === settings.database)) {
       await connection.run(`USE ${quoteName(settings.database ?? "")}`);
@@ -123,7 +122,7 @@ async function attachAll(
         throw new WarehouseError("other", `DuckDB: sunup attaches only local DuckDB files, not ${name}.`);
       if (!existsSync(path)) throw notCreated(path);
       const mode = access.write && !readOnly ? "READ_WRITE" : "READ_ONLY";
-      await connection.run(`ATTACH ${literal(path)} AS ${quoteName(name)} (${mode})`);
+      await connection.run(`ATTACH ${quoteText(path)} AS ${quoteName(name)} (${mode})`);
     } catch (error) {
       unattached.set(name, classify(error));
     }

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { basename } from "node:path";
 import type { DuckDBConnection, DuckDBValue, DuckDBValueConverter } from "@duckdb/node-api";
 import {
+  type Catalog,
   type CatalogEntry,
   type Query,
   type Relation,
@@ -12,6 +13,7 @@ import {
   type Warehouse,
   WarehouseError,
 } from "../../../functions/ports/warehouse.ts";
+import { DUCKDB } from "../../../functions/warehouse/dialects.ts";
 import {
   bindRunDate,
   MAX_ROWS,
@@ -20,12 +22,13 @@ import {
   timeLimitMs,
   tooManyRows,
 } from "../../../functions/warehouse/sql.ts";
-import { type DuckDbSettings, quoteName, withDuckDb } from "./file.ts";
+import { type DuckDbSettings, withDuckDb } from "./file.ts";
 
 const READ = { timeLimitMs: timeLimitMs({ purpose: "catalog" }) };
 const WRITE = { ...READ, write: true };
 
 const IN_SCHEMA = "lower(database_name) = lower($1) AND lower(schema_name) = lower($2)";
+const TABLES = "SELECT database_name, schema_name, table_name FROM duckdb_tables()";
 const CONTENTS = `
   SELECT database_name AS "database", schema_name AS "schema", name, kind FROM (
     SELECT database_name, schema_name, table_name AS name, 'table' AS kind FROM duckdb_tables()
@@ -40,9 +43,16 @@ export function databaseNameOf(path: string | undefined): string {
   return path ? basename(path).replace(/^\.+/, "").replace(/\..*/, "") : "memory";
 }
 
-export class DuckDbWarehouse implements Warehouse {
-  readonly dialect = "duckdb";
+export class DuckDbWarehouse implements Warehouse, Catalog {
+  readonly dialect = DUCKDB;
   readonly database: string;
+  readonly isLocalFile = true;
+  readonly catalog: Catalog = this;
+  // DuckDB runs inside dbt's process, so its queries end with it.
+  readonly runningQueries: Warehouse["runningQueries"] = {
+    list: () => this.writers(),
+    cancel: async () => 0,
+  };
 
   constructor(private readonly settings: DuckDbSettings) {
     this.database = settings.database ?? databaseNameOf(settings.path);
@@ -52,10 +62,6 @@ export class DuckDbWarehouse implements Warehouse {
     const parts = name.split(".");
     if (parts.length > 1) return quotePath(...parts);
     return quotePath(this.database, this.settings.schema ?? "main", name);
-  }
-
-  column(name: string): string {
-    return quoteName(name);
   }
 
   async query(query: Query): Promise<Row[]> {
@@ -68,12 +74,7 @@ export class DuckDbWarehouse implements Warehouse {
     return Number(result?.Count ?? 0);
   }
 
-  /** DuckDB runs inside dbt's process, so its queries end with it. */
-  async cancelDbtQueries(): Promise<number> {
-    return 0;
-  }
-
-  async runningDbtQueries(): Promise<RunningQuery[]> {
+  private async writers(): Promise<RunningQuery[]> {
     try {
       await withDuckDb({ ...this.settings, lockWaitMs: 0 }, READ, async () => {});
       return [];
@@ -87,19 +88,14 @@ export class DuckDbWarehouse implements Warehouse {
   rowCounts(tables: string[]): Promise<Map<string, number>> {
     const defaults = { database: this.database, schema: this.settings.schema ?? "main" };
     return withDuckDb(this.settings, READ, async (connection) => {
-      const listed = await rowsOf(
-        connection,
-        "SELECT database_name, schema_name, table_name FROM duckdb_tables()",
-      );
+      const listed = await rowsOf(connection, TABLES);
       const existing = new Set(listed.map((row) => Object.values(row).join(".").toLowerCase()));
       const counts = new Map<string, number>();
       for (const table of tables) {
         const { database, schema, name } = parseTableName(table, defaults);
         if (!existing.has(`${database}.${schema}.${name}`.toLowerCase())) continue;
-        const [row] = await rowsOf(
-          connection,
-          `SELECT count(*) AS n FROM ${quotePath(database, schema, name)}`,
-        );
+        const sql = `SELECT count(*) AS n FROM ${quotePath(database, schema, name)}`;
+        const [row] = await rowsOf(connection, sql);
         counts.set(table, Number(row?.n));
       }
       return counts;
@@ -150,18 +146,6 @@ export class DuckDbWarehouse implements Warehouse {
     });
   }
 
-  async schemaChangedAtMs(): Promise<undefined> {
-    return undefined;
-  }
-
-  async billedJobs(): Promise<undefined> {
-    return undefined;
-  }
-
-  async transferRuns(): Promise<never> {
-    throw new WarehouseError("other", "A transfer check needs BigQuery, but the dbt target is DuckDB.");
-  }
-
   async dropTable({ database, schema, name, kind }: CatalogEntry): Promise<void> {
     await this.drop(`${kind === "view" ? "VIEW" : "TABLE"} IF EXISTS ${quotePath(database, schema, name)}`);
   }
@@ -175,8 +159,7 @@ export class DuckDbWarehouse implements Warehouse {
   }
 
   private async run(query: Query, write: boolean): Promise<Row[]> {
-    // `@` is abs() to DuckDB.
-    const { sql, runDate } = bindRunDate(query, this.dialect, "($1::DATE)");
+    const { sql, runDate } = bindRunDate(query, this.dialect);
     return withDuckDb(this.settings, { write, timeLimitMs: timeLimitMs(query) }, (connection) =>
       rowsOf(connection, sql, runDate ? [runDate] : undefined),
     );
@@ -184,7 +167,7 @@ export class DuckDbWarehouse implements Warehouse {
 }
 
 function quotePath(...parts: string[]): string {
-  return parts.map(quoteName).join(".");
+  return parts.map(DUCKDB.quoteName).join(".");
 }
 
 async function rowsOf(connection: DuckDBConnection, sql: string, values?: DuckDBValue[]): Promise<Row[]> {

@@ -2,8 +2,8 @@
 import { type AwsCostsConfig, NO_MARKER } from "../../config/steps/aws-costs.ts";
 import { PermanentError } from "../../lib/errors.ts";
 import { suggestion } from "../../lib/text.ts";
-import type { Warehouse } from "../../ports/warehouse.ts";
-import { parseTableName, quoteText } from "../../warehouse/sql.ts";
+import { requirePart, type Warehouse } from "../../ports/warehouse.ts";
+import { parseTableName } from "../../warehouse/sql.ts";
 import { type DedupePlan, type Delivery, planDedupe } from "./deliveries.ts";
 
 const PURPOSE = "dedupe-aws-costs";
@@ -20,19 +20,19 @@ export async function findReportColumns(
   warehouse: Warehouse,
   config: AwsCostsConfig,
 ): Promise<ReportColumns> {
-  const { columns } = await warehouse.describeTable(
+  const { castToText, quoteName, pseudoColumns } = warehouse.dialect;
+  const { columns } = await requirePart(warehouse, "catalog").describeTable(
     parseTableName(config.table, { database: warehouse.database, schema: "" }),
   );
   const names = columns.map(({ name }) => name);
   // bill/PayerAccountId, bill_PayerAccountId and bill_payer_account_id are all AWS's spellings.
   const letters = (name: string): string => name.toLowerCase().replace(/[^a-z]/g, "");
   const find = (given: string | undefined, usual = ""): string | undefined => {
-    const isPseudoColumn = warehouse.dialect === "bigquery" && /^_PARTITION(TIME|DATE)$/i.test(given ?? "");
-    if (isPseudoColumn) return `CAST(${given} AS STRING)`;
+    if (given && pseudoColumns.includes(given.toUpperCase())) return castToText(given);
     const found = names.find((name) =>
       given ? name.toLowerCase() === given.toLowerCase() : letters(name) === letters(usual),
     );
-    return found && `CAST(${warehouse.column(found)} AS STRING)`;
+    return found && castToText(quoteName(found));
   };
   const need = (key: `${"payer" | "period" | "delivery" | "usage"}_column`, usual = ""): string => {
     const found = find(config[key], usual);
@@ -74,7 +74,7 @@ export async function prepareDedupe(warehouse: Warehouse, config: AwsCostsConfig
 
   // It names the deliveries that were seen, so one that lands in the meantime is untouched.
   const markersByPeriod = new Map<string, string[]>();
-  const literal = (value: string | null): string => quoteText(value ?? "", warehouse.dialect);
+  const literal = (value: string | null): string => warehouse.dialect.quoteText(value ?? "");
   for (const delivery of plan.remove) {
     const inPeriod = `${payer} = ${literal(delivery.payer)} AND ${period} = ${literal(delivery.period)}`;
     markersByPeriod.set(inPeriod, [...(markersByPeriod.get(inPeriod) ?? []), literal(delivery.marker)]);
@@ -85,6 +85,7 @@ export async function prepareDedupe(warehouse: Warehouse, config: AwsCostsConfig
   const sql = `DELETE FROM ${table} WHERE ${conditions.join(" OR ")}`;
   return {
     ...plan,
-    apply: async () => (conditions.length > 0 ? warehouse.change({ sql, purpose: PURPOSE }) : 0),
+    apply: async () =>
+      conditions.length > 0 ? requirePart(warehouse, "catalog").change({ sql, purpose: PURPOSE }) : 0,
   };
 }

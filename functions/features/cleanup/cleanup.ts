@@ -1,26 +1,25 @@
-// One clean-up from start to finish: remember the project, survey the warehouse, drop what is due, and report.
+// One clean-up from start to finish: record the project, survey the warehouse, drop what is due, and report.
 import pLimit from "p-limit";
 import type { Manifest } from "../../dbt/manifest.ts";
 import { messageOf, PermanentError } from "../../lib/errors.ts";
 import { count, listSome } from "../../lib/text.ts";
-import type { Relation, Warehouse } from "../../ports/warehouse.ts";
+import { type Catalog, type Relation, requirePart, type Warehouse } from "../../ports/warehouse.ts";
 import { ProjectRelations } from "./project-relations.ts";
-import { type Observation, rememberProject } from "./state.ts";
+import { type CleanupRun, saveProjectHistory } from "./state.ts";
 import type { Candidate, CleanupContext, Survey } from "./survey.ts";
 
-export interface CleanupInputs extends Observation {
+export interface CleanupInputs extends CleanupRun {
   warehouse: Warehouse;
-  run: string;
   /** This run's own. */
   manifest: Manifest;
   confirmedProjectName?: string;
   configured: Relation[];
 }
 
-export interface Dropping {
+export interface DropOptions {
   /** False only reports. */
   drop: boolean;
-  /** Does it and returns true, or returns false where effects are withheld. */
+  /** Does it and returns true, or returns false where effects are suppressed. */
   effect(what: string, act: () => Promise<void>): Promise<boolean>;
   signal: AbortSignal;
 }
@@ -44,56 +43,54 @@ const MAX_NAMED = 200;
 
 export async function prepareCleanup(inputs: CleanupInputs): Promise<CleanupContext> {
   const { manifest, warehouse } = inputs;
-  const adapter = manifest.metadata.adapter_type ?? warehouse.dialect;
-  if (adapter !== warehouse.dialect) {
-    throw new PermanentError(
-      `dbt's manifest is for ${adapter}, not ${warehouse.dialect}, so nothing was dropped.`,
-    );
+  const { name } = warehouse.dialect;
+  const adapter = manifest.metadata.adapter_type ?? name;
+  if (adapter !== name) {
+    throw new PermanentError(`dbt's manifest is for ${adapter}, not ${name}, so nothing was dropped.`);
   }
   const project = new ProjectRelations(manifest);
   return {
     ...inputs,
+    catalog: requirePart(warehouse, "catalog"),
     project,
-    history: await rememberProject(inputs, manifest, project, inputs.confirmedProjectName),
+    history: await saveProjectHistory(inputs, manifest, project, inputs.confirmedProjectName),
   };
 }
 
-export async function carryOut(
-  warehouse: Warehouse,
+export async function dropCandidates(
+  catalog: Catalog,
   { candidates, overCap, warnings }: Survey,
-  { drop, effect, signal }: Dropping,
+  { drop, effect, signal }: DropOptions,
 ): Promise<CleanupReport> {
   const capMessages = overCap.map(
     (reason) => `${reason}. Check the list, then raise max_share to drop them.`,
   );
   const problems = drop ? [...capMessages] : [];
   const limit = pLimit(CONCURRENT_DROPS);
-  const inTurn = (act: () => Promise<void>): Promise<void> =>
+  const limited = (act: () => Promise<void>): Promise<void> =>
     limit(() => (signal.aborted ? Promise.reject(new Error("The step was stopped.")) : act()));
 
   // Table by table and never with CASCADE, so that a table created since the survey saves its schema.
   const remove = async ({ tables, schema }: Candidate): Promise<void> => {
-    const drops = await Promise.allSettled(tables.map((table) => inTurn(() => warehouse.dropTable(table))));
+    const drops = await Promise.allSettled(tables.map((table) => limited(() => catalog.dropTable(table))));
     for (const outcome of drops) if (outcome.status === "rejected") throw outcome.reason;
-    if (schema) await inTurn(() => warehouse.dropSchema(schema));
+    if (schema) await limited(() => catalog.dropSchema(schema));
   };
 
-  const settle = async (candidate: Candidate): Promise<CleanupFinding> => {
+  const dropIfDue = async (candidate: Candidate): Promise<CleanupFinding> => {
     const { name, keptBecause } = candidate;
     if (keptBecause) return { name, fate: "kept", reason: keptBecause };
     if (!drop) return { name, fate: "due" };
     if (overCap.length > 0) return { name, fate: "not dropped", reason: "over max_share" };
     try {
-      return {
-        name,
-        fate: (await effect(`drop ${name}`, () => remove(candidate))) ? "dropped" : "would be dropped",
-      };
+      const isDone = await effect(`drop ${name}`, () => remove(candidate));
+      return { name, fate: isDone ? "dropped" : "would be dropped" };
     } catch (error) {
       problems.push(`Could not drop ${name}. ${messageOf(error)}`);
       return { name, fate: "not dropped", reason: "the drop failed" };
     }
   };
-  const findings = await Promise.all(candidates.map(settle));
+  const findings = await Promise.all(candidates.map(dropIfDue));
   return { findings, problems, warnings: drop ? [...warnings] : [...warnings, ...capMessages] };
 }
 

@@ -1,6 +1,8 @@
-// What a dbt manifest lays claim to in the warehouse. Claims ignore case, so a doubt protects.
+// The relations that a dbt manifest uses. Case is ignored, so a near match keeps a table.
+
 import type { Manifest, ManifestNode } from "../../dbt/manifest.ts";
 import type { Relation, SchemaRef } from "../../ports/warehouse.ts";
+import { DIALECTS } from "../../warehouse/dialects.ts";
 import { matchesPattern } from "../../warehouse/patterns.ts";
 
 export const relationKey = ({ database, schema, name }: Relation): string =>
@@ -24,6 +26,7 @@ interface CleanupConfigs {
 
 const ANY = "*";
 const BUILT_TYPES = ["model", "seed", "snapshot", "function"];
+const DBT_MACROS = new RegExp(`^macro\\.dbt(${DIALECTS.map(({ name }) => `_${name}`).join("|")})?\\.`);
 const unquote = (text: string): string => text.replace(/[`"]/g, "").trim();
 
 function claimsOf(node: ManifestNode, enabled: boolean): Claim[] {
@@ -73,9 +76,7 @@ export class ProjectRelations {
       ...new Set(["dbt_scd_id", ...renamed].flatMap((name) => name?.toLowerCase() ?? [])),
     ];
 
-    const ownMacros = Object.entries(manifest.macros ?? {}).filter(
-      ([id]) => !/^macro\.dbt(_bigquery|_duckdb)?\./.test(id),
-    );
+    const ownMacros = Object.entries(manifest.macros ?? {}).filter(([id]) => !DBT_MACROS.test(id));
     const code = [...enabled.map((node) => node.raw_code), ...ownMacros.map(([, macro]) => macro.macro_sql)];
     this.#sql = unquote(code.join("\n")).toLowerCase();
     const renamesPointers = ownMacros.some(([id]) => id.includes("latest_version_pointer"));

@@ -108,7 +108,7 @@ export function whyTooYoung(
 
 /** Past the cap nothing goes: dropping up to it would empty a schema within a few nights. */
 export function whyOverCap(due: number, total: number, maxShare: number, noun: string): string | undefined {
-  // 0.07 * 100 is a hair over 7.
+  // 0.07 * 100 is slightly over 7.
   if (due <= Math.ceil(total * maxShare - 1e-9)) return undefined;
   return `${formatNumber(due)} of ${formatNumber(total)} ${noun} are due, which is over the max_share of ${formatPercent(maxShare)}`;
 }

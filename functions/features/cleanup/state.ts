@@ -1,4 +1,4 @@
-// What the clean-ups remember between nights: the manifest forgets a removed node, and DuckDB keeps no ages.
+// What the clean-ups store between runs: the manifest lacks a removed node, and DuckDB keeps no ages.
 import * as z from "zod";
 import type { Manifest } from "../../dbt/manifest.ts";
 import { PermanentError } from "../../lib/errors.ts";
@@ -24,16 +24,17 @@ const historyFormat = defineFormat(1, {
 
 export type ProjectHistory = DocumentOf<typeof historyFormat>;
 
-export interface Observation {
+export interface CleanupRun {
   store: Store;
   /** Tells one step's documents from the other's, so that each has a single writer. */
   step: string;
+  run: string;
   nowMs: number;
 }
 
-/** Adds tonight's manifest to the history, after checking that it is a manifest of the same project. */
-export async function rememberProject(
-  { store, step, nowMs }: Observation,
+/** Adds this run's manifest to the history, after checking that it is a manifest of the same project. */
+export async function saveProjectHistory(
+  { store, step, nowMs }: CleanupRun,
   manifest: Manifest,
   project: ProjectRelations,
   confirmedName: string | undefined,
@@ -62,7 +63,7 @@ export async function rememberProject(
   return history as ProjectHistory;
 }
 
-const sightingsFormat = defineFormat(1, {
+const fingerprintsFormat = defineFormat(1, {
   sightings: z.record(
     z.string(),
     z.object({ fingerprint: z.string(), since_ms: z.number(), run: z.string() }),
@@ -70,21 +71,20 @@ const sightingsFormat = defineFormat(1, {
 });
 
 /**
- * Records what each candidate looks like tonight, and returns since when it has looked the same.
+ * Records what each candidate looks like now, and returns since when it has looked the same.
  * What was first seen by this same run has no age yet. What is no longer a candidate is forgotten.
  */
 export async function unchangedSince(
-  { store, step, nowMs }: Observation,
-  run: string,
-  fingerprints: Map<string, string>,
+  { store, step, run, nowMs }: CleanupRun,
+  fingerprints: [key: string, fingerprint: string][],
 ): Promise<Map<string, number>> {
-  const saved = await updateDocument(store, `cleanup/${step}/sightings.json`, sightingsFormat, (known) => {
-    const sightings = [...fingerprints].map(([key, fingerprint]) => {
+  const saved = await updateDocument(store, `cleanup/${step}/sightings.json`, fingerprintsFormat, (known) => {
+    const entries = fingerprints.map(([key, fingerprint]) => {
       const earlier = known?.sightings[key];
       return [key, earlier?.fingerprint === fingerprint ? earlier : { fingerprint, since_ms: nowMs, run }];
     });
-    return { ...known, sightings: Object.fromEntries(sightings) };
+    return { ...known, sightings: Object.fromEntries(entries) };
   });
-  const aged = Object.entries(saved?.sightings ?? {}).filter(([, sighting]) => sighting.run !== run);
+  const aged = Object.entries(saved?.sightings ?? {}).filter(([, entry]) => entry.run !== run);
   return new Map(aged.map(([key, { since_ms }]) => [key, since_ms]));
 }

@@ -2,7 +2,13 @@
 import pLimit from "p-limit";
 import type { OrphansConfig, StaleSchemasConfig } from "../../config/steps/cleanup.ts";
 import { suggestion } from "../../lib/text.ts";
-import type { CatalogEntry, SchemaRef, Warehouse } from "../../ports/warehouse.ts";
+import {
+  type Catalog,
+  type CatalogEntry,
+  requirePart,
+  type SchemaRef,
+  type Warehouse,
+} from "../../ports/warehouse.ts";
 import { matchesPattern } from "../../warehouse/patterns.ts";
 import { relationKey } from "./project-relations.ts";
 import {
@@ -14,12 +20,11 @@ import {
   whyOverCap,
   whyTooYoung,
 } from "./rules.ts";
-import { type Observation, unchangedSince } from "./state.ts";
+import { type CleanupRun, unchangedSince } from "./state.ts";
 
-export interface CleanupContext extends Observation, ProjectFacts {
+export interface CleanupContext extends CleanupRun, ProjectFacts {
   warehouse: Warehouse;
-  /** Tells this run from the others. */
-  run: string;
+  catalog: Catalog;
 }
 
 export interface Candidate {
@@ -39,14 +44,14 @@ export interface Survey {
 }
 
 const CONCURRENT_REQUESTS = 8;
-const isDue = ({ keptBecause }: Candidate): boolean => keptBecause === undefined;
+const countDue = (candidates: Candidate[]): number => candidates.filter((one) => !one.keptBecause).length;
 const exactKey = ({ database, schema, name }: CatalogEntry): string =>
   JSON.stringify([database, schema, name]);
 
-function describeAll(warehouse: Warehouse, entries: CatalogEntry[]): Promise<Table[]> {
+function describeAll(catalog: Catalog, entries: CatalogEntry[]): Promise<Table[]> {
   return pLimit(CONCURRENT_REQUESTS).map(entries, async (entry) => ({
     ...entry,
-    ...(entry.kind === "other" ? { columns: [] } : await warehouse.describeTable(entry)),
+    ...(entry.kind === "other" ? { columns: [] } : await catalog.describeTable(entry)),
   }));
 }
 
@@ -60,10 +65,10 @@ export async function findSchemas(
   const existing = new Map<string, string[]>();
   for (const name of names) {
     const [wanted = "", database = warehouse.database] = name.split(".").reverse();
-    const schemas = existing.get(database) ?? (await warehouse.listSchemas(database));
+    const schemas = existing.get(database) ?? (await requirePart(warehouse, "catalog").listSchemas(database));
     existing.set(database, schemas);
     const schema = schemas.find((candidate) =>
-      matchesPattern(wanted, candidate, warehouse.dialect === "bigquery"),
+      matchesPattern(wanted, candidate, warehouse.dialect.caseSensitiveSchemas),
     );
     if (schema) found.set(`${database.toLowerCase()}.${schema}`, { database, schema });
     else
@@ -74,79 +79,68 @@ export async function findSchemas(
   return { found: [...found.values()], absent };
 }
 
-export async function surveyOrphans(cleanupContext: CleanupContext, config: OrphansConfig): Promise<Survey> {
-  const { warehouse, project, history, nowMs } = cleanupContext;
+export async function surveyOrphans(context: CleanupContext, config: OrphansConfig): Promise<Survey> {
+  const { warehouse, catalog, project, history, nowMs } = context;
   const { found, absent } = await findSchemas(warehouse, config.schemas);
   const listings: { schema: SchemaRef; total: number; orphans: Table[] }[] = [];
   for (const schema of found) {
-    const contents = (await warehouse.listContents(schema)).filter(({ kind }) => kind !== "other");
-    const orphans = await describeAll(
-      warehouse,
-      contents.filter((table) => !project.has(table)),
-    );
-    listings.push({ schema, total: contents.length, orphans });
+    const contents = (await catalog.listContents(schema)).filter(({ kind }) => kind !== "other");
+    const unclaimed = contents.filter((table) => !project.has(table));
+    listings.push({ schema, total: contents.length, orphans: await describeAll(catalog, unclaimed) });
   }
   const fingerprints = listings
     .flatMap(({ orphans }) => orphans)
     .flatMap((table): [string, string][] =>
       table.fingerprint ? [[exactKey(table), table.fingerprint]] : [],
     );
-  const sightings = await unchangedSince(cleanupContext, cleanupContext.run, new Map(fingerprints));
+  const unchangedSinceMs = await unchangedSince(context, fingerprints);
 
   const survey: Survey = { candidates: [], overCap: [], warnings: absent };
   for (const { schema, total, orphans } of listings) {
     const place =
       schema.database === warehouse.database ? schema.schema : `${schema.database}.${schema.schema}`;
     const candidates = orphans.map((table): Candidate => {
-      const changedMs = table.changedAtMs ?? sightings.get(exactKey(table));
+      const changedMs = table.changedAtMs ?? unchangedSinceMs.get(exactKey(table));
       const inProjectMs = history.relations[relationKey(table)]?.last_seen_ms ?? 0;
       const keptBecause =
-        whyKeepTable(table, cleanupContext, config) ??
+        whyKeepTable(table, context, config) ??
         whyTooYoung([changedMs, inProjectMs], nowMs, config.older_than);
       return { name: `${place}.${table.name}`, keptBecause, tables: [table] };
     });
     survey.candidates.push(...candidates);
-    const overCap = whyOverCap(
-      candidates.filter(isDue).length,
-      total,
-      config.max_share,
-      `tables in ${place}`,
-    );
+    const overCap = whyOverCap(countDue(candidates), total, config.max_share, `tables in ${place}`);
     if (overCap) survey.overCap.push(overCap);
   }
   return survey;
 }
 
 export async function surveyStaleSchemas(
-  cleanupContext: CleanupContext,
+  context: CleanupContext,
   config: StaleSchemasConfig,
 ): Promise<Survey> {
-  const { warehouse, history, nowMs } = cleanupContext;
+  const { warehouse, catalog, history, nowMs } = context;
   const database = config.database ?? warehouse.database;
-  const all = await warehouse.listSchemas(database);
-  const unused = all.filter((schema) => !isSchemaInUse(schema, cleanupContext));
+  const all = await catalog.listSchemas(database);
+  const unused = all.filter((schema) => !isSchemaInUse(schema, context));
   const matches = (schema: string): boolean =>
-    config.match.some((pattern) => matchesPattern(pattern, schema, warehouse.dialect === "bigquery"));
+    config.match.some((pattern) => matchesPattern(pattern, schema, warehouse.dialect.caseSensitiveSchemas));
 
   const listings: { ref: SchemaRef; tables: Table[]; changedMs: (number | undefined)[] }[] = [];
   for (const schema of unused.filter(matches)) {
     const ref = { database, schema };
-    const tables = await describeAll(warehouse, await warehouse.listContents(ref));
-    const changedMs = [await warehouse.schemaChangedAtMs(ref), ...tables.map((table) => table.changedAtMs)];
+    const tables = await describeAll(catalog, await catalog.listContents(ref));
+    const changedMs = [await catalog.schemaChangedAtMs?.(ref), ...tables.map((table) => table.changedAtMs)];
     listings.push({ ref, tables, changedMs });
   }
-  const watched = listings.filter(
+  const withoutTimes = listings.filter(
     ({ tables, changedMs }) => changedMs[0] === undefined && tables.every((table) => table.fingerprint),
   );
-  const sightings = await unchangedSince(
-    cleanupContext,
-    cleanupContext.run,
-    new Map(
-      watched.map(({ ref, tables }) => [
-        JSON.stringify(ref),
-        JSON.stringify(tables.map((table) => [table.name, table.fingerprint])),
-      ]),
-    ),
+  const unchangedSinceMs = await unchangedSince(
+    context,
+    withoutTimes.map(({ ref, tables }) => [
+      JSON.stringify(ref),
+      JSON.stringify(tables.map((table) => [table.name, table.fingerprint])),
+    ]),
   );
 
   const builtInMs = new Map<string, number>();
@@ -157,21 +151,16 @@ export async function surveyStaleSchemas(
   }
 
   const candidates = listings.map(({ ref, tables, changedMs }): Candidate => {
-    const sinceMs = sightings.get(JSON.stringify(ref));
+    const sinceMs = unchangedSinceMs.get(JSON.stringify(ref));
     const lastUsedMs = [
       ...(sinceMs === undefined ? changedMs : [sinceMs]),
       builtInMs.get(ref.schema.toLowerCase()) ?? 0,
     ];
     const keptBecause =
-      whyKeepSchema(ref, tables, cleanupContext, config) ?? whyTooYoung(lastUsedMs, nowMs, config.older_than);
+      whyKeepSchema(ref, tables, context, config) ?? whyTooYoung(lastUsedMs, nowMs, config.older_than);
     return { name: ref.schema, keptBecause, tables, schema: ref };
   });
-  const overCap = whyOverCap(
-    candidates.filter(isDue).length,
-    all.length,
-    config.max_share,
-    `schemas in ${database}`,
-  );
+  const overCap = whyOverCap(countDue(candidates), all.length, config.max_share, `schemas in ${database}`);
   // A schema vanishes from the manifest with its last model, so only the history can point it out.
   const abandoned = unused
     .filter((schema) => !matches(schema) && builtInMs.has(schema.toLowerCase()))

@@ -1,4 +1,5 @@
 // A person's two ways out of drift. Each acts only on the diff that was last shown.
+
 import type { Config } from "../../config/schema.ts";
 import { connectGithub } from "../../integrations/connect.ts";
 import type { Hightouch } from "../../integrations/hightouch.ts";
@@ -7,6 +8,7 @@ import { suggestion } from "../../lib/text.ts";
 import type { Platform } from "../../ports/platform.ts";
 import type { Origin } from "../../runs/request.ts";
 import { readDocument } from "../../store/documents.ts";
+import { dialectOf } from "../../warehouse/dialects.ts";
 import { isSameSql } from "./compare.ts";
 import { COMPILED_KEY, type Compiled, compiledFormat } from "./compile.ts";
 import { proposeLiveSql } from "./pull-request.ts";
@@ -85,7 +87,7 @@ export async function acceptDbt(choice: Choice): Promise<Outcome> {
   const { model, compiled } = subject;
   const pushed = await pushSql(choice.platform, choice.hightouch, {
     model,
-    dialect: compiled.dialect,
+    dialect: dialectOf(compiled.dialect),
     by: choice.origin.by,
   });
   const data = { diff_id: model.diff_id, ...pushed };
@@ -115,11 +117,17 @@ export async function acceptHightouch(choice: Choice): Promise<Outcome> {
   const subject = await subjectOf(choice);
   if ("status" in subject) return subject;
   const { model, source, compiled } = subject;
-  if (!isSameSql(await liveSqlOf(choice.hightouch, model), model.live_sql, compiled.dialect))
+  if (!isSameSql(await liveSqlOf(choice.hightouch, model), model.live_sql, dialectOf(compiled.dialect)))
     return edited(model);
 
   const proposed = await proposeLiveSql(connectGithub(platform.env, config.github), {
-    ...{ source, liveSql: model.live_sql, tables: compiled.tables, dialect: compiled.dialect, by: origin.by },
+    ...{
+      source,
+      liveSql: model.live_sql,
+      tables: compiled.tables,
+      dialect: dialectOf(compiled.dialect),
+      by: origin.by,
+    },
     projectDir: config.github.project_dir ?? config.dbt.project_dir,
     isDryRun: platform.suppressEffects,
   });

@@ -9,6 +9,7 @@ import { isoTime } from "../../ports/clock.ts";
 import type { Notice } from "../../ports/notifier.ts";
 import type { Services } from "../../runs/services.ts";
 import { writeDocument } from "../../store/documents.ts";
+import { dialectOf } from "../../warehouse/dialects.ts";
 import { diffText } from "./compare.ts";
 import { COMPILED_KEY, type Compiled, compiledFormat } from "./compile.ts";
 import { judgeModel } from "./judge.ts";
@@ -85,7 +86,8 @@ async function alertOnce(
 export async function checkModels(options: CheckOptions): Promise<Checked> {
   const { services, config, hightouch, compiled, deploys } = options;
   const { store, clock, redact } = services;
-  const { dialect, sources } = compiled;
+  const { sources } = compiled;
+  const dialect = dialectOf(compiled.dialect);
   const checked: Checked = { models: [], deployed: [], failures: [], would: [] };
   const now = isoTime(clock.nowMs());
   const seen = {

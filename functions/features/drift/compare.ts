@@ -1,18 +1,13 @@
-// Whether two queries are the same. In doubt they differ: a false alert costs a look, a missed one a wrong sync.
+// Whether two queries are the same. When unsure, they differ: a false alert costs a look, a missed one a wrong sync.
 import { createHash } from "node:crypto";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
-import {
-  type Dialect,
-  isBlank,
-  type SqlToken,
-  tokenize,
-  withoutTerminator,
-} from "../../warehouse/sql-tokens.ts";
+import type { Dialect } from "../../ports/warehouse.ts";
+import { isBlank, type SqlToken, tokenize, withoutTerminator } from "../../warehouse/sql-tokens.ts";
 
 export const MAX_SQL_LENGTH = 1_000_000;
 const MAX_EDITED_LINES = 2000;
 
-/** Reserved on both warehouses. Any other word may be a column, whose case Hightouch's mappings depend on. */
+/** Reserved on every warehouse. Any other word may be a column, whose case Hightouch's mappings depend on. */
 const KEYWORDS = new Set(
   `all and any array as asc between by case cast collate cross default desc distinct else end except exists
   false for from full group having in inner intersect interval is join lateral left like limit natural not null

@@ -1,4 +1,5 @@
 // Compiles the nodes that are Hightouch models. It happens in the job, which holds no key to Hightouch.
+
 import { join } from "node:path";
 import * as z from "zod";
 import type { RetryConfig } from "../../config/retry.ts";
@@ -9,13 +10,14 @@ import { exactSet, writeStateDir } from "../../dbt/run-results.ts";
 import type { Redact } from "../../lib/secrets.ts";
 import type { DbtCommand } from "../../ports/dbt.ts";
 import { type DocumentOf, defineFormat } from "../../store/documents.ts";
+import { dialectOf } from "../../warehouse/dialects.ts";
 import { hightouchNodes, knownTableSchema, knownTables, sourceSchema, sourcesOf } from "./sources.ts";
 import { sqlRejectionReason } from "./state.ts";
 
 export const compiledFormat = defineFormat(1, {
   release: z.string(),
   run_date: z.string(),
-  dialect: z.enum(["bigquery", "duckdb"]),
+  dialect: z.string(),
   sources: z.array(sourceSchema),
   tables: z.array(knownTableSchema),
 });
@@ -42,7 +44,7 @@ export async function compileSources(
     manifest = await manifestAfter({ kind: "compile", stateDir });
   }
   return {
-    dialect: manifest.metadata.adapter_type === "bigquery" ? "bigquery" : "duckdb",
+    dialect: dialectOf(manifest.metadata.adapter_type).name,
     tables: knownTables(manifest),
     sources: sourcesOf(manifest).map((source) => {
       const problem = sqlRejectionReason(source.sql, redact);

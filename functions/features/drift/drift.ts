@@ -1,6 +1,6 @@
 // What a comparison of one model means, and what follows from it.
 import { createHash } from "node:crypto";
-import type { Dialect } from "../../warehouse/sql-tokens.ts";
+import type { Dialect } from "../../ports/warehouse.ts";
 import { fingerprint, isSameSql } from "./compare.ts";
 
 export const SIDES = ["dbt", "hightouch", "both", "unknown"] as const;

@@ -2,7 +2,7 @@
 import type { LiveModel } from "../../integrations/hightouch.ts";
 import type { Redact } from "../../lib/secrets.ts";
 import { suggestion } from "../../lib/text.ts";
-import type { Dialect } from "../../warehouse/sql-tokens.ts";
+import type { Dialect } from "../../ports/warehouse.ts";
 import { changedSide, diffId, SIDE_TEXT } from "./drift.ts";
 import type { Source } from "./sources.ts";
 import { type ModelState, sqlRejectionReason } from "./state.ts";

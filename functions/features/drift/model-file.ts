@@ -1,12 +1,7 @@
 // Turns Hightouch's SQL into a dbt file that compiles back to it.
 
-import {
-  type Dialect,
-  isBlank,
-  type SqlToken,
-  tokenize,
-  withoutTerminator,
-} from "../../warehouse/sql-tokens.ts";
+import type { Dialect } from "../../ports/warehouse.ts";
+import { isBlank, type SqlToken, tokenize, withoutTerminator } from "../../warehouse/sql-tokens.ts";
 import { splitConfig } from "./jinja-config.ts";
 import type { KnownTable, Source } from "./sources.ts";
 

@@ -5,7 +5,7 @@ import { ServiceError } from "../../integrations/service-error.ts";
 import { PermanentError } from "../../lib/errors.ts";
 import { isoTime } from "../../ports/clock.ts";
 import type { Platform } from "../../ports/platform.ts";
-import type { Dialect } from "../../warehouse/sql-tokens.ts";
+import type { Dialect } from "../../ports/warehouse.ts";
 import { isSameSql } from "./compare.ts";
 import { agreeing } from "./judge.ts";
 import { type ModelState, saveReplaced, updateModel } from "./state.ts";

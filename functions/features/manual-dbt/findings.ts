@@ -5,7 +5,7 @@ import type { Config } from "../../config/schema.ts";
 import { connectGithub } from "../../integrations/connect.ts";
 import { shorten } from "../../lib/text.ts";
 import type { Platform } from "../../ports/platform.ts";
-import { WarehouseError } from "../../ports/warehouse.ts";
+import { requirePart, WarehouseError } from "../../ports/warehouse.ts";
 import { dbtLockHolder } from "../../runs/dbt-lock.ts";
 import { readJobState } from "../../runs/job-state.ts";
 import { runId } from "../../runs/keys.ts";
@@ -23,13 +23,13 @@ const NO_CLOUD = { meaningless: "This run is not in the cloud." };
 async function scheduledRuns(services: Services, config: Config): Promise<Finding> {
   const found = { obstacles: [] as string[], doubts: [] as string[] };
   for (const job of jobNames(config)) {
-    const { turn } = await readJobState(services, job);
-    if (!turn) continue;
-    const name = { job, scheduled_at: turn.scheduled_at };
+    const { turn: slot } = await readJobState(services, job);
+    if (!slot) continue;
+    const name = { job, scheduled_at: slot.scheduled_at };
     const run = await readRun(services, name);
-    const hasTakenItsRun = run?.owner.execution === turn.execution;
+    const hasTakenItsRun = run?.owner.execution === slot.execution;
     if (hasTakenItsRun && run.ended_at !== null) continue;
-    const liveness = await services.executions.liveness(turn.execution);
+    const liveness = await services.executions.liveness(slot.execution);
     if (liveness === "running")
       found.obstacles.push(`${runId(name)} is ${hasTakenItsRun ? run.status : "starting"}`);
     if (liveness === "unknown")
@@ -57,15 +57,15 @@ async function dbtJobs(services: Services): Promise<Finding> {
 
 async function warehouseQueries(services: Services, config: Config): Promise<Finding> {
   const warehouse = await services.warehouse(config);
-  // Even a look would lock the file for a moment, and fail a dbt that opens it just then.
-  const holder = warehouse.dialect === "duckdb" ? await dbtLockHolder(services) : undefined;
-  if (holder) return { obstacles: [`The DuckDB file is in use for ${holder.purpose}`] };
+  // Even a read would lock the file for a moment, and fail a dbt that opens it just then.
+  const holder = warehouse.isLocalFile ? await dbtLockHolder(services) : undefined;
+  if (holder) return { obstacles: [`The ${warehouse.dialect.title} file is in use for ${holder.purpose}`] };
   try {
-    return { obstacles: (await warehouse.runningDbtQueries()).map(({ description }) => description) };
+    const running = await requirePart(warehouse, "runningQueries").list();
+    return { obstacles: running.map(({ description }) => description) };
   } catch (error) {
-    const hasNoFile =
-      warehouse.dialect === "duckdb" && error instanceof WarehouseError && error.fault === "missing";
-    if (hasNoFile) return { obstacles: [] };
+    if (warehouse.isLocalFile && error instanceof WarehouseError && error.fault === "missing")
+      return { obstacles: [] };
     throw error;
   }
 }

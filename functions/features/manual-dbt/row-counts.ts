@@ -58,12 +58,10 @@ export class RowCounter {
     const built = results.results.filter(
       ({ status }) => isGoodStatus(status) || status === "partial success",
     );
+    const ids = built.map(({ unique_id }) => unique_id);
     let tables = new Map<string, string>();
     const after = await this.#count("after", async () => {
-      tables = await tablesOf(
-        outcome,
-        built.map(({ unique_id }) => unique_id),
-      );
+      tables = await tablesOf(outcome, ids);
       return [...tables.values()];
     });
     return [...tables].map(([unique_id, table]) => ({

@@ -1,8 +1,10 @@
 // Runs one statement as a BigQuery job, and reads its rows as plain values.
+
 import { randomUUID } from "node:crypto";
 import type { Job, QueryResultsOptions } from "@google-cloud/bigquery";
 import { formatDuration } from "../../lib/text.ts";
 import { type Query, type Row, WarehouseError } from "../../ports/warehouse.ts";
+import { BIGQUERY } from "../../warehouse/dialects.ts";
 import { asLabel, bindRunDate, MAX_ROWS, timeLimitMs, tooManyRows } from "../../warehouse/sql.ts";
 import { type BigQueryApi, classify, requireWhole, statusOf } from "./api.ts";
 
@@ -24,16 +26,11 @@ export interface JobResource {
   statistics?: { query?: { numDmlAffectedRows?: string } };
 }
 
-interface QueryResult {
-  rows: Row[];
-  job: Job;
-}
-
 export async function runQuery(
   api: BigQueryApi,
   settings: Partial<QuerySettings>,
   query: Query,
-): Promise<QueryResult> {
+): Promise<{ rows: Row[]; job: Job }> {
   const limitMs = timeLimitMs(query);
   const deadlineMs = Date.now() + limitMs;
   const job = await startJob(api, settings, query);
@@ -59,7 +56,7 @@ export async function runQuery(
 
 /** Not `createQueryJob`: an answer that isn't JSON makes it throw where nobody can catch, ending the process. */
 async function startJob(api: BigQueryApi, settings: Partial<QuerySettings>, query: Query): Promise<Job> {
-  const { sql, runDate, purpose } = bindRunDate(query, "bigquery", "@run_date");
+  const { sql, runDate, purpose } = bindRunDate(query, BIGQUERY);
   const client = await api.client();
   const jobReference = { projectId: client.projectId, jobId: randomUUID(), location: settings.location };
   const configuration = {

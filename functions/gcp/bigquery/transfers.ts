@@ -1,13 +1,10 @@
 import { type TransferRun, WarehouseError } from "../../ports/warehouse.ts";
 import { type BigQueryApi, unlessMissing } from "./api.ts";
 
-interface ListedRun {
-  name: string;
+type ListedRun = Omit<TransferRun, "state" | "error"> & {
   state?: string;
-  runTime: string;
-  updateTime?: string;
   errorStatus?: { message?: string };
-}
+};
 
 /** The API has no date filter and promises no order, so every page is read. */
 export async function transferRuns(api: BigQueryApi, transferConfig: string): Promise<TransferRun[]> {

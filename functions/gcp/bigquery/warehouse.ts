@@ -3,17 +3,17 @@ import { messageOf } from "../../lib/errors.ts";
 import {
   type BilledJobs,
   type BillingQuery,
+  type Catalog,
   type CatalogEntry,
   type Query,
   type Relation,
   type Row,
-  type RunningQuery,
   type SchemaRef,
   type TableDetails,
-  type TransferRun,
   type Warehouse,
   WarehouseError,
 } from "../../ports/warehouse.ts";
+import { BIGQUERY } from "../../warehouse/dialects.ts";
 import { parseTableName, requireOneRead } from "../../warehouse/sql.ts";
 import { type ApiRequest, type ApiSettings, BigQueryApi, unlessMissing } from "./api.ts";
 import { billedJobsSql, cancelDbtQueries, runningDbtQueries } from "./jobs.ts";
@@ -37,19 +37,28 @@ interface BigQueryResource {
   schema?: { fields?: TableDetails["columns"] };
 }
 
+type ListedResource = BigQueryResource & Record<string, Record<string, string>>;
+
 const KINDS: Record<string, CatalogEntry["kind"]> = {
   TABLE: "table",
   VIEW: "view",
   MATERIALIZED_VIEW: "materialized view",
 };
 
-const quote = (name: string): string => `\`${name.replace(/[\\`]/g, "\\$&")}\``;
+const quote = BIGQUERY.quoteName;
 const quoteRelation = ({ database, schema, name }: Relation): string =>
   quote(`${database}.${schema}.${name}`);
 
-export class BigQueryWarehouse implements Warehouse {
-  readonly dialect = "bigquery";
+export class BigQueryWarehouse implements Warehouse, Catalog {
+  readonly dialect = BIGQUERY;
   readonly database: string;
+  readonly catalog: Catalog = this;
+  readonly runningQueries: Warehouse["runningQueries"] = {
+    list: () => runningDbtQueries(this.api),
+    cancel: (dbtInvocationId) => cancelDbtQueries(this.api, dbtInvocationId),
+  };
+  readonly billing: Warehouse["billing"] = { jobs: (query) => this.billedJobs(query) };
+  readonly transfers: Warehouse["transfers"] = { runs: (config) => transferRuns(this.api, config) };
   private readonly api: BigQueryApi;
 
   constructor(private readonly settings: BigQuerySettings) {
@@ -59,10 +68,6 @@ export class BigQueryWarehouse implements Warehouse {
 
   table(name: string): string {
     return quoteRelation(this.parse(name));
-  }
-
-  column(name: string): string {
-    return quote(name);
   }
 
   async query(query: Query): Promise<Row[]> {
@@ -85,14 +90,6 @@ export class BigQueryWarehouse implements Warehouse {
     return Number(statistics?.query?.numDmlAffectedRows ?? 0);
   }
 
-  cancelDbtQueries(dbtInvocationId: string): Promise<number> {
-    return cancelDbtQueries(this.api, dbtInvocationId);
-  }
-
-  runningDbtQueries(): Promise<RunningQuery[]> {
-    return runningDbtQueries(this.api);
-  }
-
   /** From the tables' metadata, which costs nothing and needs no partition filter. */
   async rowCounts(tables: string[]): Promise<Map<string, number>> {
     const counts = await pLimit(8).map(tables, async (name): Promise<[string, number][]> => {
@@ -112,10 +109,7 @@ export class BigQueryWarehouse implements Warehouse {
   async listContents({ database, schema }: SchemaRef): Promise<CatalogEntry[]> {
     const list = async (noun: "table" | "routine" | "model"): Promise<CatalogEntry[]> => {
       const request = { ...inDataset({ database, schema }, `/${noun}s`), qs: { maxResults: 1000 } };
-      const items = await this.api.list<BigQueryResource & Record<string, Record<string, string>>>(
-        request,
-        `${noun}s`,
-      );
+      const items = await this.api.list<ListedResource>(request, `${noun}s`);
       return items.map((item) => ({
         database,
         schema,
@@ -142,16 +136,12 @@ export class BigQueryWarehouse implements Warehouse {
     return changedAtMs(await this.api.request<BigQueryResource>(inDataset(schema)));
   }
 
-  async billedJobs(query: BillingQuery): Promise<BilledJobs[]> {
+  private async billedJobs(query: BillingQuery): Promise<BilledJobs[]> {
     const location = await this.location();
     const { projectId } = await this.api.client();
     const view = `${quote(projectId)}.${quote(`region-${location.toLowerCase()}`)}.INFORMATION_SCHEMA.JOBS`;
-    const sql = billedJobsSql(view, query);
-    const { rows } = await runQuery(
-      this.api,
-      { ...this.settings, location },
-      { sql, purpose: "cost-checks" },
-    );
+    const statement = { sql: billedJobsSql(view, query), purpose: "cost-checks" };
+    const { rows } = await runQuery(this.api, { ...this.settings, location }, statement);
     return rows.map((row) => ({
       user: String(row.user_email),
       ofInvocations: row.of_invocations === true,
@@ -160,10 +150,6 @@ export class BigQueryWarehouse implements Warehouse {
       bytesBilled: Number(row.bytes_billed),
       slotMs: Number(row.slot_ms),
     }));
-  }
-
-  transferRuns(transferConfig: string): Promise<TransferRun[]> {
-    return transferRuns(this.api, transferConfig);
   }
 
   /** As SQL, which names the kind, so that a view replaced by a table since it was listed is refused. */

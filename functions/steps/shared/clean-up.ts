@@ -3,7 +3,7 @@ import * as z from "zod";
 import { ownDataset } from "../../config/cloud.ts";
 import type { Config } from "../../config/schema.ts";
 import type { Manifest } from "../../dbt/manifest.ts";
-import { carryOut, describeFindings, prepareCleanup } from "../../features/cleanup/cleanup.ts";
+import { describeFindings, dropCandidates, prepareCleanup } from "../../features/cleanup/cleanup.ts";
 import type { CleanupContext, Survey } from "../../features/cleanup/survey.ts";
 import { PermanentError } from "../../lib/errors.ts";
 import { listSome } from "../../lib/text.ts";
@@ -39,16 +39,20 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
     configured: configuredTables(config, warehouse.database),
   });
 
-  const { findings, problems, warnings } = await carryOut(warehouse, await survey(cleanupContext), {
-    drop,
-    signal,
-    async effect(what, act) {
-      const isDone = await context.effect(what, act);
-      // As it happens, so that a job which is killed later still leaves a record.
-      if (isDone) context.log({ severity: "INFO", message: `Done: ${what}` });
-      return isDone;
+  const { findings, problems, warnings } = await dropCandidates(
+    cleanupContext.catalog,
+    await survey(cleanupContext),
+    {
+      drop,
+      signal,
+      async effect(what, act) {
+        const isDone = await context.effect(what, act);
+        // As it happens, so that a job which is killed later still leaves a record.
+        if (isDone) context.log({ severity: "INFO", message: `Done: ${what}` });
+        return isDone;
+      },
     },
-  });
+  );
 
   const key = artifactKey(run, `${context.name}/${context.key}.json`);
   await writeDocument(store, key, findingsFormat, { findings });

@@ -8,7 +8,7 @@ import {
   whyOverCap,
   whyTooYoung,
 } from "../../../functions/features/cleanup/rules.ts";
-import { manifestOf, model, node } from "../../warehouse/manifests.ts";
+import { manifestOf, model, node } from "./manifests.ts";
 
 function table(place, fields = {}) {
   const [name, schema, database = "shop"] = place.split(".").reverse();

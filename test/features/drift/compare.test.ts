@@ -2,9 +2,10 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { diffText, isSameSql, MAX_SQL_LENGTH } from "../../../functions/features/drift/compare.ts";
 import { changedSide, diffId } from "../../../functions/features/drift/drift.ts";
+import { BIGQUERY, DIALECTS, DUCKDB, dialectOf } from "../../../functions/warehouse/dialects.ts";
 import { tokenize } from "../../../functions/warehouse/sql-tokens.ts";
 
-describe.each(["bigquery", "duckdb"] as const)("on %s", (dialect) => {
+describe.each(DIALECTS)("on $name", (dialect) => {
   test.each([
     ["select a,b from t", "\r\n  SELECT a ,\n\tb\r\nFROM t ;\n"],
     ["select a -- it's a\nfrom t", "select /* a's */ a from t; -- done"],
@@ -38,7 +39,7 @@ describe.each(["bigquery", "duckdb"] as const)("on %s", (dialect) => {
   test("loses no character, and ignores none inside a string", () => {
     const text = fc.string({ unit: fc.constantFrom(..."'\"`\\-#/*$;. \nreE1é") });
     const literal = (value: string) =>
-      `'${dialect === "duckdb" ? value.replaceAll("'", "''") : value.replace(/['\\]/g, "\\$&")}'`;
+      `'${dialect === DUCKDB ? value.replaceAll("'", "''") : value.replace(/['\\]/g, "\\$&")}'`;
     const property = fc.property(text, text, (a, b) => {
       const texts = tokenize(a, dialect).map((token) => token.text);
       expect(texts.join("")).toBe(a);
@@ -69,7 +70,7 @@ test.each([
   ["duckdb", 'from "w.d".t', "from w.d.t", false],
   ["duckdb", 'select "current_date"', "select current_date", false],
 ] as const)("on %s, %j against %j is %s", (dialect, a, b, isSame) => {
-  expect(isSameSql(a, b, dialect)).toBe(isSame);
+  expect(isSameSql(a, b, dialectOf(dialect))).toBe(isSame);
 });
 
 test.each([
@@ -80,11 +81,11 @@ test.each([
   ["select 2", "select 3", "select 1", "both"],
   ["select 2", "select 3", undefined, "unknown"],
 ])("dbt %j and live %j, once %j: %s changed", (dbtSql, liveSql, agreedSql, side) => {
-  expect(changedSide({ dbtSql, liveSql, agreedSql, dialect: "bigquery" })).toBe(side);
+  expect(changedSide({ dbtSql, liveSql, agreedSql, dialect: BIGQUERY })).toBe(side);
 });
 
 test("a diff keeps its id through reformatting, and only through that", () => {
-  const id = (liveSql: string) => diffId({ dbtSql: "select 1", liveSql, dialect: "bigquery" });
+  const id = (liveSql: string) => diffId({ dbtSql: "select 1", liveSql, dialect: BIGQUERY });
   expect(id("SELECT\n2")).toBe(id("select 2"));
   expect(id("select 3")).not.toBe(id("select 2"));
 });

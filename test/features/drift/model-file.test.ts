@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { modelFile } from "../../../functions/features/drift/model-file.ts";
 import { knownTables } from "../../../functions/features/drift/sources.ts";
+import { BIGQUERY } from "../../../functions/warehouse/dialects.ts";
 
 const node = (unique_id: string, more = {}) => {
   const [resource_type = "", package_name, name = ""] = unique_id.split(".");
@@ -22,7 +23,7 @@ const tables = knownTables({
 });
 const source = { id: "model.shop.audience", parents: [], descendants: ["model.shop.child"] };
 const rewrite = (liveSql: string, file = "select 1") =>
-  modelFile({ path: "a.sql", file, liveSql, source, tables, dialect: "bigquery" });
+  modelFile({ path: "a.sql", file, liveSql, source, tables, dialect: BIGQUERY });
 
 test.each([
   ["`my-shop`.`marts`.`dim_customers`", "{{ ref('customers') }}"],

@@ -28,7 +28,7 @@ async function setUp() {
   const { platform } = pipeline;
   Object.assign(pipeline.release, { commit: github.push({ "a.sql": "select 1" }) });
   const warehouse = Object.assign(await platform.warehouse(undefined as never), {
-    runningDbtQueries: async () => [] as { description: string }[],
+    runningQueries: { list: async () => [] as { description: string }[] },
   });
   platform.warehouse = async () => warehouse;
 
@@ -105,12 +105,13 @@ describe("the checks", () => {
     [
       "warehouse-queries",
       "blocked",
-      ({ warehouse }) => Object.assign(warehouse, { runningDbtQueries: async () => [{ description: "q" }] }),
+      ({ warehouse }) =>
+        Object.assign(warehouse.runningQueries, { list: async () => [{ description: "q" }] }),
     ],
     [
       "warehouse-queries",
       "unknown",
-      ({ warehouse }) => Object.assign(warehouse, { runningDbtQueries: broken }),
+      ({ warehouse }) => Object.assign(warehouse.runningQueries, { list: broken }),
     ],
     ["deploy", "blocked", (setup) => markDeploy(setup, 60_000)],
     ["commit", "blocked", ({ github }) => github.push({ "a.sql": "select 2" })],

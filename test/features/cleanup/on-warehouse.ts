@@ -3,14 +3,18 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeEach, describe, expect, it } from "vitest";
-import { FileStore } from "../../cli/local/file-store.ts";
-import { awsCostsSchema } from "../../functions/config/steps/aws-costs.ts";
-import { cleanupSchema } from "../../functions/config/steps/cleanup.ts";
-import { prepareDedupe } from "../../functions/features/aws-costs/dedupe.ts";
-import { carryOut, describeFindings, prepareCleanup } from "../../functions/features/cleanup/cleanup.ts";
-import { surveyOrphans, surveyStaleSchemas } from "../../functions/features/cleanup/survey.ts";
-import { WarehouseError } from "../../functions/ports/warehouse.ts";
-import type { TestWarehouse } from "../support/warehouses.ts";
+import { FileStore } from "../../../cli/local/file-store.ts";
+import { awsCostsSchema } from "../../../functions/config/steps/aws-costs.ts";
+import { cleanupSchema } from "../../../functions/config/steps/cleanup.ts";
+import { prepareDedupe } from "../../../functions/features/aws-costs/dedupe.ts";
+import {
+  describeFindings,
+  dropCandidates,
+  prepareCleanup,
+} from "../../../functions/features/cleanup/cleanup.ts";
+import { surveyOrphans, surveyStaleSchemas } from "../../../functions/features/cleanup/survey.ts";
+import { WarehouseError } from "../../../functions/ports/warehouse.ts";
+import type { TestWarehouse } from "../../support/warehouses.ts";
 import { manifestOf, model, node } from "./manifests.ts";
 
 const DAY_MS = 86_400_000;
@@ -18,13 +22,15 @@ const DAY_MS = 86_400_000;
 export function onWarehouse(current: () => TestWarehouse) {
   const ask = (sql) => current().warehouse.query({ sql, purpose: "test" });
   const namesIn = async (schema) =>
-    (await current().warehouse.listContents({ database: "shop", schema })).map(({ name }) => name);
+    (await current().warehouse.catalog.listContents({ database: "shop", schema })).map(({ name }) => name);
   async function create(schema, ...tables) {
     await current().createSchema(schema);
     if (tables.length > 0)
       await current().run(...tables.map((name) => `CREATE TABLE ${schema}.${name} AS SELECT 1 AS id`));
   }
-  const replacing = (methods) => Object.assign(Object.create(current().warehouse), methods);
+  const overriding = (object, members) => Object.assign(Object.create(object), members);
+  const replacing = (methods) =>
+    overriding(current().warehouse, { catalog: overriding(current().warehouse.catalog, methods) });
 
   let store: FileStore;
   beforeEach(() => {
@@ -51,7 +57,11 @@ export function onWarehouse(current: () => TestWarehouse) {
       : await surveyStaleSchemas(cleanupContext, stale_schemas);
     const effect = async (_, act) => mode === "drop" && act().then(() => true);
     const { signal } = new AbortController();
-    const report = await carryOut(warehouse, survey, { drop: mode !== "report", effect, signal });
+    const report = await dropCandidates(warehouse.catalog, survey, {
+      drop: mode !== "report",
+      effect,
+      signal,
+    });
     return { ...report, detail: describeFindings(report.findings, "candidate", "") };
   }
 
@@ -184,7 +194,7 @@ export function onWarehouse(current: () => TestWarehouse) {
       ]);
       const denied = new WarehouseError("other", "Access Denied");
       const listContents = async (ref) =>
-        ref.schema === "capped" ? Promise.reject(denied) : current().warehouse.listContents(ref);
+        ref.schema === "capped" ? Promise.reject(denied) : current().warehouse.catalog.listContents(ref);
       await expect(night(30, manifest, { orphans }, { warehouse: replacing({ listContents }) })).rejects.toBe(
         denied,
       );
@@ -198,7 +208,7 @@ export function onWarehouse(current: () => TestWarehouse) {
       ]);
 
       const dropTable = async (table) =>
-        table.name === "a" ? Promise.reject(denied) : current().warehouse.dropTable(table);
+        table.name === "a" ? Promise.reject(denied) : current().warehouse.catalog.dropTable(table);
       const last = await night(
         41,
         renamed,
@@ -240,7 +250,7 @@ export function onWarehouse(current: () => TestWarehouse) {
         "4 candidates. Dropped: pr_1, pr_2. Kept: pr_3 (it holds prices: it has a snapshot's columns), " +
           "vacated (dbt no longer builds in it, but it is not in match).",
       );
-      const left = await current().warehouse.listSchemas("shop");
+      const left = await current().warehouse.catalog.listSchemas("shop");
       expect(left.filter((schema) => /^(pr_|vacated)/.test(schema))).toEqual(["pr_3", "pr_live", "vacated"]);
       expect(await namesIn("pr_3")).toEqual(["orders", "prices"]);
     });
@@ -251,7 +261,7 @@ export function onWarehouse(current: () => TestWarehouse) {
       const settings = { stale_schemas: { match: "ci_*" } };
       await night(0, manifest, settings);
       const dropTable = async (table) => {
-        await current().warehouse.dropTable(table);
+        await current().warehouse.catalog.dropTable(table);
         await current().run("CREATE TABLE ci_1.fresh AS SELECT 1 AS id");
       };
       const { problems } = await night(15, manifest, settings, { warehouse: replacing({ dropTable }) });

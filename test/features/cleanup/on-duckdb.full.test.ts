@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it } from "vitest";
-import { startDuckDbWarehouse } from "../support/warehouses.ts";
+import { startDuckDbWarehouse } from "../../support/warehouses.ts";
 import { manifestOf, model } from "./manifests.ts";
 import { onWarehouse } from "./on-warehouse.ts";
 

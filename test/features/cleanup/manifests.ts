@@ -1,4 +1,4 @@
-import type { Manifest } from "../../functions/dbt/manifest.ts";
+import type { Manifest } from "../../../functions/dbt/manifest.ts";
 
 /** A node with a relation at `schema.alias` in the database `shop`. */
 export function node(resource_type, place, fields = {}) {
