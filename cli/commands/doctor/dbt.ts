@@ -25,7 +25,10 @@ export const projectCheck: Check = {
   fix: "Run `dbt parse` in the project's folder to see dbt's whole message.",
   async run({ project, platform }) {
     const plan = await parseAndPlan(platform, project.config, NIGHTLY, timeAt(platform.clock.nowMs()));
-    return { status: "ok", detail: `parses, and the night has ${count(countedNodes(plan).length, "node")}` };
+    return {
+      status: "ok",
+      detail: `parses, and the nightly job has ${count(countedNodes(plan).length, "node")}`,
+    };
   },
 };
 

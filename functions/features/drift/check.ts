@@ -24,7 +24,7 @@ export interface CheckOptions {
   config: Config;
   hightouch: Hightouch;
   compiled: Compiled;
-  /** After a good night: deploys what is approved, and leaves it to the caller to tell of problems. */
+  /** After a successful run: deploys what is approved, and leaves it to the caller to tell of problems. */
   deploys: boolean;
 }
 
@@ -102,9 +102,9 @@ export async function checkModels(options: CheckOptions): Promise<Checked> {
   for (const source of sources) {
     // A dry run has a store of its own, and starts from what the real one remembers.
     const real = store === services.lockStore ? undefined : await readModel(services.lockStore, source.id);
-    const judge = async (sighting: typeof seen): Promise<ModelState> =>
+    const judge = async (input: typeof seen): Promise<ModelState> =>
       (await updateModel(store, source.id, (stored) =>
-        judgeModel({ ...sighting, source }, real ?? stored),
+        judgeModel({ ...input, source }, real ?? stored),
       )) as ModelState;
     let model = await judge(seen);
     if (deploys && model.status === "pending") {

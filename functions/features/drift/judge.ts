@@ -46,15 +46,15 @@ export function agreeing(model: ModelState, liveSql: string, now: string): Model
   };
 }
 
-export function judgeModel(sighting: DriftInput, stored: ModelState | undefined): ModelState {
-  const { source, dialect, now } = sighting;
+export function judgeModel(input: DriftInput, stored: ModelState | undefined): ModelState {
+  const { source, dialect, now } = input;
   // An accept that came after Hightouch was read knows better.
   if (stored && stored.since > now) return stored;
-  const live = sighting.liveModels.find(({ slug }) => slug === source.slug);
+  const live = input.liveModels.find(({ slug }) => slug === source.slug);
   // What was agreed with one Hightouch model approves no write to another.
   const agreed =
     stored?.slug === source.slug && (!live || stored.hightouch_id === live.id) ? stored.agreed : null;
-  const problem = problemOf(sighting, live);
+  const problem = problemOf(input, live);
   const fresh: ModelState = {
     id: source.id,
     name: source.name,
@@ -72,8 +72,8 @@ export function judgeModel(sighting: DriftInput, stored: ModelState | undefined)
       const isAsBefore = stored?.status === "in-sync" && agreed?.sql === source.sql;
       return agreeing(fresh, comparison.liveSql, isAsBefore ? stored.since : now);
     }
-    const isApproved = sighting.autoDeploy && changed === "dbt";
-    const detail = `${SIDE_TEXT[changed]}${isApproved ? ", and is deployed after the next good night" : ""}.`;
+    const isApproved = input.autoDeploy && changed === "dbt";
+    const detail = `${SIDE_TEXT[changed]}${isApproved ? ", and is deployed after the next successful run" : ""}.`;
     const status = isApproved ? "pending" : "drift";
     next = { ...fresh, status, detail, changed, diff_id: diffId(comparison), live_sql: comparison.liveSql };
   }

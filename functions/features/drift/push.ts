@@ -68,7 +68,7 @@ async function readThenWrite(
 
 /**
  * Writes `dbt_sql`, provided that the model still holds `live_sql`.
- * A write that was turned away starts again from the read, which also waits out a rate limit.
+ * A write that was rejected starts again from the read, which also waits out a rate limit.
  */
 export function pushSql(platform: Platform, hightouch: Hightouch, push: Push): Promise<Pushed> {
   return pRetry(() => readThenWrite(platform, hightouch, push), {
