@@ -9,7 +9,7 @@ import type { Platform } from "../../functions/ports/platform.ts";
 import { SUBSCRIBERS } from "../../functions/subscribers/registry.ts";
 import { inProcessBus, type LocalBus } from "./bus.ts";
 import { connectionsTo } from "./connections.ts";
-import { dbtWithLock, queryTurn } from "./duckdb/access.ts";
+import { dbtWithLock, queryLock } from "./duckdb/access.ts";
 import { eventFile } from "./event-file.ts";
 import { type Connections, interpretedExecutions, type LocalExecutions } from "./executions.ts";
 import { FileStore } from "./file-store.ts";
@@ -66,7 +66,7 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
       return openWarehouse(profile, {
         projectDir: resolve(configDir, config.dbt.project_dir),
         maxBytesPerPoll: config.max_bytes_per_poll,
-        acquireJobSlot: queryTurn(root),
+        withLock: queryLock(root),
       });
     },
   };

@@ -8,14 +8,14 @@ import { BigQueryWarehouse } from "../../functions/gcp/bigquery/warehouse.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
 import type { Warehouse } from "../../functions/ports/warehouse.ts";
 import { DIALECTS } from "../../functions/warehouse/dialects.ts";
-import type { TakeTurn } from "./duckdb/access.ts";
+import type { WithDuckDbLock } from "./duckdb/access.ts";
 import type { Attachment, DuckDbSettings } from "./duckdb/file.ts";
 import { DuckDbWarehouse, databaseNameOf } from "./duckdb/warehouse.ts";
 
 export interface WarehouseOptions {
   projectDir: string;
   maxBytesPerPoll: number;
-  acquireJobSlot?: TakeTurn;
+  withLock?: WithDuckDbLock;
 }
 
 /** Connects to nothing until the first query. */
@@ -34,7 +34,7 @@ export async function openWarehouse(profile: Profile, options: WarehouseOptions)
 /** `md:`, `s3://`, `ducklake:`, `:memory:` and the like, but not a Windows drive. */
 const NOT_A_FILE = /^(\w{2,})?:/;
 
-function duckDbSettings(profile: Profile, { projectDir, acquireJobSlot }: WarehouseOptions): DuckDbSettings {
+function duckDbSettings(profile: Profile, { projectDir, withLock }: WarehouseOptions): DuckDbSettings {
   const path = profileText(profile, "path") ?? ":memory:";
   const inMemory = path.startsWith(":memory:");
   if (!inMemory && NOT_A_FILE.test(path)) {
@@ -47,7 +47,7 @@ function duckDbSettings(profile: Profile, { projectDir, acquireJobSlot }: Wareho
   return {
     path: inMemory ? undefined : resolve(projectDir, path),
     projectDir,
-    acquireJobSlot,
+    withLock,
     attach: (Array.isArray(attach) ? attach : [])
       .filter(isMapping)
       .map((entry) => attachment(entry, projectDir)),

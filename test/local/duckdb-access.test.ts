@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { queryTurn } from "../../cli/local/duckdb/access.ts";
+import { queryLock } from "../../cli/local/duckdb/access.ts";
 import { localPlatform } from "../../cli/local/platform.ts";
 import { loadProject, timeAt } from "../../cli/local/project.ts";
 import { workspaceOf } from "../../functions/dbt/workspace.ts";
@@ -30,7 +30,7 @@ test("dbt starts only once a query under way has ended", async () => {
   const { root, runDbt } = await laptop("echo started");
   const happened = [];
   let dbt: unknown;
-  await queryTurn(root)(async () => {
+  await queryLock(root)(async () => {
     dbt = runDbt("freshness", (line) => void happened.push(`freshness ${line}`));
     // This one needs no database, so it goes ahead, and gives the other ample time to.
     await runDbt("list", (line) => void happened.push(`list ${line}`));

@@ -9,7 +9,7 @@ import { WarehouseError } from "../../../functions/ports/warehouse.ts";
 import { ensureFolder } from "../file-store.ts";
 import { livenessOf, ownIdentity } from "../processes.ts";
 
-export type TakeTurn = <T>(work: () => Promise<T>) => Promise<T>;
+export type WithDuckDbLock = <T>(work: () => Promise<T>) => Promise<T>;
 type LockSide = "dbt" | "query";
 
 const NEVER_CONNECT = ["deps", "parse", "list", "ls"];
@@ -36,7 +36,7 @@ function isLockedBy(root: string, side: LockSide): boolean {
 }
 
 /** A query is refused from the moment that dbt is about to start. */
-export function queryTurn(root: string): TakeTurn {
+export function queryLock(root: string): WithDuckDbLock {
   return (work) =>
     holdLock(root, "query", () => {
       if (isLockedBy(root, "dbt")) throw new WarehouseError("busy", "DuckDB: dbt is using the database.");

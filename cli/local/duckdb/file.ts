@@ -7,7 +7,7 @@ import { messageOf } from "../../../functions/lib/errors.ts";
 import { formatDuration } from "../../../functions/lib/text.ts";
 import { WarehouseError } from "../../../functions/ports/warehouse.ts";
 import { DUCKDB } from "../../../functions/warehouse/dialects.ts";
-import type { TakeTurn } from "./access.ts";
+import type { WithDuckDbLock } from "./access.ts";
 
 export interface Attachment {
   name: string;
@@ -28,7 +28,7 @@ export interface DuckDbSettings {
   timeZone?: string;
   /** How long to keep trying while another process holds the file. Default: a twentieth of the time limit. */
   lockWaitMs?: number;
-  acquireJobSlot?: TakeTurn;
+  withLock?: WithDuckDbLock;
 }
 
 export interface Access {
@@ -47,8 +47,8 @@ export function withDuckDb<T>(
   access: Access,
   work: (connection: DuckDBConnection) => Promise<T>,
 ): Promise<T> {
-  const { acquireJobSlot = (open) => open() } = settings;
-  return pRetry(() => oneAtATime(() => acquireJobSlot(() => openFor(settings, access, work))), {
+  const { withLock = (open) => open() } = settings;
+  return pRetry(() => oneAtATime(() => withLock(() => openFor(settings, access, work))), {
     retries: Number.POSITIVE_INFINITY,
     maxRetryTime: settings.lockWaitMs ?? access.timeLimitMs / 20,
     minTimeout: 50,
@@ -63,7 +63,7 @@ async function openFor<T>(
   access: Access,
   work: (connection: DuckDBConnection) => Promise<T>,
 ): Promise<T> {
-  const { DuckDBInstance } = await import("./library.ts");
+  const { DuckDBInstance } = await import("@duckdb/node-api");
   // Before dbt's first build there is no file, yet a query can still read an attachment or a CSV file.
   const file = settings.path && existsSync(settings.path) ? settings.path : undefined;
   const instance = await DuckDBInstance.create(file ?? ":memory:", {

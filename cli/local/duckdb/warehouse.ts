@@ -171,7 +171,7 @@ function quotePath(...parts: string[]): string {
 }
 
 async function rowsOf(connection: DuckDBConnection, sql: string, values?: DuckDBValue[]): Promise<Row[]> {
-  const { DuckDBTypeId, JSDuckDBValueConverter } = await import("./library.ts");
+  const { DuckDBTypeId, JSDuckDBValueConverter } = await import("@duckdb/node-api");
   const toPlain: DuckDBValueConverter<unknown> = (value, type, nested) => {
     if (value === null) return null;
     if (type.typeId === DuckDBTypeId.DATE || type.typeId === DuckDBTypeId.TIME) return String(value);
