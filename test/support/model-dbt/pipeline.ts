@@ -13,6 +13,7 @@ import { commandLine } from "../../../functions/dbt/process/command-line.ts";
 import { isoTime } from "../../../functions/ports/clock.ts";
 import type { Dbt, Workspace } from "../../../functions/ports/dbt.ts";
 import type { LogEntry } from "../../../functions/ports/log.ts";
+import type { Store } from "../../../functions/ports/store.ts";
 import { contextOf } from "../../../functions/runs/context.ts";
 import { requireRun } from "../../../functions/runs/job-state.ts";
 import { refOf } from "../../../functions/runs/record.ts";
@@ -50,6 +51,8 @@ export interface ModelPipelineOptions {
   start?: string;
   /** "real" takes seconds for each dbt process, so it belongs in a *.full.test.ts. */
   engine?: Engine;
+  /** Default: files under .sunup/, as on a laptop. */
+  store?: Store;
 }
 
 export function writeFiles(dir: string, files: Record<string, string>): void {
@@ -131,6 +134,7 @@ export async function modelPipeline(options: ModelPipelineOptions) {
     connect: (own) => timeline.connect(connectionsTo(own, own.jobs), () => own.bus.drained()),
   });
   platform.dbt = (workspace) => dbtWithLock(join(configDir, ".sunup"), dbtIn(workspace), log);
+  platform.store = options.store ?? platform.store;
   const services = servicesFor(platform, "prod");
   const inWarehouse = <T>(work: (database: Database) => Promise<T>): Promise<T> =>
     withDatabase(join(configDir, DATABASE_FILE), work);
