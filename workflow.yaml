@@ -138,9 +138,6 @@ night:
     - build:
         call: build_loop
         args: { run: '${run}' }
-    - late_freshness:
-        call: run_step
-        args: { run: '${run}', name: late-freshness, runtime: job }
     - after_build:
         call: run_user_steps
         args: { run: '${run}', names: '${run.user_steps.after_build}' }
@@ -242,7 +239,12 @@ build_loop:
     - unless_rerun:
         switch:
           - condition: '${not run.builds}'
-            return: null
+            steps:
+              - rerun_freshness:
+                  call: run_step
+                  args: { run: '${run}', name: late-freshness, runtime: job }
+              - build_nothing:
+                  return: null
     - begin:
         assign:
           - iteration: 0
@@ -255,6 +257,8 @@ build_loop:
           - iteration: '${iteration + 1}'
     - decide:
         switch:
+          - condition: '${state.checks_freshness}'
+            next: check_freshness
           - condition: '${state.backoff_seconds > 0}'
             next: back_off
           - condition: '${state.buildable > 0}'
@@ -272,6 +276,10 @@ build_loop:
     - wait:
         call: await
         args: { run: '${run}', awaited: '${state.awaited}' }
+        next: assess
+    - check_freshness:
+        call: run_step
+        args: { run: '${run}', name: late-freshness, runtime: job, iteration: '${iteration}' }
         next: assess
     - back_off:
         call: sys.sleep

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { packageFile } from "../local/package-files.ts";
+import { registerAck } from "./ack.ts";
 import { registerBackfill } from "./backfill.ts";
 import { registerCancel } from "./cancel.ts";
 import { registerCheck } from "./check.ts";
@@ -33,6 +34,7 @@ const COMMANDS = [
   registerRerun,
   registerRelease,
   registerCancel,
+  registerAck,
   registerBackfill,
   registerStatus,
   registerEvents,

@@ -11,6 +11,7 @@ const COMMANDS = {
   rerun: async () => (await import("./run.ts")).rerun,
   release: async () => (await import("./run.ts")).release,
   cancel: async () => (await import("./run.ts")).cancel,
+  ack: async () => (await import("./ack.ts")).ack,
   dbt: async () => (await import("./dbt.ts")).dbt,
   drift: async () => (await import("./drift.ts")).drift,
   report: async () => (await import("./report.ts")).report,

@@ -30,6 +30,16 @@ const sections = z.strictObject({
     .describe(
       "What to do after a permanent failure: halt, or build-unaffected to go on building everything that doesn't depend on it.",
     ),
+  on_stale_source: oneOf(["degrade", "hold", "fail"])
+    .prefault("degrade")
+    .describe(
+      "When a source is past its error_after, or can't be checked: degrade builds on it and ends degraded, hold also builds nothing below it, and fail fails the run.",
+    ),
+  on_failed_upstream: oneOf(["hold", "degrade"])
+    .prefault("hold")
+    .describe(
+      "When another job has left a failed model or test above this job's nodes: hold builds nothing below it, and degrade builds all the same. Both end degraded.",
+    ),
   late_sources: listOf(lateSourceSchema).prefault([]).describe("Data that arrives after the run starts."),
   gates: listOf(gateSchema).prefault([]).describe("Conditions that must all hold before anything is built."),
   max_bytes_per_poll: wholeNumber(10_485_760, Number.MAX_SAFE_INTEGER)

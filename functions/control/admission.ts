@@ -35,7 +35,7 @@ export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: A
     }
     if (request.from_scheduler)
       return nothing(`${subject} has already started, and the schedule never resumes a run.`);
-    if (run.status === "succeeded" && !asksForMore)
+    if (run.status === "succeeded" && !run.has_caveats && !asksForMore)
       return nothing(
         `${subject} has already succeeded. Nothing to do. To build again, add --rebuild SELECTOR.`,
       );
@@ -54,5 +54,5 @@ export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: A
       "To build it anyway, add --rebuild SELECTOR, or use sunup backfill.";
     return request.from_scheduler ? nothing(message) : { outcome: "refused", message };
   }
-  return { outcome: "admitted", replans: !hasData(run?.status) || request.rebuild.length > 0 };
+  return { outcome: "admitted", replans: true };
 }

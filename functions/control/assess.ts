@@ -6,6 +6,7 @@ import type { Platform } from "../ports/platform.ts";
 import { pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import type { Wait } from "../runs/record.ts";
+import { sourcesToCheckAgain } from "../runs/sources.ts";
 import { failsTheRun, settingsOf } from "../runs/waits.ts";
 import { openCall, runCallSchema } from "./open-call.ts";
 import { probeWaits } from "./probe-waits.ts";
@@ -13,6 +14,8 @@ import { probeWaits } from "./probe-waits.ts";
 const assessCallSchema = runCallSchema.extend({ stage: z.enum(["gate", "source"]) });
 
 interface Assessment {
+  /** Some source must be checked for freshness before anything more is decided. */
+  checks_freshness: boolean;
   buildable: number;
   backoff_seconds: number;
   /** Some failure needs a person, though the run may still have work to do. */
@@ -26,11 +29,20 @@ interface Assessment {
 export async function answer(platform: Platform, body: unknown): Promise<Assessment> {
   const { call, context } = await openCall(platform, assessCallSchema, body);
   const isWaiting = (wait: Wait): boolean => wait.kind === call.stage && wait.state === "waiting";
-  await probeWaits(context, isWaiting);
-  const pending =
-    call.stage === "source"
-      ? pendingWorkOf(context, await requireBuildState(context.services.store, context.run))
-      : undefined;
+  // What a person released may be there by now, and then it needs no caveat.
+  await probeWaits(
+    context,
+    (wait) => isWaiting(wait) || (wait.kind === call.stage && wait.state === "released"),
+  );
+  const state =
+    call.stage === "source" ? await requireBuildState(context.services.store, context.run) : undefined;
+  const pending = state && pendingWorkOf(context, state);
+  // After a failed check the sources count as stale, so the run doesn't ask for ever.
+  const checksFreshness =
+    state !== undefined &&
+    context.run.steps["late-freshness"]?.status !== "failed" &&
+    sourcesToCheckAgain(context, state).length > 0;
+  const fatal = pending?.caveats.filter(({ fails }) => fails).map(({ message }) => message) ?? [];
 
   const final = pending?.failures.filter(({ state }) => state === "final") ?? [];
   // After a failure, a source is worth waiting for only while it holds something that could still be built.
@@ -42,15 +54,16 @@ export async function answer(platform: Platform, body: unknown): Promise<Assessm
     .map(({ name, detail }) => `${name}: ${detail}.`);
   const hasFailed = final.length > 0 && (pending?.halted || awaited.length === 0);
   const deadEnd =
-    givenUp.join(" ") ||
+    [...givenUp, ...fatal].join(" ") ||
     (hasFailed ? `The build has ${count(final.length, "failure")} that no retry will cure.` : null);
-  const buildable = pending?.build.length ?? 0;
+  const buildable = fatal.length > 0 ? 0 : (pending?.build.length ?? 0);
   const backoffMs = Math.max(0, (pending?.notBeforeMs ?? 0) - context.clock.nowMs());
 
   await context.update((run, { emit }) => {
     for (const wait of run.waits)
       wait.delayed ||= isWaiting(wait) || (wait.kind === call.stage && wait.state === "given-up");
-    const status = buildable === 0 && deadEnd === null && awaited.length > 0 ? "waiting" : "running";
+    const isIdle = buildable === 0 && !checksFreshness && deadEnd === null;
+    const status = isIdle && awaited.length > 0 ? "waiting" : "running";
     if (status === run.status) return;
     run.status = status;
     const detail =
@@ -60,6 +73,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Assessm
   if (backoffMs > 0)
     context.log({ severity: "INFO", step: "build", message: `Retrying in ${formatDuration(backoffMs)}` });
   return {
+    checks_freshness: checksFreshness,
     buildable,
     backoff_seconds: backoffMs / 1000,
     has_final_failure: final.length > 0,

@@ -1,6 +1,7 @@
 import { isBackfill } from "../config/jobs.ts";
 import { messageOf } from "../lib/errors.ts";
 import { finishStep } from "../runner/step-state.ts";
+import { recordLeftovers } from "../runs/caveats/upstream.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey, lastGoodManifestKey } from "../runs/keys.ts";
 import { saveMergedResults } from "../runs/merged-results.ts";
@@ -28,6 +29,8 @@ export async function closeRun(context: RunContext): Promise<void> {
   const { buildState, pending } = snapshot;
   const view = await buildRunView(snapshot);
   if (buildState?.ledger.invocations.at(-1)?.ended_at === null) await saveMergedResults(context, buildState);
+  if (buildState && context.run.ended_at === null && context.run.request.step === undefined)
+    await recordLeftovers(withoutClaims, buildState);
   if (hasData(view.status)) await saveLastGoodManifest(context);
 
   await context.update((run, tools) => {
@@ -43,6 +46,7 @@ export async function closeRun(context: RunContext): Promise<void> {
     }
     run.status = verdictOf(run, pending);
     run.ended_at = tools.now;
+    run.has_caveats = view.caveats.some(({ kind }) => kind !== "test-warning");
     const { path, nodes, reason } = view;
     tools.emit({
       type: "run.finished",

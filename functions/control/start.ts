@@ -15,11 +15,9 @@ import { modeFromEnv } from "../runs/modes/choose.ts";
 import { type RunRecord, type RunRef, refOf } from "../runs/record.ts";
 import { type RunRequest, runRequestSchema } from "../runs/request.ts";
 import { type Services, servicesFor } from "../runs/services.ts";
-import { sourcesFormat, sourcesKey } from "../runs/sources.ts";
 import { readRun, replaceRun, resendEvents } from "../runs/update.ts";
 import { isAbsent } from "../runs/waits.ts";
 import { scenarioSchema } from "../simulation/scenario.ts";
-import { readDocument } from "../store/documents.ts";
 import { admit, type Declined } from "./admission.ts";
 import { resolveConflictingRun, WAIT_FOR_SLOT } from "./job-slot.ts";
 import { blankRecord, takeOver } from "./ownership.ts";
@@ -63,7 +61,10 @@ export async function answer(platform: Platform, body: unknown): Promise<Owning 
   if (builds)
     await probeWaits(
       context,
-      (wait) => wait.kind === "source" && isAbsent(wait) && !needsPlan.includes(wait.name),
+      (wait) =>
+        (wait.kind === "source" || wait.state === "released") &&
+        isAbsent(wait) &&
+        !needsPlan.includes(wait.name),
     );
   const stepsAt = (when: UserStep["when"]): string[] =>
     context.config.steps
@@ -104,11 +105,7 @@ async function own(
   const release = releaseFor(await services.currentRelease(), request);
   const job = jobSettings(configOf(release), request.job);
   // State that can't be read must stop us before anything is written over it.
-  if (run)
-    await Promise.all([
-      loadBuildState(services.store, run),
-      readDocument(services.store, sourcesKey(run), sourcesFormat),
-    ]);
+  if (run) await loadBuildState(services.store, run);
   const obstacle = await resolveConflictingRun(services, request, execution, state.turn);
   if (obstacle) return obstacle;
   if (found && !(await stopJobs(services, found))) return WAIT_FOR_SLOT;

@@ -19,23 +19,29 @@ export interface PendingWork {
   blocked: string[];
   /** For each closed source, the unbuilt nodes that only its arrival, and any other's, would let through. */
   held: Record<string, string[]>;
+  /** Unbuilt nodes that a caveat holds back. */
+  heldByCaveats: string[];
   /** A final failure rules out any further progress beyond `build`. */
   halted: boolean;
-  /** Nothing is still to build, apart from what the closed sources hold. */
+  /** Nothing is still to build, apart from what closed sources and caveats hold. */
   complete: boolean;
 }
 
-/** `closed` names the late sources whose nodes may not be built. */
+/** `closed` names the late sources whose nodes may not be built, and `holding` the nodes whose caveats hold theirs. */
 export function computePendingWork(
   plan: Plan,
   ledger: Ledger,
   closed: string[],
   policy: Policy,
+  holding: string[] = [],
 ): PendingWork {
   const graph = new Graph(plan.graph);
   const unbuilt = countedNodes(plan).filter((id) => outcomeOf(ledger, id) !== "succeeded");
   const heldBy = (name: string): string[] => plan.holds[name]?.held ?? [];
-  const held = new Set(closed.flatMap(heldBy));
+  const held = graph.withBlocked(holding);
+  for (const id of holding) held.delete(id);
+  const heldByCaveats = unbuilt.filter((id) => held.has(id));
+  for (const id of closed.flatMap(heldBy)) held.add(id);
   const hasEndHooks = (): boolean =>
     Object.values(plan.graph).some((node) => node.type === "operation" && node.tags.includes("on-run-end"));
   const failures = listFailures(plan, ledger, policy.retry).map((failure): Failure => {
@@ -74,6 +80,7 @@ export function computePendingWork(
     failures,
     blocked: unbuilt.filter((id) => blocked.has(id) && !failed.has(id)),
     held: Object.fromEntries(closed.map((name) => [name, heldBy(name).filter((id) => stillPending.has(id))])),
+    heldByCaveats,
     halted,
     complete: final.length === 0 && build.length === 0 && unbuilt.every((id) => held.has(id)),
   };

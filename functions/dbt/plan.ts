@@ -12,6 +12,8 @@ export const planFormat = defineFormat(1, {
   planned: z.array(z.string()),
   /** The nodes that the monitoring step builds afterwards. None of them is planned. */
   monitoring: z.array(z.string()).optional(),
+  /** Tells apart the dbt targets that one store has served. */
+  target: z.string().optional(),
   /** For each late source: the nodes that its `holds` names, and the planned nodes that wait for it. */
   holds: z.record(z.string(), z.object({ named: z.array(z.string()), held: z.array(z.string()) })),
 });

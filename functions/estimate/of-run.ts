@@ -4,6 +4,7 @@ import type { PendingWork } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import { messageOf } from "../lib/errors.ts";
 import { type BuildState, planKey } from "../runs/build-state.ts";
+import { noRecordedCaveats } from "../runs/caveats/stored.ts";
 import type { RunContext } from "../runs/context.ts";
 import type { RunRecord, Wait } from "../runs/record.ts";
 import { readRun } from "../runs/update.ts";
@@ -39,7 +40,7 @@ const isPlanning = (run: RunRecord): boolean => run.request.replans && run.plan?
 
 /** For a run that has no plan of its own. */
 export function emptyBuildState(plan: Plan = { graph: {}, planned: [], holds: {} }): BuildState {
-  return { plan, ledger: foldLedger([]) };
+  return { plan, ledger: foldLedger([]), sources: [], recorded: noRecordedCaveats() };
 }
 
 /** `pending` is left out where nothing is known to be abandoned. */

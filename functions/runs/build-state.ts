@@ -2,18 +2,21 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import type { Config } from "../config/schema.ts";
-import { foldLedger, invocationFormat, type Ledger, type LedgerRecord } from "../dbt/ledger.ts";
+import { nodesBuiltOn } from "../dbt/caveat.ts";
+import { Graph } from "../dbt/graph.ts";
+import { foldLedger, invocationFormat, type LedgerRecord } from "../dbt/ledger.ts";
 import { computePendingWork, type PendingWork } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import type { Store } from "../ports/store.ts";
 import { defineFormat, requireDocument } from "../store/documents.ts";
+import { type CaveatFacts, listCaveats, type RunCaveat } from "./caveats/list.ts";
+import { readRecordedCaveats } from "./caveats/stored.ts";
 import { invocationKey, type RunName, stateKey } from "./keys.ts";
 import type { RunRecord } from "./record.ts";
+import { readSources } from "./sources.ts";
 import { closedSources } from "./waits.ts";
 
-export interface BuildState {
-  plan: Plan;
-  ledger: Ledger;
+export interface BuildState extends CaveatFacts {
   /** The build that is under way, if any. */
   liveKey?: string;
 }
@@ -37,8 +40,10 @@ export async function loadBuildState(store: Store, run: RunRecord): Promise<Buil
   const liveKey = claim && !claim.answer && run.ended_at === null ? last.key : undefined;
 
   const records = await pLimit(8).map(run.ledger, async (entry): Promise<LedgerRecord> => {
-    if (entry.kind === "arrival")
-      return { kind: "invalidate", ids: plan.holds[entry.source]?.held ?? [], resume: false };
+    if (entry.kind === "arrival") {
+      const ids = plan.holds[entry.source]?.held ?? [...nodesBuiltOn(new Graph(plan.graph), entry.source)];
+      return { kind: "invalidate", ids, resume: false };
+    }
     if (entry.kind === "resume") {
       const { ids } = await requireDocument(store, invalidatedKey(run, entry.attempt), invalidatedFormat);
       return { kind: "invalidate", ids, resume: true };
@@ -46,7 +51,8 @@ export async function loadBuildState(store: Store, run: RunRecord): Promise<Buil
     const invocation = await requireDocument(store, invocationKey(run, entry.key), invocationFormat);
     return { kind: "build", invocation, live: entry.key === liveKey && invocation.ended_at === null };
   });
-  return { plan, ledger: foldLedger(records), liveKey };
+  const [sources, recorded] = await Promise.all([readSources(store, run), readRecordedCaveats(store, run)]);
+  return { plan, ledger: foldLedger(records), liveKey, sources, recorded };
 }
 
 export async function requireBuildState(store: Store, run: RunRecord): Promise<BuildState> {
@@ -55,9 +61,16 @@ export async function requireBuildState(store: Store, run: RunRecord): Promise<B
   return buildState;
 }
 
+/** What is still to build, and the caveats on what is built. */
+export interface RunWork extends PendingWork {
+  caveats: RunCaveat[];
+}
+
 export function pendingWorkOf(
   { run, config }: { run: RunRecord; config: Config },
-  { plan, ledger }: BuildState,
-): PendingWork {
-  return computePendingWork(plan, ledger, closedSources(run), config);
+  state: BuildState,
+): RunWork {
+  const caveats = listCaveats(run, state, config);
+  const holding = caveats.filter(({ holds }) => holds).map(({ unique_id }) => unique_id);
+  return { ...computePendingWork(state.plan, state.ledger, closedSources(run), config, holding), caveats };
 }

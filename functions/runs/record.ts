@@ -77,7 +77,7 @@ export type Wait = z.output<typeof waitSchema>;
 const ledgerEntrySchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("build"), key: z.string() }),
   z.object({ kind: z.literal("resume"), attempt: z.number() }),
-  /** A source arrived after its nodes had been built without it. */
+  /** A late source arrived, or a node's caveat went, after what is below it had been built. */
   z.object({ kind: z.literal("arrival"), source: z.string() }),
 ]);
 
@@ -92,6 +92,8 @@ export const runFormat = defineFormat(1, {
 
   status: runStatus,
   ended_at: z.string().nullable(),
+  /** It ended with a caveat that running it again might remove, though that may be acknowledged. */
+  has_caveats: z.boolean().optional(),
   /** Counts the executions that have owned it. */
   attempt: z.number(),
   owner: z.object({ execution: z.string(), since: z.string() }),

@@ -3,6 +3,7 @@ import { DateTime } from "luxon";
 import type { JobSettings } from "../config/job-settings.ts";
 import { WEEKDAYS } from "../config/values.ts";
 import type { Gate } from "../config/waits.ts";
+import { gateId } from "../dbt/caveat.ts";
 import { UsageError } from "../lib/errors.ts";
 import { formatDuration, suggestion } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
@@ -19,7 +20,7 @@ export function isClosed({ state, on_give_up }: Wait): boolean {
 
 /** Whether its data is still missing, whatever the run has decided to do about that. */
 export function isAbsent({ state }: Wait): boolean {
-  return state === "waiting" || state === "given-up";
+  return state === "waiting" || state === "given-up" || state === "released";
 }
 
 export function failsTheRun({ state, on_give_up }: Wait): boolean {
@@ -75,9 +76,8 @@ export function changeWait(
   { now, emit }: Change,
 ): void {
   if (wait.state === state && wait.detail === detail) return;
-  if (state === "arrived" && wait.state === "given-up" && wait.on_give_up === "build") {
-    run.ledger.push({ kind: "arrival", source: wait.name });
-  }
+  if (state === "arrived" && !isClosed(wait) && run.ledger.length > 0)
+    run.ledger.push({ kind: "arrival", source: wait.kind === "gate" ? gateId(wait.name) : wait.name });
   Object.assign(wait, { state, detail, settled_at: state === "waiting" ? null : now });
   emit({
     type: "wait.changed",
@@ -94,7 +94,7 @@ export function applyProbe(run: RunRecord, wait: Wait, probe: Probe, settings: G
   wait.checked_at = tools.now;
   // Arrival comes first: data that lands at the deadline is still worth building.
   if (probe.state === "ready") changeWait(run, wait, "arrived", probe.detail, tools);
-  else if (wait.state === "given-up") return;
+  else if (wait.state !== "waiting") return;
   else if (probe.final) {
     wait.on_give_up = "fail";
     changeWait(run, wait, "given-up", probe.detail, tools);

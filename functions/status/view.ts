@@ -4,13 +4,13 @@ import { Graph } from "../dbt/graph.ts";
 import { outcomeOf } from "../dbt/ledger.ts";
 import { mayHaveDoubled, type PendingWork } from "../dbt/pending-work.ts";
 import { countedNodes } from "../dbt/plan.ts";
-import { type BuildState, loadBuildState, pendingWorkOf } from "../runs/build-state.ts";
+import { type BuildState, loadBuildState, pendingWorkOf, type RunWork } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey } from "../runs/keys.ts";
 import type { Mode, RunStatus, Wait } from "../runs/record.ts";
-import { type SourceFreshness, sourcesFormat, sourcesKey } from "../runs/sources.ts";
+import type { SourceFreshness } from "../runs/sources.ts";
 import { readyByOf } from "../runs/ticks.ts";
-import { readDocument } from "../store/documents.ts";
+import { type CaveatView, viewCaveats } from "./caveats.ts";
 import { commandLine } from "./command-line.ts";
 import { haveArtifactsExpired } from "./expired.ts";
 import { type StepView, viewSteps } from "./step-view.ts";
@@ -42,7 +42,8 @@ export interface RunView {
   started_at: string;
   ended_at: string | null;
   attempt: number;
-  nodes: { planned: number; succeeded: number; failed: number; unbuilt: number };
+  nodes: { planned: number; succeeded: number; failed: number; unbuilt: number; warned: number };
+  caveats: CaveatView[];
   running: string[];
   failures: FailureView[];
   /** Append-only incrementals that were rebuilt because their outcome was unknown. */
@@ -62,7 +63,7 @@ export interface RunView {
 export interface RunSnapshot {
   context: RunContext;
   buildState: BuildState | undefined;
-  pending: PendingWork | undefined;
+  pending: RunWork | undefined;
   /** Gives the status and path that the run will have, for the steps that announce them. */
   asIfEnded: boolean;
 }
@@ -87,6 +88,9 @@ export async function buildRunView({
   const having = (outcome: string): string[] =>
     ids.filter((id) => buildState && outcomeOf(buildState.ledger, id) === outcome);
   const [succeeded, failed] = [having("succeeded").length, having("failed").length];
+  const warned = having("succeeded").filter(
+    (id) => buildState?.ledger.nodes.get(id)?.report?.status === "warn",
+  ).length;
   const nameOf = (id: string): string => buildState?.plan.graph[id]?.name ?? id;
   return {
     job: run.job,
@@ -99,14 +103,15 @@ export async function buildRunView({
     started_at: run.created_at,
     ended_at: run.ended_at,
     attempt: run.attempt,
-    nodes: { planned: ids.length, succeeded, failed, unbuilt: ids.length - succeeded - failed },
+    nodes: { planned: ids.length, succeeded, failed, unbuilt: ids.length - succeeded - failed, warned },
+    caveats: buildState && pending ? viewCaveats(buildState.plan, pending.caveats) : [],
     running: having("running").map(nameOf),
     failures: buildState && pending ? viewFailures(buildState, pending) : [],
     may_have_duplicates: buildState
       ? mayHaveDoubled(buildState.plan, buildState.ledger, buildState.liveKey).map(nameOf)
       : [],
     waits: run.waits.map((wait) => ({ ...wait, holds: pending?.held[wait.name]?.length ?? 0 })),
-    sources: (await readDocument(services.store, sourcesKey(run), sourcesFormat))?.sources ?? [],
+    sources: buildState?.sources ?? [],
     steps: viewSteps(run),
     ready_by: readyByOf(context.job.schedule, run.scheduled_at),
     time_zone: context.job.schedule.time_zone,

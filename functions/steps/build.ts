@@ -15,6 +15,7 @@ import type { DbtCommand } from "../ports/dbt.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { windowOf } from "../runs/backfill.ts";
 import { pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
+import { checkUpstream, noteBuilding, recordLeftovers } from "../runs/caveats/upstream.ts";
 import { noteBuilt } from "../runs/job-state.ts";
 import { invocationKey } from "../runs/keys.ts";
 import { readInvocationResults, saveMergedResults } from "../runs/merged-results.ts";
@@ -23,6 +24,8 @@ import { PacedSaver } from "./shared/paced-saver.ts";
 
 export const step: Step = {
   async run(context) {
+    // Another job may have failed while this one waited for the dbt lock.
+    await checkUpstream(context, (await requireBuildState(context.services.store, context.run)).plan);
     const buildState = await requireBuildState(context.services.store, context.run);
     const { ids, gap } = nextProcess(
       buildState.plan,
@@ -113,6 +116,7 @@ async function invoke(
 
   // The intent is on record before dbt starts, so that a kill at any moment leaves its nodes still to build.
   await noteBuilt(services, context.run);
+  await noteBuilding(context);
   await saver.saveNow();
   await context.update(({ ledger }) => {
     if (!ledger.some((entry) => entry.kind === "build" && entry.key === key))
@@ -145,6 +149,7 @@ async function invoke(
 
 async function report(context: StepContext, ids: string[]): Promise<StepResult> {
   const buildState = await requireBuildState(context.services.store, context.run);
+  await recordLeftovers(context, buildState);
   await saveMergedResults(context, buildState);
   const { plan, ledger } = buildState;
   const builtOf = (nodes: string[]): number =>

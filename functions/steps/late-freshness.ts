@@ -1,55 +1,34 @@
-// Checks the late sources that have arrived. It follows the build, so that it never delays the data.
-
+// Checks freshness again just before a build: of late sources that have arrived, and of those that were stale.
 import { faultError } from "../dbt/process/planning.ts";
 import type { Step } from "../runner/step.ts";
 import { requireBuildState } from "../runs/build-state.ts";
-import type { RunContext } from "../runs/context.ts";
-import {
-  judgeSources,
-  pendingSources,
-  type SourceFreshness,
-  sourcesFormat,
-  sourcesKey,
-} from "../runs/sources.ts";
-import { readDocument } from "../store/documents.ts";
+import { recordLeftovers } from "../runs/caveats/upstream.ts";
+import { judgeSources, sourcesToCheckAgain } from "../runs/sources.ts";
 import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
-
-async function findArrived({
-  run,
-  services,
-}: RunContext): Promise<{ all: SourceFreshness[]; arrived: SourceFreshness[] }> {
-  const all = (await readDocument(services.store, sourcesKey(run), sourcesFormat))?.sources ?? [];
-  const unchecked = all.filter(({ status }) => status === "pending");
-  if (unchecked.length === 0) return { all, arrived: [] };
-  const stillPending = pendingSources(run, (await requireBuildState(services.store, run)).plan);
-  return { all, arrived: unchecked.filter(({ unique_id }) => !stillPending.has(unique_id)) };
-}
 
 export const step: Step = {
   async skip(context) {
-    return (await findArrived(context)).arrived.length > 0 ? undefined : "No late source is left to check";
+    const state = await requireBuildState(context.services.store, context.run);
+    return sourcesToCheckAgain(context, state).length > 0 ? undefined : "No source is left to check";
   },
   run: (context) =>
     context.withDbt(async (dbt) => {
-      const { all, arrived } = await findArrived(context);
-      const { plan } = await requireBuildState(context.services.store, context.run);
+      const state = await requireBuildState(context.services.store, context.run);
+      const due = sourcesToCheckAgain(context, state);
       const outcome = await dbt.run({
         kind: "freshness",
-        selection: { select: arrived.map(({ name }) => `source:${name}`) },
+        selection: { select: due.map(({ name }) => `source:${name}`) },
       });
       if (outcome.fault) throw faultError(outcome, context.config.retry);
       await dbt.keep(outcome, "sources.json");
       const artifact = await readSourcesArtifact(outcome);
-      const checked = judgeSources(
-        plan,
-        arrived.map(({ unique_id }) => unique_id),
-        artifact,
-        new Set(),
-      );
-      const updated = all.map(
-        (source) => checked.find(({ unique_id }) => unique_id === source.unique_id) ?? source,
-      );
-      await saveFreshness(context, updated, artifact);
+      const ids = due.map(({ unique_id }) => unique_id);
+      const checked = judgeSources(state.plan, ids, artifact, new Set());
+      const byId = new Map(checked.map((source) => [source.unique_id, { ...source, checked_again: true }]));
+      const updated = state.sources.map((source) => byId.get(source.unique_id) ?? source);
+      await saveFreshness(context, state, updated, artifact);
+      if (context.run.request.step === undefined)
+        await recordLeftovers(context, await requireBuildState(context.services.store, context.run));
       return freshnessResult(checked);
     }),
 };

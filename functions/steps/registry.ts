@@ -38,7 +38,7 @@ export const WORK_STEPS: readonly WorkSpec[] = [
   // Again on a resume, since another delivery may have landed in the meantime.
   { ...inWarehouse, name: "dedupe-aws-costs", again: "always", load: () => import("./dedupe-aws-costs.ts") },
   { ...dbtJob, name: "build", again: "always", blocking: "when-cut-short", load: () => import("./build.ts") },
-  { ...dbtJob, name: "late-freshness", again: "per-build", load: () => import("./late-freshness.ts") },
+  { ...dbtJob, name: "late-freshness", again: "always", load: () => import("./late-freshness.ts") },
   { ...dbtJob, ...downstream, name: "monitoring", load: () => import("./monitoring.ts") },
   { ...inWarehouse, name: "cost-checks", again: "per-build", load: () => import("./cost-checks.ts") },
   { ...dbtJob, name: "docs", again: "per-build", optional: true, load: () => import("./docs.ts") },

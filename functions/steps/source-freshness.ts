@@ -15,10 +15,12 @@ import {
   invalidatedKey,
   loadBuildState,
   planKey,
+  requireBuildState,
 } from "../runs/build-state.ts";
+import { checkUpstream, recordLeftovers } from "../runs/caveats/upstream.ts";
 import { artifactKey, invocationFolder } from "../runs/keys.ts";
 import { hasData } from "../runs/record.ts";
-import { judgeSources, pendingSources, sourcesOf } from "../runs/sources.ts";
+import { absentSources, judgeSources, sourcesOf } from "../runs/sources.ts";
 import { changeWait, isAbsent } from "../runs/waits.ts";
 import { writeDocument } from "../store/documents.ts";
 import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
@@ -51,16 +53,19 @@ export const step: Step = {
         plan,
         checksSources ? sourcesOf(plan, artifact) : [],
         artifact,
-        pendingSources(run, plan),
+        absentSources(run, plan),
       );
-      await saveFreshness(context, sources, artifact);
 
       if (planned) {
         const pending = earlier && (await findPending(context, planner, earlier, plan));
         await dbt.keep(checked, "manifest.json", artifactKey(run, "manifest.json"));
         await dbt.saveParseCache(checked, parseCacheKeys(context).run);
         if (!planned.readsClock) await dbt.saveParseCache(checked, parseCacheKeys(context).job);
+        // Before the plan is adopted, since a step that has its plan is never tried again.
+        await saveFreshness(context, earlier && { ...earlier, plan, rebuilt: pending }, sources, artifact);
+        await checkUpstream(context, plan);
         await adoptPlan(context, plan, pending);
+        await recordLeftovers(context, await requireBuildState(services.store, context.run));
       }
       return freshnessResult(sources);
     }),

@@ -1,2 +1,2 @@
-description: A source is stale. The build goes on, and the summary names it.
+description: A source is stale. The build goes on, and the run ends degraded.
 stale_sources: [shop.orders]

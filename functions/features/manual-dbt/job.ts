@@ -1,9 +1,12 @@
 // A manual run's job: dbt under the lock, between two counts of the rows.
 import { configOf } from "../../config/release.ts";
+import { isGoodStatus } from "../../dbt/ledger.ts";
 import { DbtSession } from "../../dbt/process/session.ts";
+import { readRunResults } from "../../dbt/run-results.ts";
 import { messageOf } from "../../lib/errors.ts";
 import type { JobProcess } from "../../ports/compute.ts";
 import type { Platform } from "../../ports/platform.ts";
+import { clearLeftovers } from "../../runs/caveats/upstream.ts";
 import { releaseDbtLock, takeDbtLock } from "../../runs/dbt-lock.ts";
 import { type Services, servicesFor } from "../../runs/services.ts";
 import { lockHolderOf, sessionOf } from "../../tasks/dbt-session.ts";
@@ -11,6 +14,8 @@ import type { TaskOutcome } from "../../tasks/record.ts";
 import { configFor, readArguments } from "./arguments.ts";
 import { type ManualTask, manualTasks } from "./record.ts";
 import { RowCounter } from "./row-counts.ts";
+
+const BUILDS = ["build", "run", "test", "seed", "snapshot"];
 
 async function runDbt(
   services: Services,
@@ -28,6 +33,12 @@ async function runDbt(
     if (signal.aborted && outcome.code !== 0)
       return { ...ending, status: "cancelled", detail: "dbt was told to stop." };
     for (const name of ["run_results.json", "manifest.json", "sources.json"]) await dbt.keep(outcome, name);
+    // A compile also reports success, for nodes that it never built.
+    const results = await readRunResults(outcome.targetPath);
+    const isOwnBuild =
+      config.dbt.target === configOf(task.release).dbt.target && BUILDS.includes(String(results?.args.which));
+    const good = isOwnBuild ? results?.results.filter(({ status }) => isGoodStatus(status)) : [];
+    if (good?.length) await clearLeftovers(services, new Set(good.map(({ unique_id }) => unique_id)));
     const row_counts = await counter.countAfter(outcome);
     if (outcome.code === 0) return { ...ending, row_counts, status: "succeeded", detail: "dbt succeeded." };
     const detail = outcome.fault?.message ?? `dbt exited with ${outcome.code}. See its log.`;

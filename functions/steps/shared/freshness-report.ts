@@ -4,9 +4,12 @@ import { join } from "node:path";
 import type { DbtOutcome } from "../../dbt/process/session.ts";
 import { messageOf } from "../../lib/errors.ts";
 import type { StepContext, StepResult } from "../../runner/step.ts";
+import { rebuildBelow } from "../../runs/caveats/record.ts";
 import { artifactKey } from "../../runs/keys.ts";
 import {
   describeSources,
+  type EarlierCheck,
+  mergeSources,
   needsAttention,
   type SourceFreshness,
   type SourcesArtifact,
@@ -21,19 +24,24 @@ export async function readSourcesArtifact({ targetPath }: DbtOutcome): Promise<S
     .catch(() => undefined);
 }
 
-/** `all` replaces the run's list, and `artifact` is merged into the run's sources.json. */
+/** `all` is joined with the run's earlier list, and `artifact` is merged into the run's sources.json. */
 export async function saveFreshness(
   context: StepContext,
+  earlier: EarlierCheck | undefined,
   all: SourceFreshness[],
   artifact: SourcesArtifact | undefined,
 ): Promise<void> {
   const { run, services } = context;
-  await writeDocument(services.store, sourcesKey(run), sourcesFormat, { sources: all });
+  // A rerun builds nothing, so what it finds says nothing about the run's tables.
+  if (run.request.step !== undefined) return;
+  const { sources, reloaded } = earlier ? mergeSources(earlier, all) : { sources: all, reloaded: [] };
+  await rebuildBelow(context, reloaded);
+  await writeDocument(services.store, sourcesKey(run), sourcesFormat, { sources });
   if (!artifact) return;
   try {
     const key = artifactKey(run, "sources.json");
-    const earlier: SourcesArtifact = JSON.parse((await services.store.read(key))?.text ?? '{"results":[]}');
-    const results = new Map([...earlier.results, ...artifact.results].map((row) => [row.unique_id, row]));
+    const stored: SourcesArtifact = JSON.parse((await services.store.read(key))?.text ?? '{"results":[]}');
+    const results = new Map([...stored.results, ...artifact.results].map((row) => [row.unique_id, row]));
     await services.store.write(
       key,
       services.redact(JSON.stringify({ ...artifact, results: [...results.values()] })),
@@ -43,7 +51,7 @@ export async function saveFreshness(
   }
 }
 
-/** A stale source doesn't stop the build: yesterday's rows are better than no tables. */
+/** The step itself only warns. What a stale source does to the run follows from its caveat. */
 export function freshnessResult(checked: SourceFreshness[]): StepResult {
   const detail = checked.length > 0 ? describeSources(checked) : "No source needs checking";
   return { status: checked.some(needsAttention) ? "warning" : "succeeded", detail };
