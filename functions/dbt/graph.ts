@@ -11,7 +11,11 @@ export const graphNodeSchema = z.object({
   owner: z.object({ name: z.string(), slack: z.string().optional() }).optional(),
   /** For a source: how to ask when it was last loaded. */
   loaded_at: z.object({ relation: z.string(), field: z.string(), filter: z.string().optional() }).optional(),
-  /** Any of microbatch, append-only, empty, has-freshness and disabled. */
+  /** The table or view of a model, seed, snapshot or source. */
+  relation: z.object({ database: z.string(), schema: z.string(), name: z.string() }).optional(),
+  /** For a source: `meta.sunup.version_query`. */
+  version_query: z.string().optional(),
+  /** Such as microbatch, append-only, reads-this, empty, has-freshness and disabled. */
   traits: z.array(z.string()),
 });
 

@@ -1,6 +1,7 @@
 // Reads dbt's manifest.json into the small graph that a run keeps.
 import { readFile, stat } from "node:fs/promises";
 import { PermanentError } from "../lib/errors.ts";
+import { incrementalTraits, relationFacts } from "./appends/traits.ts";
 import type { GraphNode, ProjectGraph } from "./graph.ts";
 
 export const MAX_MANIFEST_BYTES = 400 * 2 ** 20;
@@ -131,7 +132,8 @@ export function graphOf(manifest: Manifest): ProjectGraph {
           materialized: node.config?.materialized,
           owner: ownerOf(node, groupOwners),
           loaded_at: loadedAtOf(node),
-          traits: traitsOf(node),
+          ...relationFacts(node),
+          traits: [...traitsOf(node), ...incrementalTraits(node, manifest.macros)],
         },
       ]),
   );

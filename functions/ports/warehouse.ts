@@ -43,6 +43,13 @@ export interface TableDetails {
   fingerprint?: string;
 }
 
+/** What proves that a base table has not changed. `rows` is given only where it is exact. */
+export type TableVersion =
+  | { state: "known"; version: string; rows?: number }
+  | { state: "absent" }
+  /** A view, an external, wildcard or remote table, or one that can't be told now. It is never unchanged. */
+  | { state: "unknown"; reason: string; rows?: number };
+
 export interface RunningQuery {
   /** One line for a person: which query or process, and whose. */
   description: string;
@@ -137,6 +144,8 @@ export interface Warehouse {
 
   readonly catalog?: Catalog;
   readonly runningQueries?: RunningQueries;
+  /** One for each table, in the same order. */
+  readonly versions?: { read(tables: Relation[]): Promise<TableVersion[]> };
   /** The finished queries that were created in a span of time. */
   readonly billing?: { jobs(query: BillingQuery): Promise<BilledJobs[]> };
   /** A BigQuery Data Transfer's runs, in no order. */

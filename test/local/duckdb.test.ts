@@ -136,3 +136,36 @@ describe("DuckDB", () => {
     );
   });
 });
+
+describe("table versions", () => {
+  async function versionOf(sql) {
+    await duckdb.run(`CREATE OR REPLACE TABLE main.digested AS ${sql}`);
+    return (
+      await duckdb.warehouse.versions.read([{ database: "shop", schema: "main", name: "digested" }])
+    )[0];
+  }
+
+  it.each([
+    ["SELECT []::INT[] AS a", "SELECT NULL::INT[] AS a"],
+    ["SELECT INTERVAL 1 MONTH AS a", "SELECT INTERVAL 30 DAY AS a"],
+    ["SELECT ['NULL'] AS a", "SELECT [NULL::TEXT] AS a"],
+    ["SELECT '-' AS a", "SELECT NULL::TEXT AS a"],
+    ["SELECT 'x' AS a, '' AS b", "SELECT '' AS a, 'x' AS b"],
+    ["SELECT 1 AS a", "SELECT 1 AS b"],
+    ["SELECT 1 AS a", "SELECT 1::BIGINT AS a"],
+    ["FROM (VALUES (1), (1)) t(a)", "FROM (VALUES (2), (2)) t(a)"],
+  ])("tells %s from %s", async (one, other) => {
+    expect((await versionOf(one)).version).not.toBe((await versionOf(other)).version);
+  });
+
+  it("ignores the order of rows", async () => {
+    const version = await versionOf("FROM range(5) ORDER BY 1");
+    expect(version.state).toBe("known");
+    expect(await versionOf("FROM range(5) ORDER BY 1 DESC")).toEqual(version);
+  });
+
+  it("only counts the rows of a table past the limit", async () => {
+    const version = await versionOf("SELECT 1 a, 1 b, 1 c, 1 d, 1 e FROM range(1000001)");
+    expect(version).toMatchObject({ state: "unknown", rows: 1_000_001 });
+  });
+});

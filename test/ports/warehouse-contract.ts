@@ -140,6 +140,27 @@ export function warehouseContract(current: () => TestWarehouse) {
       expect(await warehouse().catalog.listSchemas("shop")).not.toContain("scratch");
     });
 
+    it("gives a table a version that lasts until it changes, and tells absent from unknown", async () => {
+      await current().createSchema("versioned");
+      await current().run("CREATE TABLE versioned.t AS SELECT 1 AS id");
+      const table = { ...raw, schema: "versioned", name: "t" };
+      const others = [
+        { ...raw, name: "recent" },
+        { ...raw, name: "orders_*" },
+        { ...raw, name: "no" },
+        { ...raw, schema: "nowhere", name: "t" },
+      ];
+      const [first, ...rest] = await warehouse().versions.read([table, ...others]);
+      expect(first).toMatchObject({ state: "known", rows: 1 });
+      expect(rest.map(({ state }) => state)).toEqual(["unknown", "unknown", "absent", "absent"]);
+      expect(await warehouse().versions.read([table])).toEqual([first]);
+
+      await current().run("INSERT INTO versioned.t SELECT 1");
+      const [second] = await warehouse().versions.read([table]);
+      expect(second).toMatchObject({ state: "known", rows: 2 });
+      expect(second.version).not.toBe(first.version);
+    });
+
     it("finds no dbt in an idle warehouse", async () => {
       expect(await warehouse().runningQueries.list()).toEqual([]);
       expect(await warehouse().runningQueries.cancel("0b8f6c1e-5d0a-4f4e-9a57-3f1f6f1f2a10")).toBe(0);

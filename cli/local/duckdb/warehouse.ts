@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
 import { basename } from "node:path";
 import type { DuckDBConnection, DuckDBValue, DuckDBValueConverter } from "@duckdb/node-api";
 import {
@@ -10,6 +10,7 @@ import {
   type RunningQuery,
   type SchemaRef,
   type TableDetails,
+  type TableVersion,
   type Warehouse,
   WarehouseError,
 } from "../../../functions/ports/warehouse.ts";
@@ -23,6 +24,7 @@ import {
   tooManyRows,
 } from "../../../functions/warehouse/sql.ts";
 import { type DuckDbSettings, withDuckDb } from "./file.ts";
+import { digestOf, readDigests, tableDigest } from "./versions.ts";
 
 const READ = { timeLimitMs: timeLimitMs({ purpose: "catalog" }) };
 const WRITE = { ...READ, write: true };
@@ -53,6 +55,7 @@ export class DuckDbWarehouse implements Warehouse, Catalog {
     list: () => this.writers(),
     cancel: async () => 0,
   };
+  readonly versions: Warehouse["versions"] = { read: (tables) => this.readVersions(tables) };
 
   constructor(private readonly settings: DuckDbSettings) {
     this.database = settings.database ?? databaseNameOf(settings.path);
@@ -102,6 +105,19 @@ export class DuckDbWarehouse implements Warehouse, Catalog {
     });
   }
 
+  private async readVersions(tables: Relation[]): Promise<TableVersion[]> {
+    const versions = await withDuckDb(this.settings, READ, (connection) =>
+      readDigests((sql) => rowsOf(connection, sql), tables),
+    );
+    const { path } = this.settings;
+    if (!path || existsSync(path)) return versions;
+    // dbt has yet to create the file.
+    const own = databaseNameOf(path).toLowerCase();
+    return versions.map((version, index) =>
+      tables[index]?.database.toLowerCase() === own ? { state: "absent" } : version,
+    );
+  }
+
   listSchemas(database: string): Promise<string[]> {
     return withDuckDb(this.settings, READ, async (connection) => {
       const sql =
@@ -137,12 +153,11 @@ export class DuckDbWarehouse implements Warehouse, Catalog {
         `SELECT sql FROM duckdb_views() WHERE ${IN_SCHEMA} AND lower(view_name) = lower($3)`,
         [database, schema, name],
       );
-      const digest = `SELECT count(*), sum(hash(*COLUMNS(*)))::VARCHAR FROM ${quotePath(database, schema, name)}`;
-      const state = JSON.stringify([columns, view ?? (await rowsOf(connection, digest))]);
-      return {
-        columns: columns as TableDetails["columns"],
-        fingerprint: createHash("sha256").update(state).digest("base64url").slice(0, 22),
-      };
+      const described = columns as TableDetails["columns"];
+      const fingerprint = view
+        ? digestOf([columns, view])
+        : await tableDigest((sql) => rowsOf(connection, sql), { database, schema, name }, described);
+      return { columns: described, fingerprint };
     });
   }
 

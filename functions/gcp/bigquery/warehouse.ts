@@ -10,12 +10,13 @@ import {
   type Row,
   type SchemaRef,
   type TableDetails,
+  type TableVersion,
   type Warehouse,
   WarehouseError,
 } from "../../ports/warehouse.ts";
 import { BIGQUERY } from "../../warehouse/dialects.ts";
 import { parseTableName, requireOneRead } from "../../warehouse/sql.ts";
-import { type ApiRequest, type ApiSettings, BigQueryApi, unlessMissing } from "./api.ts";
+import { type ApiRequest, type ApiSettings, BigQueryApi, statusOf, unlessMissing } from "./api.ts";
 import { billedJobsSql, cancelDbtQueries, runningDbtQueries } from "./jobs.ts";
 import { type JobResource, type QuerySettings, runQuery } from "./query.ts";
 import { transferRuns } from "./transfers.ts";
@@ -56,6 +57,9 @@ export class BigQueryWarehouse implements Warehouse, Catalog {
   readonly runningQueries: Warehouse["runningQueries"] = {
     list: () => runningDbtQueries(this.api),
     cancel: (dbtInvocationId) => cancelDbtQueries(this.api, dbtInvocationId),
+  };
+  readonly versions: Warehouse["versions"] = {
+    read: (tables) => pLimit(16).map(tables, (table) => this.versionOf(table)),
   };
   readonly billing: Warehouse["billing"] = { jobs: (query) => this.billedJobs(query) };
   readonly transfers: Warehouse["transfers"] = { runs: (config) => transferRuns(this.api, config) };
@@ -98,6 +102,26 @@ export class BigQueryWarehouse implements Warehouse, Catalog {
       return [[name, Number(table.numRows) + Number(table.streamingBuffer?.estimatedRows ?? 0)]];
     });
     return new Map(counts.flat());
+  }
+
+  /** From tables.get, which is free, up to date, and alone in showing a streaming buffer. */
+  private async versionOf(relation: Relation): Promise<TableVersion> {
+    if (relation.name.includes("*")) return { state: "unknown", reason: "it is a wildcard" };
+    let table: BigQueryResource | undefined;
+    try {
+      table = await this.getTable(relation).catch(unlessMissing);
+    } catch (error) {
+      // One table that this account may not see leaves the others their versions.
+      if (statusOf(error) !== 403) throw error;
+      return { state: "unknown", reason: messageOf(error) };
+    }
+    if (!table) return { state: "absent" };
+    if (table.type !== "TABLE") return { state: "unknown", reason: `its type is ${table.type}` };
+    if (table.streamingBuffer) return { state: "unknown", reason: "rows are being streamed into it" };
+    const rows = table.numRows === undefined ? undefined : Number(table.numRows);
+    const changed = changedAtMs(table);
+    if (changed === undefined) return { state: "unknown", reason: "it has no change time", rows };
+    return { state: "known", version: `${changed}/${rows}`, rows };
   }
 
   async listSchemas(database: string): Promise<string[]> {

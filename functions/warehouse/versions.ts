@@ -1,0 +1,73 @@
+// The versions of the tables behind dbt's nodes.
+import { createHash } from "node:crypto";
+import pLimit from "p-limit";
+import * as z from "zod";
+import { messageOf } from "../lib/errors.ts";
+import type { Relation, TableVersion, Warehouse } from "../ports/warehouse.ts";
+
+export const tableVersionSchema: z.ZodType<TableVersion> = z.discriminatedUnion("state", [
+  z.object({ state: z.literal("known"), version: z.string(), rows: z.number().optional() }),
+  z.object({ state: z.literal("absent") }),
+  z.object({ state: z.literal("unknown"), reason: z.string(), rows: z.number().optional() }),
+]);
+
+export interface VersionedNode {
+  relation?: Relation;
+  version_query?: string;
+}
+
+export const unknownVersion = (reason: string): TableVersion => ({ state: "unknown", reason });
+
+/** By id. It never throws: what can't be read is unknown, with the reason. */
+export async function readVersions(
+  open: () => Promise<Warehouse>,
+  nodes: Record<string, VersionedNode>,
+  ids: string[],
+  runDate: string,
+): Promise<Record<string, TableVersion>> {
+  const versions = Object.fromEntries(ids.map((id) => [id, unknownVersion("its table is not known")]));
+  const read = async (
+    some: string[],
+    ask: (warehouse: Warehouse) => Promise<TableVersion[]>,
+  ): Promise<void> => {
+    if (some.length === 0) return;
+    const found = await open()
+      .then(ask)
+      .catch((error: unknown) => some.map(() => unknownVersion(messageOf(error))));
+    for (const [index, id] of some.entries()) versions[id] = found[index] as TableVersion;
+  };
+
+  const tables = ids.filter((id) => nodes[id]?.relation && !nodes[id].version_query);
+  await read(tables, async ({ versions: part, dialect }) => {
+    if (!part) return tables.map(() => unknownVersion(`sunup reads no table versions on ${dialect.title}`));
+    return part.read(tables.flatMap((id) => nodes[id]?.relation ?? []));
+  });
+  await pLimit(8).map(ids, async (id) => {
+    const sql = nodes[id]?.version_query;
+    if (!sql) return;
+    await read([id], async (warehouse) => {
+      // As a poll, it is capped in time and in bytes billed.
+      const rows = await warehouse.query({ sql, runDate, purpose: "poll" });
+      if (rows.flatMap(Object.values).every((value) => value === null))
+        return [unknownVersion("its version_query gave nothing")];
+      const text = rows.map((row) => JSON.stringify(row)).sort();
+      return [{ state: "known", version: createHash("sha256").update(text.join("\n")).digest("base64url") }];
+    });
+  });
+  return versions;
+}
+
+export const rowsIn = (version: TableVersion): number | undefined =>
+  version.state === "absent" ? undefined : version.rows;
+
+export function isSameVersion(before: TableVersion, after: TableVersion): boolean {
+  if (before.state === "known" && after.state === "known") return before.version === after.version;
+  return before.state === "absent" && after.state === "absent";
+}
+
+/** Not the opposite of `isSameVersion`: an unknown version is neither. */
+export function isKnownToDiffer(before: TableVersion, after: TableVersion): boolean {
+  if (before.state !== "unknown" && after.state !== "unknown") return !isSameVersion(before, after);
+  const counts = [before, after].map((version) => (version.state === "absent" ? -1 : version.rows));
+  return !counts.includes(undefined) && counts[0] !== counts[1];
+}
