@@ -22,7 +22,9 @@ export async function tableDigest(ask: Ask, table: Relation, columns: Columns): 
   const values = columns
     .map(({ name }) => `CAST(${quoteName(name)} AS VARCHAR)`)
     .map((text) => `coalesce(strlen(${text}) || ':' || ${text}, '-')`);
-  const sums = await ask(`SELECT count(*), sum(hash & 18446744073709551615)::VARCHAR, sum(hash >> 64)::VARCHAR
+  // In halves, since a sum of 128-bit numbers is rounded, and would depend on the order of the rows.
+  const sums = await ask(`SELECT count(*),
+      sum((hash & 18446744073709551615::UHUGEINT)::UBIGINT)::VARCHAR, sum((hash >> 64)::UBIGINT)::VARCHAR
     FROM (SELECT md5_number(concat(${values.join(", ")})) AS hash FROM ${pathOf(table)})`);
   return digestOf([columns, sums.map(Object.values)]);
 }
