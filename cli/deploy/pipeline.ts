@@ -1,7 +1,9 @@
 // From the registries and sunup.yml to what infra/ makes resources of.
+
 import { readFileSync } from "node:fs";
 import { jobNames, jobSettings } from "../../functions/config/job-settings.ts";
 import type { Config } from "../../functions/config/schema.ts";
+import { secretsVariable } from "../../functions/config/secrets.ts";
 import { siteMembers } from "../../functions/config/site.ts";
 import { STEPS } from "../../functions/control/registry.ts";
 import { type CloudLocation, resourceNames } from "../../functions/gcp/environment.ts";
@@ -74,7 +76,7 @@ export function describePipeline(
   functionSource: string,
 ): PipelineSpec {
   return {
-    cloud: { ...cloud, warehouse: release.warehouse },
+    cloud: { ...cloud, env: { ...cloud.env, ...secretsVariable(config) }, warehouse: release.warehouse },
     release: { ...release.stored, commit },
     recipe: release.recipe,
     functions: cloudFunctions(cloud),

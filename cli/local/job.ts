@@ -1,8 +1,10 @@
 // The job's entry on a laptop. Its arguments are its request and its setting, and its input is its handle.
+
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { runJob } from "../../functions/handlers/calls.ts";
 import { messageOf } from "../../functions/lib/errors.ts";
+import { redactor } from "../../functions/lib/secrets.ts";
 import type { Log } from "../../functions/ports/log.ts";
 import { localPlatform } from "./platform.ts";
 
@@ -19,7 +21,7 @@ const platform = localPlatform({ ...setting, env: process.env, log });
 try {
   await runJob(platform, request, { handle, signal: stop.signal });
 } catch (error) {
-  log({ severity: "ERROR", message: messageOf(error) });
+  log({ severity: "ERROR", message: redactor(process.env)(messageOf(error)) });
   process.exitCode = 1;
 }
 await platform.bus.drained();

@@ -1,5 +1,6 @@
 // A run's heartbeat, alerts and summary, made from its view.
 
+import { maskFields } from "../lib/mask-fields.ts";
 import { count, formatDuration, listSome } from "../lib/text.ts";
 import type { Notice, NoticeLine } from "../ports/notifier.ts";
 import type { RunContext } from "../runs/context.ts";
@@ -24,7 +25,7 @@ const brief = (text: string): NoticeLine => ({ text, maxLength: 500 });
 
 /** Secrets are masked before any text is cut or escaped, which would hide them from the mask. */
 export function masked<View extends RunView>({ services }: RunContext, view: View): View {
-  return JSON.parse(services.redact(JSON.stringify(view)));
+  return maskFields(view, services.redact);
 }
 
 /** A time on another day than the run's start has its weekday, since the message stays up overnight. */

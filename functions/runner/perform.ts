@@ -4,6 +4,7 @@ import { createHash } from "node:crypto";
 import { runsStep } from "../config/job-settings.ts";
 import { DbtSession, type SessionOptions } from "../dbt/process/session.ts";
 import { messageOf, PermanentError, UsageError } from "../lib/errors.ts";
+import { maskFields } from "../lib/mask-fields.ts";
 import type { JobProcess } from "../ports/compute.ts";
 import type { Log } from "../ports/log.ts";
 import type { RunContext } from "../runs/context.ts";
@@ -58,7 +59,7 @@ export async function perform(
   if (earlier) return earlier;
   const would: string[] = [];
   const ending = await attempt(stepContext(context, spec, key, would, job), spec, job).catch(failedOutcomeOf);
-  const recorded: StepOutcome = JSON.parse(context.services.redact(JSON.stringify({ ...ending, would })));
+  const recorded: StepOutcome = maskFields({ ...ending, would }, context.services.redact);
   return context.update((run, tools) => recordResult(run, spec, key, recorded, tools));
 }
 

@@ -1,6 +1,8 @@
 import { type JobSettings, jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
+import { declaredSecrets } from "../config/secrets.ts";
+import { redactor } from "../lib/secrets.ts";
 import type { RunRecord, RunRef } from "./record.ts";
 import { runServices } from "./run-services.ts";
 import type { RunServices, Services } from "./services.ts";
@@ -17,10 +19,13 @@ export interface RunContext extends RunServices {
   update<T>(change: (run: RunRecord, tools: Change) => T): Promise<T>;
 }
 
-export function contextOf(services: Services, ref: RunRef, record: RunRecord): RunContext {
+export function contextOf(given: Services, ref: RunRef, record: RunRecord): RunContext {
   let run = record;
   const config = configOf(run.release);
   const job = jobSettings(config, run.job);
+  const redact = redactor(given.env, declaredSecrets(config));
+  const log: Services["log"] = (entry) => given.log({ ...entry, message: redact(entry.message) });
+  const services = { ...given, redact, log };
   return {
     ...runServices(services, run, config, job),
     services,

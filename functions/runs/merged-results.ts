@@ -1,16 +1,20 @@
 import { mergeRunResults, parseRunResults, type RunResults } from "../dbt/run-results.ts";
 import { messageOf } from "../lib/errors.ts";
+import type { Redact } from "../lib/secrets.ts";
 import type { Store } from "../ports/store.ts";
 import type { BuildState } from "./build-state.ts";
 import type { RunContext } from "./context.ts";
 import { artifactKey, invocationFolder, type RunName } from "./keys.ts";
 
+/** With `redact`, its secrets are back in place, for dbt to read. */
 export async function readInvocationResults(
   store: Store,
   run: RunName,
   key: string,
+  redact?: Redact,
 ): Promise<RunResults | undefined> {
-  return parseRunResults((await store.read(`${invocationFolder(run, key)}run_results.json`))?.text);
+  const text = (await store.read(`${invocationFolder(run, key)}run_results.json`))?.text ?? "";
+  return parseRunResults(redact?.restoreJson?.(text) ?? text);
 }
 
 /** Writes the run's own run_results.json. A failure is only logged: the ledger is the truth. */

@@ -1,8 +1,10 @@
 // Generates the docs site. Each build's manifest has compiled SQL only for its own nodes, so they are merged first.
+
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { outcomeOf } from "../dbt/ledger.ts";
 import { type Manifest, readManifest } from "../dbt/manifest.ts";
+import { downloadUnmasked } from "../dbt/masking/artifacts.ts";
 import { faultError } from "../dbt/process/planning.ts";
 import type { DbtOutcome, DbtSession } from "../dbt/process/session.ts";
 import type { Step, StepContext } from "../runner/step.ts";
@@ -37,7 +39,7 @@ export const step: Step = {
 async function mergeManifests({ run, services }: StepContext, dbt: DbtSession): Promise<string | undefined> {
   const path = join(dbt.workDir, "manifest.json");
   const download = (key: string): Promise<boolean> =>
-    services.store.download(`${invocationFolder(run, key)}manifest.json`, path);
+    downloadUnmasked(services, `${invocationFolder(run, key)}manifest.json`, path);
   // A kill can cut the file off.
   const load = async (key: string): Promise<Manifest | undefined> =>
     (await download(key)) ? readManifest(path).catch(() => undefined) : undefined;

@@ -12,7 +12,8 @@ import { storedManifest } from "./shared/stored-manifest.ts";
 
 async function loadManifest({ run, services }: StepContext): Promise<DocsManifest> {
   const key = artifactKey(run, "manifest.json");
-  const manifest = await storedManifest(services.store, key);
+  // Its descriptions go to Metabase, so it stays masked.
+  const manifest = await storedManifest({ store: services.store }, key);
   if (manifest) return manifest as DocsManifest;
   throw new PermanentError(`${services.store.locate(key)} is missing. If it has expired, rerun docs first.`);
 }

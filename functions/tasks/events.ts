@@ -1,9 +1,11 @@
 // The events of work that belongs to no run. They are filed under the latest nightly run, where people look.
+
 import { NIGHTLY } from "../config/jobs.ts";
 import type { Release } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import type { RunTime } from "../config/vars.ts";
 import { messageOf } from "../lib/errors.ts";
+import { maskFields } from "../lib/mask-fields.ts";
 import { redactor } from "../lib/secrets.ts";
 import { shorten } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
@@ -70,7 +72,7 @@ export function publishTaskEvent(platform: Platform, request: TaskRequest, event
     sequence: ["task.started", "task.compiled", "task.finished"].indexOf(event.type),
     duration_ms:
       event.type === "task.finished" ? Math.max(0, nowMs - Date.parse(request.requested_at)) : null,
-    metadata: JSON.parse(redactor(platform.env)(JSON.stringify(metadata))),
+    metadata: maskFields(metadata, redactor(platform.env)),
   };
   return platform.bus.publishEvents([row]);
 }

@@ -21,3 +21,55 @@ test("a secret is found wherever it lies in a large file", async () => {
     expect(await holds(`${"x".repeat(before)}xoxb-größe-12345 and more`), `after ${before}`).toBe(true);
   expect(await holds(`${"x".repeat(700_000)}xoxb-größe`)).toBe(false);
 });
+
+const AWKWARD = `pä ss'w"o\\rd/+€`;
+
+test.each([
+  ["JSON", `pä ss'w\\"o\\\\rd/+€`],
+  ["Python's JSON", `p\\u00e4 ss'w\\"o\\\\rd/+\\u20ac`],
+  ["JSON in JSON", `p\\\\u00e4 ss'w\\\\\\"o\\\\\\\\rd/+\\\\u20ac`],
+  ["Python's repr", `pä ss\\'w"o\\\\rd/+€`],
+  ["SQL", `pä ss''w"o\\rd/+€`],
+  ["Python's quote", "p%C3%A4%20ss%27w%22o%5Crd/%2B%E2%82%AC"],
+  ["a form", "p%C3%A4+ss%27w%22o%5Crd%2F%2B%E2%82%AC"],
+  ["a query", "p%C3%A4%20ss'w%22o%5Crd%2F%2B%E2%82%AC"],
+])("a secret is masked as %s writes it", (_, written) => {
+  expect(redactor({ STRIPE_KEY: AWKWARD })(`<${written}>`)).toBe("<*****>");
+});
+
+test("each line of a key is masked, also when it is indented or comes from a key file", () => {
+  const pem = "-----BEGIN KEY-----\r\nMIIEvQIBADANBgkqhkiG9w0B\r\nAQEFAASCBKcwggSj\r\n";
+  const file = JSON.stringify({ project_id: "acme-analytics-123456", private_key: pem }, null, 2);
+  for (const value of [pem, file]) {
+    const redact = redactor({ SUNUP_SECRETS: "SIGNER", SIGNER: value });
+    expect(redact("  MIIEvQIBADANBgkqhkiG9w0B\n  AQEFAASCBKcwggSj in acme-analytics-123456")).toBe(
+      "  *****\n  ***** in acme-analytics-123456",
+    );
+  }
+});
+
+test("a token that was cut anywhere is masked, down to twelve characters", () => {
+  const token = "sk_live_4eC39HqLyjWDarjtT1zdp7dc";
+  const redact = redactor({ STRIPE_KEY: token });
+  for (let from = 0; from + 12 <= token.length; from++)
+    expect(redact(`...${token.slice(from, from + 12)}...`)).toBe("...*****...");
+});
+
+test("six characters are masked, as is the password in an address, and five are not", () => {
+  const redact = redactor({
+    A_PASSWORD: "hunter",
+    B_PASSWORD: "admin",
+    DB: "postgres://me:s3cr3t!@db/x",
+    PWD: "/srv/shop",
+  });
+  expect(redact("hunter admin s3cr3t! /srv/shop")).toBe("***** admin ***** /srv/shop");
+});
+
+test("labelled masks give back the very text, also where secrets overlap or are cut", () => {
+  const redact = redactor({ A_KEY: AWKWARD, B_KEY: "abcdef123456ghijkl", C_KEY: "ghijkl-more" });
+  const text = `${AWKWARD} ${encodeURIComponent(AWKWARD)} abcdef123456ghijkl-more cdef123456ghij ***** *****[x]`;
+  const stored = JSON.stringify(redact.labelled?.(text));
+  expect(stored).toMatch(/^"\*{5}\[A_KEY\] /);
+  expect(stored).not.toMatch(/rd|123456|more/);
+  expect(JSON.parse(redact.restoreJson?.(stored) ?? "")).toBe(text);
+});

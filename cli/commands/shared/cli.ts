@@ -1,8 +1,10 @@
 // What every command shares: its surroundings, its common options, and how it prints.
+
 import { relative, resolve } from "node:path";
 import type { Command } from "commander";
 import * as z from "zod";
 import { findProblems } from "../../../functions/config/problems.ts";
+import { secretsVariable } from "../../../functions/config/secrets.ts";
 import type { Env } from "../../../functions/lib/env.ts";
 import { UsageError } from "../../../functions/lib/errors.ts";
 import { modeFromEnv } from "../../../functions/runs/modes/choose.ts";
@@ -75,7 +77,10 @@ export function modeOf(cli: Cli, options: RunOptions): Mode | undefined {
 export function projectOf(cli: Cli, { config }: CommonOptions): Project {
   const file = config ? resolve(cli.cwd, config) : findConfigFile(cli.cwd);
   const nearby = relative(cli.cwd, file);
-  return loadProject(nearby.startsWith("..") ? file : nearby);
+  const project = loadProject(nearby.startsWith("..") ? file : nearby);
+  // From here on, this process and its jobs mask the config's secrets too.
+  Object.assign(cli.env, secretsVariable(project.config));
+  return project;
 }
 
 /** With --json, stdout is kept for the one value. */

@@ -12,7 +12,9 @@ import type { Dbt, DbtCommand } from "../../ports/dbt.ts";
 import type { Log, Severity } from "../../ports/log.ts";
 import type { Store } from "../../ports/store.ts";
 import type { Fault } from "../ledger.ts";
-import { type DbtEvent, listedId, parseLine } from "../stream.ts";
+import { maskedArtifact, maskResultMessages } from "../masking/artifacts.ts";
+import { asDbtShows, EventReader, type ReadEvent, requireUnmasked } from "../masking/events.ts";
+import type { DbtEvent } from "../stream.ts";
 import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "./logs.ts";
 
 export interface SessionOptions {
@@ -36,7 +38,7 @@ export interface DbtOutcome {
   fault?: Fault;
 }
 
-type OnEvent = (event: DbtEvent) => void;
+type OnEvent = (event: ReadEvent) => void;
 
 const PARSE_CACHE = "partial_parse.msgpack";
 const PACKAGES_MISSING = /Run "?dbt deps"?/i;
@@ -100,11 +102,14 @@ export class DbtSession {
   ): Promise<DbtOutcome & { ids: Set<string>; unmatched: string[] }> {
     const ids = new Set<string>();
     const unmatched: string[] = [];
+    const terms = selection.select?.flatMap((term) => term.split(/[\s,]+/)) ?? [];
     const outcome = await this.run({ kind: "list", selection, stateDir }, (event) => {
-      const id = listedId(event);
-      if (id) ids.add(id);
-      if (event.name === "NoNodesForSelectionCriteria") unmatched.push(event.data.spec_raw ?? "");
+      if (event.listed) ids.add(event.listed);
+      if (event.name !== "NoNodesForSelectionCriteria") return;
+      const { spec_raw = "" } = event.data;
+      unmatched.push(terms.find((term) => asDbtShows(term, this.#options.redact) === spec_raw) ?? spec_raw);
     });
+    requireUnmasked(ids);
     return { ...outcome, ids, unmatched };
   }
 
@@ -117,7 +122,7 @@ export class DbtSession {
       if (!(await holdsSecret(path, redact))) await store.upload(key, path);
       // The parse cache is binary and can't be masked, so one that holds a secret is not kept.
       else if (name === PARSE_CACHE) return false;
-      else await store.write(key, redact(await readFile(path, "utf8")));
+      else await store.write(key, maskedArtifact(await readFile(path, "utf8"), redact));
       return true;
     } catch (error) {
       log({ severity: "WARNING", message: `${name} was not kept: ${messageOf(error)}` });
@@ -138,15 +143,16 @@ export class DbtSession {
     if (existsSync(cache)) await copyFile(cache, join(targetPath, PARSE_CACHE));
 
     const seen = { error: "", plainText: "", interrupted: false, completed: false };
+    const events = new EventReader(redact, targetPath);
     const onLine = (line: string): Promise<void> | undefined => {
-      const event = parseLine(redact(line));
+      const event = events.read(line);
       if (!event) return undefined;
       onEvent?.(event);
       if (event.name === "MainEncounteredError") seen.error = event.data.exc || event.message;
       if (event.name === "MainKeyboardInterrupt" || event.data.keyboard_interrupt) seen.interrupted = true;
       if (event.name === "CommandCompleted") seen.completed = true;
       if (event.name === "") seen.plainText = `${seen.plainText}\n${event.message}`.slice(-2000);
-      if (event.message.trim() === "" || (command.kind === "list" && listedId(event))) return undefined;
+      if (event.message.trim() === "" || (command.kind === "list" && event.listed)) return undefined;
       const { node } = event;
       const level = command.kind === "freshness" && NOTHING_SELECTED.test(event.name) ? "debug" : event.level;
       const message = shorten(event.message, MAX_LOG_MESSAGE_LENGTH);
@@ -154,6 +160,8 @@ export class DbtSession {
       return this.#logWriter.add({ time: event.time ?? isoTime(clock.nowMs()), level, message, node });
     };
     const { code, signal } = await dbt.run(command, { targetPath, onLine, signal: this.signal });
+    await maskResultMessages(targetPath, redact);
+    if (command.kind === "freshness" || command.kind === "parse") events.requireDistinctIds();
     if (existsSync(join(targetPath, PARSE_CACHE))) await copyFile(join(targetPath, PARSE_CACHE), cache);
 
     const outcome = (message: string, killed: boolean): DbtOutcome => ({

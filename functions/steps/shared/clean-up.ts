@@ -70,7 +70,7 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
 
 async function plannedManifest({ run, services }: StepContext): Promise<Manifest> {
   const key = run.plan && `${invocationFolder(run, run.plan.invocation)}manifest.json`;
-  const manifest = key && (await storedManifest(services.store, key));
+  const manifest = key && (await storedManifest(services, key));
   if (manifest) return manifest;
   throw new PermanentError("This run has no manifest.json, so nothing was dropped. It may have expired.");
 }

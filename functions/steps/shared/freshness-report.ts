@@ -1,8 +1,10 @@
 // What the two freshness steps share: keeping dbt's findings, and putting them into words.
+
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { DbtOutcome } from "../../dbt/process/session.ts";
 import { messageOf } from "../../lib/errors.ts";
+import { maskFields } from "../../lib/mask-fields.ts";
 import type { StepContext, StepResult } from "../../runner/step.ts";
 import { rebuildBelow } from "../../runs/caveats/record.ts";
 import { artifactKey } from "../../runs/keys.ts";
@@ -44,7 +46,7 @@ export async function saveFreshness(
     const results = new Map([...stored.results, ...artifact.results].map((row) => [row.unique_id, row]));
     await services.store.write(
       key,
-      services.redact(JSON.stringify({ ...artifact, results: [...results.values()] })),
+      JSON.stringify(maskFields({ ...artifact, results: [...results.values()] }, services.redact)),
     );
   } catch (error) {
     context.log({ severity: "WARNING", message: `sources.json was not kept: ${messageOf(error)}` });

@@ -2,14 +2,19 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Manifest, readManifest } from "../../dbt/manifest.ts";
+import { downloadUnmasked } from "../../dbt/masking/artifacts.ts";
+import type { Redact } from "../../lib/secrets.ts";
 import type { Store } from "../../ports/store.ts";
 
-/** Undefined when there is none: it was never kept, or has expired. */
-export async function storedManifest(store: Store, key: string): Promise<Manifest | undefined> {
+/** Undefined when there is none: it was never kept, or has expired. Without `redact`, its secrets stay masked. */
+export async function storedManifest(
+  source: { store: Store; redact?: Redact },
+  key: string,
+): Promise<Manifest | undefined> {
   const folder = await mkdtemp(join(tmpdir(), "sunup-"));
   const path = join(folder, "manifest.json");
   try {
-    return (await store.download(key, path)) ? await readManifest(path) : undefined;
+    return (await downloadUnmasked(source, key, path)) ? await readManifest(path) : undefined;
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
