@@ -1,4 +1,5 @@
 // Acknowledges a node's caveats until a date, or takes that back.
+
 import * as z from "zod";
 import { jobNames } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
@@ -17,6 +18,7 @@ import { hasData, refOf } from "../runs/record.ts";
 import { reason } from "../runs/request.ts";
 import { servicesFor } from "../runs/services.ts";
 import { tickAt } from "../runs/ticks.ts";
+import { caveatDigest, degrading } from "../status/caveats.ts";
 import { headline } from "../status/notices.ts";
 import { verdictOf } from "../status/verdict.ts";
 import { commandFor, viewRun } from "../status/view.ts";
@@ -70,11 +72,16 @@ async function applyTo({ context, state }: LatestRun, ids: string[], acks: Ack[]
   const pending = pendingWorkOf(context, { ...state, recorded: { ...state.recorded, acks: changed } });
   const status = verdictOf(run, pending) === "succeeded" ? "succeeded" : "degraded";
   const view = { ...(await viewRun(context)), status } as const;
-  return context.update((draft, { emit }) => {
-    if (draft.attempt !== run.attempt || draft.status === status) return [];
+  const isReady = degrading(view).length === 0;
+  return context.update((draft, { now, emit }) => {
+    if (draft.attempt !== run.attempt) return [];
+    const hasChanged = draft.status !== status;
     draft.status = status;
-    emit({ type: "run.changed", step: "ack", status, detail: headline(view) });
-    return [`The run ${runId(draft)} now counts as ${status}.`];
+    // Nobody was told that the data was ready before now. A ready time that rested on the acknowledgement goes with it.
+    draft.ready_at = isReady ? (view.ready_at ?? now) : null;
+    const metadata = { ready_at: draft.ready_at, ...caveatDigest(view) };
+    emit({ type: "run.changed", step: "ack", status, detail: headline(view), metadata });
+    return hasChanged ? [`The run ${runId(draft)} now counts as ${status}.`] : [];
   });
 }
 

@@ -55,7 +55,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Assessm
   const hasFailed = final.length > 0 && (pending?.halted || awaited.length === 0);
   const deadEnd =
     [...givenUp, ...fatal].join(" ") ||
-    (hasFailed ? `The build has ${count(final.length, "failure")} that no retry will cure.` : null);
+    (hasFailed ? `The build has ${count(final.length, "failure")} that sunup won't retry.` : null);
   const buildable = fatal.length > 0 ? 0 : (pending?.build.length ?? 0);
   const backoffMs = Math.max(0, (pending?.notBeforeMs ?? 0) - context.clock.nowMs());
 

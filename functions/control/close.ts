@@ -5,7 +5,9 @@ import { recordLeftovers } from "../runs/caveats/upstream.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey, lastGoodManifestKey } from "../runs/keys.ts";
 import { saveMergedResults } from "../runs/merged-results.ts";
+import { firstReadyAt } from "../runs/ready-time.ts";
 import { hasData } from "../runs/record.ts";
+import { caveatDigest, degrading } from "../status/caveats.ts";
 import { headline } from "../status/notices.ts";
 import { verdictOf } from "../status/verdict.ts";
 import { buildRunView, loadSnapshot } from "../status/view.ts";
@@ -32,6 +34,7 @@ export async function closeRun(context: RunContext): Promise<void> {
   if (buildState && context.run.ended_at === null && context.run.request.step === undefined)
     await recordLeftovers(withoutClaims, buildState);
   if (hasData(view.status)) await saveLastGoodManifest(context);
+  const readyBefore = await firstReadyAt(context.services.store, context.run);
 
   await context.update((run, tools) => {
     if (run.ended_at !== null || run.attempt !== attempt) return;
@@ -46,6 +49,8 @@ export async function closeRun(context: RunContext): Promise<void> {
     }
     run.status = verdictOf(run, pending);
     run.ended_at = tools.now;
+    const isReady = hasData(run.status) && degrading(view).length === 0;
+    run.ready_at = readyBefore ?? (isReady ? tools.now : null);
     run.has_caveats = view.caveats.some(({ kind }) => kind !== "test-warning");
     const { path, nodes, reason } = view;
     tools.emit({
@@ -54,7 +59,15 @@ export async function closeRun(context: RunContext): Promise<void> {
       status: run.status,
       detail: headline({ ...view, status: run.status }),
       durationMs: Date.parse(tools.now) - Date.parse(run.owner.since),
-      metadata: { path, nodes, reason, artifacts: view.artifacts, rerun: run.request.step ?? null },
+      metadata: {
+        path,
+        nodes,
+        reason,
+        artifacts: view.artifacts,
+        rerun: run.request.step ?? null,
+        ready_at: isReady ? run.ready_at : null,
+        ...caveatDigest(view),
+      },
     });
   });
 }

@@ -38,34 +38,11 @@ export function subjectsOf(graph: Graph, id: string): string[] {
   return graph.typeOf(id)?.endsWith("test") ? graph.parentsOf(id) : [id];
 }
 
-/** What was built on a caveat's node, and so is out of date once the caveat has gone. */
-export function nodesBuiltOn(graph: Graph, id: string): Set<string> {
-  const subjects = subjectsOf(graph, id);
-  return graph.withDescendants(isGateId(id) ? subjects : subjects.flatMap((node) => graph.childrenOf(node)));
-}
-
-/** Gives the exposures that a caveat's node reaches. One walk serves all nodes, since thousands may have a caveat. */
-export function exposureFinder(graph: Graph): (id: string) => string[] {
-  const exposures = Object.keys(graph.nodes).filter((id) => graph.typeOf(id) === "exposure");
-  // One bit for each exposure.
-  const reached = new Map(exposures.map((id, index) => [id, 1n << BigInt(index)]));
-  const above = graph.withAncestors(exposures);
-  const childrenLeft = new Map(
-    [...above].map((id) => [id, graph.childrenOf(id).filter((child) => above.has(child)).length]),
+/** What was built on caveats' nodes, and so is out of date once the caveats have gone. */
+export function nodesBuiltOn(graph: Graph, ids: string[]): Set<string> {
+  return graph.withDescendants(
+    ids.flatMap((id) =>
+      subjectsOf(graph, id).flatMap((node) => (isGateId(id) ? node : graph.childrenOf(node))),
+    ),
   );
-  const finished = [...exposures];
-  for (const id of finished) {
-    for (const parent of graph.parentsOf(id)) {
-      reached.set(parent, (reached.get(parent) ?? 0n) | (reached.get(id) ?? 0n));
-      const left = (childrenLeft.get(parent) ?? 0) - 1;
-      childrenLeft.set(parent, left);
-      if (left === 0) finished.push(parent);
-    }
-  }
-  return (id) => {
-    const bits = subjectsOf(graph, id)
-      .reduce((all, subject) => all | (reached.get(subject) ?? 0n), 0n)
-      .toString(2);
-    return [...bits.matchAll(/1/g)].flatMap(({ index }) => exposures[bits.length - 1 - index] ?? []).sort();
-  };
 }

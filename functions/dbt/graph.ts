@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { belowSomeGroup } from "../lib/nodes-below.ts";
 
 export const graphNodeSchema = z.object({
   /** dbt's resource type. */
@@ -93,22 +94,25 @@ export class Graph {
       ...seeds,
       ...ofType("unit_test").flatMap((id) => this.parentsOf(id)),
     ]);
-    const guarded = ofType("test")
-      .filter((test) => !this.parentsOf(test).some((parent) => blocked.has(parent)))
-      .flatMap((test) => this.#guardedBy(test));
-    for (const id of this.withDescendants(guarded)) blocked.add(id);
-    return blocked;
-  }
-
-  /** Enough of the nodes that wait for a data test that their descendants are the rest. */
-  #guardedBy(test: string): string[] {
-    const [first, ...others] = this.parentsOf(test).map((parent) => this.childrenOf(parent));
-    if (!first) return [];
-    const belowOthers = others.map((children) => this.withDescendants(children));
-    const candidates = others.length > 0 ? [...this.withDescendants(first)] : first;
-    return candidates.filter(
-      (id) => !this.typeOf(id)?.endsWith("test") && belowOthers.every((below) => below.has(id)),
+    const isOpen = (id: string): boolean => !blocked.has(id) && !this.typeOf(id)?.endsWith("test");
+    const block = (nodes: string[]): void => {
+      const next = (id: string): string[] => this.childrenOf(id).filter((child) => !blocked.has(child));
+      for (const id of reach(nodes.filter(isOpen), next)) blocked.add(id);
+    };
+    const tested = ofType("test").map((test) => this.parentsOf(test));
+    const testedAlone = new Set(tested.filter(({ length }) => length === 1).flat());
+    block([...testedAlone].flatMap((id) => this.childrenOf(id)));
+    // A test adds nothing once all below one of its parents is blocked.
+    const withOpenChild = new Set(
+      [...new Set(tested.flat())].filter((id) => this.childrenOf(id).some(isOpen)),
     );
+    block(
+      belowSomeGroup(
+        this,
+        tested.filter((parents) => parents.every((id) => withOpenChild.has(id))),
+      ),
+    );
+    return blocked;
   }
 }
 

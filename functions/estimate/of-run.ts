@@ -69,6 +69,7 @@ export function timelineOf(
     stepStartsMs: Object.fromEntries(steps.map(([name, step]) => [name, Date.parse(step.started_at)])),
     abandoned: new Set([
       ...(pending?.blocked ?? []),
+      ...(pending?.heldByCaveats ?? []),
       ...(pending?.failures ?? []).filter(({ state }) => state === "final").map(({ unique_id }) => unique_id),
       ...(pending?.halted ? unbuiltAfter(buildState, pending) : []),
       ...givenUp.flatMap(({ name }) => pending?.held[name] ?? []),

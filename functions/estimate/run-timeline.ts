@@ -29,7 +29,7 @@ export interface RunTimeline {
   waits: TimelineWait[];
   /** When each step began. */
   stepStartsMs: Record<string, number>;
-  /** Nodes that this run will not build, after a final failure or a source that was given up. */
+  /** Nodes that this run will not build, because of a final failure, a caveat or a source that was given up. */
   abandoned: ReadonlySet<string>;
   /** The end of a retry's backoff. */
   notBeforeMs: number;

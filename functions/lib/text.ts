@@ -9,10 +9,10 @@ export function count(amount: number, noun: string, plural = `${noun}s`): string
   return `${formatNumber(amount)} ${amount === 1 ? noun : plural}`;
 }
 
-/** "a, b, c and 4 more". */
-export function listSome(names: readonly string[], most = 8): string {
-  const shown = names.slice(0, most).join(", ");
-  return names.length > most ? `${shown} and ${formatNumber(names.length - most)} more` : shown;
+/** "a, b, c and 4 more". `total` is for a list that has already been cut. */
+export function listSome(names: readonly string[], most = 8, total = names.length): string {
+  const shown = names.slice(0, most);
+  return `${shown.join(", ")}${total > shown.length ? ` and ${formatNumber(total - shown.length)} more` : ""}`;
 }
 
 export function shorten(text: string, maxLength: number): string {

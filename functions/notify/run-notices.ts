@@ -5,6 +5,8 @@ import { count, formatDuration, listSome } from "../lib/text.ts";
 import type { Notice, NoticeLine } from "../ports/notifier.ts";
 import type { RunContext } from "../runs/context.ts";
 import { hasData } from "../runs/record.ts";
+import { caveatLines, nextCommands, whyNotReady } from "../status/caveat-text.ts";
+import { degrading, shownStatus } from "../status/caveats.ts";
 import { estimateText, exposureLines, lateText } from "../status/estimate-text.ts";
 import {
   failureTitle,
@@ -41,12 +43,14 @@ function forecastLines(view: ForecastView): string[] {
 
 /** The start of the thread, which is updated as the run goes on. */
 export function heartbeatNotice(view: ForecastView): Notice {
+  const hasMissingSource = view.caveats.some(({ kind }) => kind === "missing-source");
   const lines = [
     ...(view.status === "running" || view.status === "waiting" ? forecastLines(view) : []),
-    view.status === "running" ? latenessLine(view.waits) : "",
+    view.status === "running" && !hasMissingSource ? latenessLine(view) : "",
     view.nodes.planned > 0 ? nodesLine(view) : "",
+    ...caveatLines(degrading(view)),
   ];
-  return { title: headline(view), severity: view.status, lines: lines.map(brief) };
+  return { title: headline(view), severity: shownStatus(view), lines: lines.map(brief) };
 }
 
 function failureParagraphs(view: RunView, failures: FailureView[]): NoticeLine[][] {
@@ -59,7 +63,9 @@ function failureParagraphs(view: RunView, failures: FailureView[]): NoticeLine[]
       .map((failure) => [
         brief(failureTitle(failure)),
         { code: failure.message || failure.reason, maxLength: 1000 },
-        brief(failure.blocks.length > 0 ? `It blocks ${listSome(failure.blocks)}.` : ""),
+        brief(
+          failure.blocks.length > 0 ? `It blocks ${listSome(failure.blocks, 8, failure.block_count)}.` : "",
+        ),
       ]),
     [{ text: more, maxLength: 2000 }, ["To resume:", { code: view.resume_command }]],
   ];
@@ -77,6 +83,12 @@ export function alertNotice(view: RunView, failures: FailureView[]): Notice {
 }
 
 export function recoveryNotice(view: RunView): Notice {
+  const why = whyNotReady(view);
+  if (why)
+    return {
+      title: `The ${runLabel(view)} no longer fails, but its data is not ready: ${why}.`,
+      severity: "degraded",
+    };
   return { title: `Recovered: the ${runLabel(view)} has since built its data.`, severity: "succeeded" };
 }
 
@@ -110,9 +122,11 @@ export function summaryNotice(view: RunView, extras: SummaryExtras): Notice {
   const cost = steps.find(({ name }) => name === "cost-checks")?.data.text;
   return {
     title: headline(view),
-    severity: view.status,
+    severity: shownStatus(view),
     lines: [extras.hasRecovered ? "The run has recovered from its earlier failure." : ""],
     paragraphs: [
+      caveatLines(view.caveats.filter(({ acknowledged }) => !acknowledged)),
+      hasData(view.status) ? nextCommands(view).map(([label, code]) => [label, { code }]) : [],
       [...summaryFacts(view, extras.nowMs), cost ? `Cost: ${cost}` : ""],
       ...(extras.unreported ? failureParagraphs(view, extras.unreported) : []),
       steps.map(stepLine),

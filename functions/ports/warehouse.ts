@@ -173,6 +173,8 @@ export interface Probe {
   state: "ready" | "not-ready" | "unknown";
   /** What was found, or what is missing. */
   detail: string;
+  /** Only from a check that counts keys. */
+  counts?: { landed: number; promised: number };
   /** Asking again is pointless, so the wait fails now. */
   final?: boolean;
 }

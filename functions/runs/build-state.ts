@@ -31,6 +31,21 @@ export function readPlan(store: Store, run: RunName, attempt: number): Promise<P
   return requireDocument(store, planKey(run, attempt), planFormat);
 }
 
+type JoinedEntry =
+  Exclude<RunRecord["ledger"][number], { kind: "arrival" }> | { kind: "arrivals"; sources: string[] };
+
+/** Thousands of caveats can go at once, and one walk of the graph must serve them all. */
+function joinArrivals(ledger: RunRecord["ledger"]): JoinedEntry[] {
+  const joined: JoinedEntry[] = [];
+  for (const entry of ledger) {
+    const last = joined.at(-1);
+    if (entry.kind !== "arrival") joined.push(entry);
+    else if (last?.kind === "arrivals") last.sources.push(entry.source);
+    else joined.push({ kind: "arrivals", sources: [entry.source] });
+  }
+  return joined;
+}
+
 /** Undefined until the run has a plan. */
 export async function loadBuildState(store: Store, run: RunRecord): Promise<BuildState | undefined> {
   if (!run.plan) return undefined;
@@ -39,10 +54,15 @@ export async function loadBuildState(store: Store, run: RunRecord): Promise<Buil
   const claim = last && run.claims[last.key];
   const liveKey = claim && !claim.answer && run.ended_at === null ? last.key : undefined;
 
-  const records = await pLimit(8).map(run.ledger, async (entry): Promise<LedgerRecord> => {
-    if (entry.kind === "arrival") {
-      const ids = plan.holds[entry.source]?.held ?? [...nodesBuiltOn(new Graph(plan.graph), entry.source)];
-      return { kind: "invalidate", ids, resume: false };
+  const records = await pLimit(8).map(joinArrivals(run.ledger), async (entry): Promise<LedgerRecord> => {
+    if (entry.kind === "arrivals") {
+      const held = entry.sources.flatMap((source) => plan.holds[source]?.held ?? []);
+      const nodes = entry.sources.filter((source) => !plan.holds[source]);
+      return {
+        kind: "invalidate",
+        ids: [...new Set([...held, ...nodesBuiltOn(new Graph(plan.graph), nodes)])],
+        resume: false,
+      };
     }
     if (entry.kind === "resume") {
       const { ids } = await requireDocument(store, invalidatedKey(run, entry.attempt), invalidatedFormat);

@@ -63,6 +63,8 @@ const waitSchema = z.looseObject({
   /** `idle` holds nothing in this run. `arrived` stays arrived. */
   state: z.enum(["waiting", "arrived", "released", "given-up", "idle"]),
   detail: z.string(),
+  /** The keys that a sentinel promised, and how many had landed. No other check counts. */
+  counts: z.object({ landed: z.number(), promised: z.number() }).optional(),
   on_give_up: z.enum(["fail", "publish", "build"]),
   since: z.string(),
   deadline: z.string(),
@@ -92,6 +94,8 @@ export const runFormat = defineFormat(1, {
 
   status: runStatus,
   ended_at: z.string().nullable(),
+  /** Set once, and read through ready-time.ts. */
+  ready_at: z.string().nullable().optional(),
   /** It ended with a caveat that running it again might remove, though that may be acknowledged. */
   has_caveats: z.boolean().optional(),
   /** Counts the executions that have owned it. */

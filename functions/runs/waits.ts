@@ -92,6 +92,8 @@ export function changeWait(
 export function applyProbe(run: RunRecord, wait: Wait, probe: Probe, settings: Gate, tools: Change): void {
   if (!isAbsent(wait)) return;
   wait.checked_at = tools.now;
+  // What the run went on without keeps the counts that it was built on.
+  if (wait.state === "waiting" || probe.state === "ready") wait.counts = probe.counts;
   // Arrival comes first: data that lands at the deadline is still worth building.
   if (probe.state === "ready") changeWait(run, wait, "arrived", probe.detail, tools);
   else if (wait.state !== "waiting") return;

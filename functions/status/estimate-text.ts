@@ -1,7 +1,9 @@
 // The estimate as plain text, for the terminal, Slack and the site.
+
 import { DateTime } from "luxon";
 import type { Estimate, Forecast } from "../estimate/forecast.ts";
 import { formatDuration, listSome } from "../lib/text.ts";
+import type { DashboardView } from "./dashboards.ts";
 
 const MAX_EXPOSURES_SHOWN = 6;
 
@@ -31,8 +33,20 @@ export function lateText({ later_than_ever: late }: Pick<Forecast, "later_than_e
   ];
 }
 
+/** The dashboards that this run won't make ready. */
+export function unreadyLines(exposures: DashboardView[]): string[] {
+  const line = (label: string, ...states: DashboardView["state"][]): string[] => {
+    const names = exposures.filter(({ state }) => states.includes(state)).map(({ name }) => name);
+    return names.length > 0 ? [`${label}: ${listSome(names)}`] : [];
+  };
+  return [
+    ...line("Dashboards not ready", "blocked", "not-ready"),
+    ...line("Not part of this run", "not-in-run"),
+  ];
+}
+
 export function exposureLines(
-  { exposures }: Pick<Forecast, "exposures">,
+  { exposures }: { exposures: DashboardView[] },
   zone: string,
   nowMs: number,
 ): string[] {
@@ -49,13 +63,17 @@ export function exposureLines(
       return `${name}: ${when}${waits_for.length > 0 ? `, after ${listSome(waits_for)}` : ""}`;
     }),
     ...(unshown.length > 0 ? [`Later: ${listSome(unshown)}`] : []),
-    ...(named("blocked").length > 0 ? [`Not in this run: ${listSome(named("blocked"))}`] : []),
+    ...unreadyLines(exposures),
   ];
 }
 
 /** Everything that is known of when a run under way will be ready. */
 export function forecastLines(
-  view: Forecast & { ready_by: string | null; time_zone: string },
+  view: Omit<Forecast, "exposures"> & {
+    exposures: DashboardView[];
+    ready_by: string | null;
+    time_zone: string;
+  },
   nowMs: number,
 ): string[] {
   const { estimate, ready_by, time_zone: zone } = view;

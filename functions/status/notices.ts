@@ -1,8 +1,11 @@
 // What a run says to people, as plain text. The terminal, the log and Slack all show these words.
+
 import { NIGHTLY } from "../config/jobs.ts";
 import { count, formatDuration, formatNumber, listSome, shorten } from "../lib/text.ts";
 import { hasData, type Wait } from "../runs/record.ts";
 import { describeSources } from "../runs/sources.ts";
+import { isAbsent, isClosed } from "../runs/waits.ts";
+import { caveatLines, nextCommands, whyNotReady } from "./caveat-text.ts";
 import { EXPIRED } from "./expired.ts";
 import type { FailureView, RunView } from "./view.ts";
 
@@ -15,26 +18,24 @@ export function runLabel({ job, run_date }: RunView): string {
 }
 
 /** How much of a late source the data holds. Undefined where it holds none, or nobody counted. */
-function percentIncluded({ state, on_give_up, detail }: Wait): number | undefined {
-  if (state === "arrived") return 100;
-  const counts =
-    state === "given-up" && on_give_up === "build" && /([\d,]+) of ([\d,]+) landed$/.exec(detail);
+function percentIncluded({ state, on_give_up, counts }: Wait): number | undefined {
   if (!counts) return undefined;
-  const [landed = 0, promised = 1] = counts.slice(1).map((digits) => Number(digits.replaceAll(",", "")));
+  if (state === "arrived") return 100;
   // Rounded down, so that nothing short of everything reads as 100%.
-  return Math.floor((100 * landed) / promised);
+  return state === "given-up" && on_give_up === "build"
+    ? Math.floor((100 * counts.landed) / counts.promised)
+    : undefined;
 }
 
 /** "with 100% of projections". A dry run waits for nothing, so it can't say. */
-function coverage({ waits, mode }: RunView): string[] {
+function coverage(waits: Wait[], mode: RunView["mode"]): string[] {
   return waits.flatMap((wait) => {
     if (wait.kind !== "source" || wait.state === "idle" || mode === "dry-run") return [];
     const what = wait.name.endsWith("s") ? wait.name : `${wait.name} data`;
     const percent = percentIncluded(wait);
     if (percent !== undefined) return [`with ${percent}% of ${what}`];
-    return [
-      wait.state === "released" ? `with what had landed of ${what}` : `without ${what}, which did not arrive`,
-    ];
+    if (wait.state === "arrived") return [`with ${what}`];
+    return [isClosed(wait) ? `without ${what}` : `with what had landed of ${what}`];
   });
 }
 
@@ -43,18 +44,19 @@ export function headline(view: RunView): string {
   const subject = view.job === NIGHTLY ? "Data" : `The ${view.job} data`;
   const awaited = view.waits.filter(({ state }) => state === "waiting").map(({ name }) => name);
   const failedSteps = view.steps.filter(({ status }) => status === "failed").map(({ name }) => name);
-  const ready = [
-    view.mode === "prod" ? "is ready" : "would be ready",
-    listSome(coverage(view), 4),
-    failedSteps.length > 0 && `but ${listSome(failedSteps)} failed`,
-  ]
-    .filter(Boolean)
-    .join(", ");
+  const why = whyNotReady(view);
+  const builtOn = listSome(coverage(why ? view.waits.filter(isAbsent) : view.waits, view.mode), 4);
+  const stepsFailed = failedSteps.length > 0 && `${listSome(failedSteps)} failed`;
+  const ended = why
+    ? [`is not ready: ${why}`, builtOn && `it was built ${builtOn}`, stepsFailed].filter(Boolean).join("; ")
+    : [view.mode === "prod" ? "is ready" : "would be ready", builtOn, stepsFailed && `but ${stepsFailed}`]
+        .filter(Boolean)
+        .join(", ");
   const states = {
     running: "is being built",
     waiting: `is waiting for ${listSome(awaited)}`,
-    succeeded: ready,
-    degraded: ready,
+    succeeded: ended,
+    degraded: ended,
     failed: "is not ready: the run failed",
     cancelled: "is not ready: the run was cancelled",
   };
@@ -65,9 +67,13 @@ export function lateSources(waits: Wait[]): string[] {
   return waits.filter(({ kind, state }) => kind === "source" && state === "waiting").map(({ name }) => name);
 }
 
-export function latenessLine(waits: Wait[]): string {
+export function latenessLine({ job, waits }: { job: string; waits: Wait[] }): string {
   const late = lateSources(waits);
-  return late.length > 0 ? `Building all that doesn't need ${listSome(late)}.` : "Nothing is late.";
+  if (late.length > 0) return `Building all that doesn't need ${listSome(late)}.`;
+  const absent = waits.filter((wait) => wait.kind === "source" && isAbsent(wait)).map(({ name }) => name);
+  if (absent.length > 0) return `No longer waiting for ${listSome(absent)}.`;
+  // An additional job may read a source that the night still waits for, which it learns only as it plans.
+  return job === NIGHTLY ? "Nothing is late." : "It waits for no source.";
 }
 
 export function nodesLine({ nodes, mode }: RunView): string {
@@ -91,7 +97,9 @@ function failureLines(failure: FailureView): string[] {
     ...shorten(failure.message, 2000)
       .split("\n")
       .map((line) => `  ${line}`),
-    ...(failure.blocks.length > 0 ? [`  It blocks ${listSome(failure.blocks)}.`] : []),
+    ...(failure.blocks.length > 0
+      ? [`  It blocks ${listSome(failure.blocks, 8, failure.block_count)}.`]
+      : []),
   ];
 }
 
@@ -142,7 +150,9 @@ export function summaryLines(view: RunView, nowMs: number): string[] {
   const hasStopped = view.path !== null && !hasData(view.status);
   return [
     ...summaryFacts(view, nowMs),
+    ...caveatLines(view.caveats),
     ...(view.artifacts_expired ? [EXPIRED] : []),
+    ...(hasData(view.status) ? nextCommands(view).map((words) => words.join(" ")) : []),
     ...(hasStopped ? alertLines(view) : []),
   ];
 }

@@ -1,33 +1,23 @@
 // A run as people and programs see it. with-forecast.ts adds the estimate.
-import type { Failure } from "../dbt/failures.ts";
-import { Graph } from "../dbt/graph.ts";
 import { outcomeOf } from "../dbt/ledger.ts";
-import { mayHaveDoubled, type PendingWork } from "../dbt/pending-work.ts";
+import { mayHaveDoubled } from "../dbt/pending-work.ts";
 import { countedNodes } from "../dbt/plan.ts";
 import { type BuildState, loadBuildState, pendingWorkOf, type RunWork } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
 import { artifactKey } from "../runs/keys.ts";
+import { firstReadyAt } from "../runs/ready-time.ts";
 import type { Mode, RunStatus, Wait } from "../runs/record.ts";
 import type { SourceFreshness } from "../runs/sources.ts";
 import { readyByOf } from "../runs/ticks.ts";
-import { type CaveatView, viewCaveats } from "./caveats.ts";
+import { ackCommand } from "./caveat-text.ts";
+import { type CaveatView, degrading, viewCaveats } from "./caveats.ts";
 import { commandLine } from "./command-line.ts";
 import { haveArtifactsExpired } from "./expired.ts";
+import { type FailureView, viewFailures } from "./failures.ts";
 import { type StepView, viewSteps } from "./step-view.ts";
 import { pathOf, type RunPath, verdictOf } from "./verdict.ts";
 
-export interface FailureView extends Omit<Failure, "state"> {
-  recovered: boolean;
-  /** No retry will follow. */
-  final: boolean;
-  name: string;
-  file: string | null;
-  owner: string | null;
-  /** The owner's Slack handle or channel, as dbt's meta or group gives it. */
-  owner_slack: string | null;
-  /** The unbuilt models, seeds and snapshots that it holds back. */
-  blocks: string[];
-}
+export type { FailureView };
 
 export interface RunView {
   job: string;
@@ -41,6 +31,8 @@ export interface RunView {
   reason: string | null;
   started_at: string;
   ended_at: string | null;
+  /** When the data was first ready. Null until then, and while the run has failed or a caveat degrades it. */
+  ready_at: string | null;
   attempt: number;
   nodes: { planned: number; succeeded: number; failed: number; unbuilt: number; warned: number };
   caveats: CaveatView[];
@@ -57,6 +49,8 @@ export interface RunView {
   artifacts: string;
   artifacts_expired: boolean;
   resume_command: string;
+  /** For the first caveat that degrades the run, with placeholders for the reason and the date. */
+  ack_command: string | null;
 }
 
 /** What a view is made from. It is costly to load, so a caller that needs more than the view loads it once. */
@@ -92,21 +86,25 @@ export async function buildRunView({
     (id) => buildState?.ledger.nodes.get(id)?.report?.status === "warn",
   ).length;
   const nameOf = (id: string): string => buildState?.plan.graph[id]?.name ?? id;
+  const status = asIfEnded ? verdictOf(run, pending) : run.status;
+  const caveats = buildState && pending ? viewCaveats(buildState.plan, pending.caveats) : [];
+  const mayBeReady = status !== "failed" && status !== "cancelled" && degrading({ caveats }).length === 0;
   return {
     job: run.job,
     run_date: run.run_date,
     scheduled_at: run.scheduled_at,
     mode: run.mode,
-    status: asIfEnded ? verdictOf(run, pending) : run.status,
+    status,
     path: asIfEnded || run.ended_at !== null ? pathOf(run, buildState) : null,
     reason: run.halt?.reason ?? null,
     started_at: run.created_at,
     ended_at: run.ended_at,
+    ready_at: mayBeReady ? await firstReadyAt(services.store, run) : null,
     attempt: run.attempt,
     nodes: { planned: ids.length, succeeded, failed, unbuilt: ids.length - succeeded - failed, warned },
-    caveats: buildState && pending ? viewCaveats(buildState.plan, pending.caveats) : [],
+    caveats,
     running: having("running").map(nameOf),
-    failures: buildState && pending ? viewFailures(buildState, pending) : [],
+    failures: buildState && pending ? viewFailures(buildState.plan, pending) : [],
     may_have_duplicates: buildState
       ? mayHaveDoubled(buildState.plan, buildState.ledger, buildState.liveKey).map(nameOf)
       : [],
@@ -118,6 +116,7 @@ export async function buildRunView({
     artifacts: services.store.locate(artifactKey(run, "")),
     artifacts_expired: await haveArtifactsExpired(context),
     resume_command: commandFor(context, "run"),
+    ack_command: ackCommand(caveats, services.commandFlags),
   };
 }
 
@@ -144,30 +143,4 @@ export async function inspectSnapshot(context: RunContext): Promise<RunSnapshot>
 /** The exact command line that addresses this run. */
 export function commandFor({ run, job, services }: RunContext, command: string): string {
   return commandLine(command, run, job.schedule, services.commandFlags);
-}
-
-function viewFailures({ plan }: BuildState, pending: PendingWork): FailureView[] {
-  if (pending.failures.length === 0) return [];
-  const graph = new Graph(plan.graph);
-  const isTest = (id: string): boolean => graph.typeOf(id)?.endsWith("test") ?? false;
-  const blockedModels = new Set(pending.blocked.filter((id) => !isTest(id)));
-  return pending.failures.map(({ state, ...failure }) => {
-    const id = failure.unique_id;
-    // A test is the business of whoever owns what it tests.
-    const owner = [id, ...(isTest(id) ? graph.parentsOf(id) : [])]
-      .map((node) => plan.graph[node]?.owner)
-      .find(Boolean);
-    const blocks =
-      state === "final" ? [...graph.withBlocked([id])].filter((node) => blockedModels.has(node)) : [];
-    return {
-      ...failure,
-      recovered: state === "recovered",
-      final: state === "final",
-      name: graph.nameOf(id),
-      file: plan.graph[id]?.file ?? null,
-      owner: owner?.name ?? null,
-      owner_slack: owner?.slack ?? null,
-      blocks: blocks.map((node) => graph.nameOf(node)),
-    };
-  });
 }

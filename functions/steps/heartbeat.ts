@@ -12,7 +12,7 @@ import { viewWithForecast } from "../status/with-forecast.ts";
 export const step: Step = {
   async run(context) {
     const { run } = context;
-    const text = `The run for ${run.run_date} is under way. ${latenessLine(run.waits)}`;
+    const text = `The run for ${run.run_date} is under way. ${latenessLine(run)}`;
     const data = { late: lateSources(run.waits) };
     const notifiers = notifiersFor(context);
     if (notifiers.length === 0) return noticeResult(`${text}\n${NO_CHANNEL}.`, data, []);

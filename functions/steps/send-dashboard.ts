@@ -1,4 +1,4 @@
-// Sends the dashboard at most once per run, and never from a cache that could have been emptied.
+// Sends the dashboard at most once per run, and never under a caveat, and never from a cache that could have been emptied.
 
 import { invalidate } from "../integrations/metabase/cache.ts";
 import { dashboardLabel, readDashboard } from "../integrations/metabase/dashboard.ts";
@@ -9,6 +9,8 @@ import { messageOf, PermanentError } from "../lib/errors.ts";
 import { EffectNotAppliedError } from "../runner/effects.ts";
 import type { StepResult } from "../runner/step.ts";
 import { buildCount, type RunRecord } from "../runs/record.ts";
+import { whyNotReady } from "../status/caveat-text.ts";
+import { commandFor, viewRun } from "../status/view.ts";
 import { metabaseStep } from "./shared/metabase-step.ts";
 
 const EFFECT = "send-dashboard";
@@ -29,18 +31,23 @@ function earlierSend(run: RunRecord): StepResult {
 
 export const step = metabaseStep("send", async (context, metabase, { send }) => {
   if (context.run.effects[EFFECT]) return earlierSend(context.run);
+  // A subscription has no place for a note, so its readers would take the numbers for good.
+  const why = whyNotReady(await viewRun(context));
+  if (why) {
+    const later = `Running again sends it once the data is whole. After sunup ack: ${commandFor(context, "rerun send-dashboard")}`;
+    return { status: "skipped", detail: `The mail is held, since ${why}. ${later}` };
+  }
   const dashboard = await readDashboard(metabase, send.dashboard);
   const subscription = await prepareSubscription(metabase, dashboard, send);
   const what = `${dashboardLabel(dashboard)} to ${audience(subscription)}`;
 
-  let caveat = "";
+  let note = "";
   if (!isInvalidated(context.run, dashboard.id)) {
     await context.effect(`invalidate the cache of ${dashboardLabel(dashboard)}`, async () => {
       const invalidation = await invalidate(metabase, dashboard).catch((error) => {
         throw new PermanentError(`The mail is held, as it could show old numbers. ${messageOf(error)}`);
       });
-      if (invalidation === "unsupported")
-        caveat = ` ${CANNOT_INVALIDATE}, so the results may be cached ones.`;
+      if (invalidation === "unsupported") note = ` ${CANNOT_INVALIDATE}, so the results may be cached ones.`;
     });
   }
 
@@ -54,6 +61,6 @@ export const step = metabaseStep("send", async (context, metabase, { send }) => 
   });
   if (state === "withheld") return { status: "succeeded", detail: `Would send ${what}.` };
   return state === "done"
-    ? { status: "succeeded", detail: `Sent ${what}.${caveat}` }
+    ? { status: "succeeded", detail: `Sent ${what}.${note}` }
     : earlierSend(context.run);
 });

@@ -16,7 +16,7 @@ export const step: Step = {
     const { run, clock } = context;
     const view = masked(context, await viewWithForecast(context, { asIfEnded: true }));
     const sentence = headline(view);
-    const isReady = hasData(view.status);
+    const isBuilt = hasData(view.status);
     const report = await reportLine(context);
     const notifiers = notifiersFor(context);
     const posts = notifiers.map((notifier) => {
@@ -24,8 +24,8 @@ export const step: Step = {
       const unsent = unsentAlerts(view, alerts, notifier).find(({ channel }) => !channel);
       const notice = summaryNotice(view, {
         nowMs: clock.nowMs(),
-        hasRecovered: isReady && alerts.length > 0,
-        unreported: isReady ? undefined : unsent?.failures,
+        hasRecovered: isBuilt && alerts.length > 0,
+        unreported: isBuilt ? undefined : unsent?.failures,
         report,
         reportUrl: report && reportUrl(context),
         rerunCommand: (name) => commandFor(context, `rerun ${name}`),
@@ -38,7 +38,7 @@ export const step: Step = {
     const notPosted = await Promise.all(posts);
     const notEdited = await Promise.all([
       updateHeartbeat(context, view),
-      ...(isReady ? notifiers.map((notifier) => resolveAlerts(context, notifier, view)) : []),
+      ...(isBuilt ? notifiers.map((notifier) => resolveAlerts(context, notifier, view)) : []),
     ]);
     const text = [sentence, ...summaryLines(view, clock.nowMs()), ...(report ? [report] : [])].join("\n");
     return noticeResult(text, { path: view.path, nodes: view.nodes }, [...notPosted, ...notEdited]);

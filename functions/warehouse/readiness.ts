@@ -92,7 +92,7 @@ async function checkSentinel(
   const promised = Number(row.sunup_promised ?? Number.NaN);
   if (!(promised >= 0))
     return unknown(`${sentinel.table}.${sentinel.count_column} holds no count for ${runDate}`);
-  if (promised === 0) return ready("0 of 0 landed");
+  if (promised === 0) return { ...ready("0 of 0 landed"), counts: { landed: 0, promised } };
 
   // Loaders can deliver a row twice, so it is keys that count.
   const keys = landed.key.map(quoteName);
@@ -101,5 +101,6 @@ async function checkSentinel(
       `and (${keys.map((key) => `${key} is not null`).join(" or ")})) as landed_keys`,
   );
   const found = Number(counted?.landed);
-  return (found >= promised ? ready : notReady)(`${formatNumber(found)} of ${formatNumber(promised)} landed`);
+  const detail = `${formatNumber(found)} of ${formatNumber(promised)} landed`;
+  return { ...(found >= promised ? ready : notReady)(detail), counts: { landed: found, promised } };
 }

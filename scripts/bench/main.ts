@@ -7,6 +7,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
   night: () => import("./night.ts"),
   memory: () => import("./memory.ts"),
   ledger: () => import("./ledger.ts"),
+  failures: () => import("./failures.ts"),
   "cold-start": () => import("./cold-start.ts"),
   "billed-steps": () => import("./billed-steps.ts"),
   peers: () => import("./peers.ts"),

@@ -27,7 +27,7 @@ test("a night is one thread, whose summary opens with one sentence and lists eve
   let probes = 0;
   answerProbes(night, () => ++probes > 4);
   const view = await night.run();
-  const sentence = "Data is ready, with 100% of projections (2025-06-10).";
+  const sentence = "Data is ready, with projections (2025-06-10).";
   const [heartbeat, summary, ...rest] = night.slack.messages;
   expect([view.status, rest]).toEqual(["succeeded", []]);
   expect(night.slack.requests[0].json.blocks[0].text.text).toContain("doesn't need projections");
@@ -164,7 +164,7 @@ test("a source that was given up is named in the first sentence", async () => {
   answerProbes(night, () => false);
   await night.run();
   expect(night.slack.messages.at(-1).text).toBe(
-    "Data is ready, without projections, which did not arrive (2025-06-10).",
+    "Data is not ready: billing.projections has not arrived; it was built without projections (2025-06-10).",
   );
 });
 

@@ -80,6 +80,15 @@ function storedFactsOf({
   return { ...facts, steps: expect.arrayContaining(begun) };
 }
 
+/** The release's history gave a ready time to a night that left a late source's models unbuilt. */
+function withTrueReadyTimes(printed) {
+  if (!printed.nights) return printed;
+  const nights = printed.nights.map((night) =>
+    night.path === "partial_only" ? { ...night, ready_at: null } : night,
+  );
+  return { ...printed, nights };
+}
+
 describe.each(FIXTURES)("%s", (fixture) => {
   test("every document, event and log line opens whole", async () => {
     const { store, eventLog } = await platformWith(fixture);
@@ -110,7 +119,7 @@ describe.each(FIXTURES)("%s", (fixture) => {
       const [command, ...args] = line.split(" ");
       const { json, output } = await project.sunup(command, ...args);
       expect(json, `${line}: ${output}`).toMatchObject(
-        command === "status" ? storedFactsOf(printed) : printed,
+        command === "status" ? storedFactsOf(printed) : withTrueReadyTimes(printed),
       );
     }
   });

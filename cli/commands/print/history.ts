@@ -27,11 +27,14 @@ function errorText(score: RunSummary["estimate_at_start"]): string {
   return score ? `${score.error_seconds < 0 ? "-" : "+"}${duration(Math.abs(score.error_seconds))}` : NONE;
 }
 
+const runTime = (scheduledAt: string, zone: string): string =>
+  DateTime.fromISO(scheduledAt, { zone, locale: "en-US" }).toFormat("yyyy-MM-dd HH:mm");
+
 function runRow(run: RunSummary, zone: string): string[] {
   const { scheduled_at, ready_at, ready_by, dollars } = run;
   const isLate = ready_at && ready_by && ready_at > ready_by;
   return [
-    DateTime.fromISO(scheduled_at, { zone, locale: "en-US" }).toFormat("yyyy-MM-dd HH:mm"),
+    runTime(scheduled_at, zone),
     run.status,
     run.path ?? NONE,
     ready_at ? `${clockTime(ready_at, zone, Date.parse(scheduled_at))}${isLate ? " (late)" : ""}` : NONE,
@@ -70,6 +73,9 @@ export function historyLines({ job, nights, slower_models }: History, zone: stri
     "After arrival",
   ];
   const built = nights.find(({ ready_at, critical_path }) => ready_at && critical_path.nodes.length > 0);
+  const unready = nights.flatMap(({ scheduled_at, not_ready }) =>
+    not_ready ? [[runTime(scheduled_at, zone), not_ready]] : [],
+  );
   const slower = slower_models.map(({ name, seconds, was_seconds }) => [
     name,
     duration(seconds),
@@ -77,6 +83,7 @@ export function historyLines({ job, nights, slower_models }: History, zone: stri
   ]);
   return [
     ...table([header, ...nights.map((run) => runRow(run, zone))]),
+    ...(unready.length > 0 ? ["", "Not ready:", ...table(unready, "  ")] : []),
     ...(built ? criticalPathLines(built) : []),
     ...(slower.length > 0 ? ["", "Slower than before:", ...table(slower, "  ")] : []),
   ];

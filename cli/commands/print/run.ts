@@ -1,7 +1,9 @@
 // A run in words, for the terminal.
+
 import { DateTime } from "luxon";
 import { count, formatDuration, listSome, shorten } from "../../../functions/lib/text.ts";
-import { forecastLines } from "../../../functions/status/estimate-text.ts";
+import { caveatLines } from "../../../functions/status/caveat-text.ts";
+import { forecastLines, unreadyLines } from "../../../functions/status/estimate-text.ts";
 import { headline, nodesLine, summaryLines } from "../../../functions/status/notices.ts";
 import type { StepView } from "../../../functions/status/step-view.ts";
 import type { ForecastView } from "../../../functions/status/with-forecast.ts";
@@ -49,6 +51,9 @@ function stepLines(steps: StepView[]): string[] {
 }
 
 export function runLines(view: ForecastView, nowMs: number): string[] {
-  const facts = view.path === null ? progressLines(view, nowMs) : summaryLines(view, nowMs);
+  const facts =
+    view.path === null
+      ? [...progressLines(view, nowMs), ...caveatLines(view.caveats)]
+      : [...unreadyLines(view.exposures), ...summaryLines(view, nowMs)];
   return [headline(view), ...stepLines(view.steps), ...facts];
 }

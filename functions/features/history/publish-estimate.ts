@@ -1,4 +1,5 @@
 // Publishes a run's estimate whenever it has changed enough to matter, and stores what was published.
+
 import * as z from "zod";
 import { isoTime } from "../../ports/clock.ts";
 import type { EventRow } from "../../ports/events.ts";
@@ -6,6 +7,7 @@ import type { Store } from "../../ports/store.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { type RunName, runId, stateKey } from "../../runs/keys.ts";
 import { eventId } from "../../runs/update.ts";
+import { caveatDigest } from "../../status/caveats.ts";
 import { estimateText, lateText } from "../../status/estimate-text.ts";
 import type { ForecastView } from "../../status/with-forecast.ts";
 import { defineFormat, readDocument, updateDocument } from "../../store/documents.ts";
@@ -24,6 +26,7 @@ const givenSchema = z.object({
   percent_done: z.number(),
   waits_for: z.array(z.string()),
   later_than_ever: z.array(z.string()),
+  caveat_count: z.number().optional(),
   estimate: z.object({ ready_at: z.string(), earliest: z.string(), latest: z.string() }).nullable(),
 });
 
@@ -68,6 +71,7 @@ function eventOf({ run }: RunContext, view: ForecastView, given: GivenEstimate, 
       detail: [`${facts.percent_done}% done.`, when ?? "No estimate.", ...lateText(facts)].join(" "),
       ...facts,
       ...estimate,
+      ...caveatDigest(view),
       ready_by: view.ready_by,
       exposures: view.exposures
         .slice(0, MAX_EXPOSURES_PUBLISHED)
@@ -91,6 +95,7 @@ export async function publishEstimate(
     percent_done,
     waits_for,
     later_than_ever,
+    caveat_count: view.caveats.length,
     estimate,
   };
   let hasChanged = false;

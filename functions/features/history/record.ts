@@ -5,18 +5,20 @@ import { emptyBuildState, timelineOf, timingHistoryKey } from "../../estimate/of
 import { lastBuiltAtMs, type RunTimeline } from "../../estimate/run-timeline.ts";
 import { DURATION_RUNS, emptyTimingHistory, timingHistoryFormat } from "../../estimate/timing-history.ts";
 import type { RunContext } from "../../runs/context.ts";
+import { summaryKey } from "../../runs/ready-time.ts";
 import { hasData, type RunRecord } from "../../runs/record.ts";
 import { buildRunView, loadSnapshot } from "../../status/view.ts";
 import { updateDocument, writeDocument } from "../../store/documents.ts";
 import { readEstimates } from "./publish-estimate.ts";
-import { durationsFormat, durationsKey, readDurations, readSummary, summaryKey } from "./read.ts";
+import { durationsFormat, durationsKey, readDurations, readSummary } from "./read.ts";
 import { summarise, summaryFormat } from "./summary.ts";
 
 /** Only the attempt that first got the data built shows how a run goes. */
-function isTrainingRun({ status, request }: RunRecord, timeline: RunTimeline): boolean {
+function isTrainingRun({ status, request, ready_at, owner }: RunRecord, timeline: RunTimeline): boolean {
   return (
     hasData(status) &&
     !hasData(request.was) &&
+    (ready_at ?? owner.since) >= owner.since &&
     request.step === undefined &&
     lastBuiltAtMs(timeline) !== undefined
   );
@@ -44,12 +46,15 @@ export async function recordRunHistory(context: RunContext): Promise<void> {
   const { run, services } = context;
   if (run.ended_at === null) return;
   const kept = await readSummary(services.store, run);
-  if (kept?.attempt === run.attempt && kept.status === run.status) return;
+  const isSameEnd = kept?.attempt === run.attempt && kept.status === run.status;
+  // Only an acknowledgement can give or take a ready time without a new attempt or status.
+  if (isSameEnd && (run.ready_at === undefined || run.ready_at === kept.ready_at)) return;
 
   const snapshot = await loadSnapshot(context);
   const timeline = timelineOf(context, snapshot.buildState ?? emptyBuildState());
   // The summary comes last, as it marks the whole as done.
-  if (isTrainingRun(run, timeline) && !kept?.ready_at) await learn(context, timeline, run.ended_at);
+  if (isTrainingRun(run, timeline) && kept?.attempt !== run.attempt)
+    await learn(context, timeline, run.ended_at);
   const summary = summarise(
     await buildRunView(snapshot),
     timeline,
@@ -58,9 +63,9 @@ export async function recordRunHistory(context: RunContext): Promise<void> {
   );
   await updateDocument(services.store, summaryKey(run), summaryFormat, (current) => {
     if (current && current.attempt > run.attempt) return undefined;
-    if (!current?.ready_at || !summary.ready_at) return summary;
+    if (!summary.ready_at || current?.ready_at !== summary.ready_at) return summary;
     // Later work on a run that had its data adds to its cost, but doesn't change its times.
-    const { attempt, status, path, build_seconds, bytes_billed, slot_ms, dollars } = summary;
-    return { ...current, attempt, status, path, build_seconds, bytes_billed, slot_ms, dollars };
+    const { attempt, status, path, caveat_count, build_seconds, bytes_billed, slot_ms, dollars } = summary;
+    return { ...current, attempt, status, path, caveat_count, build_seconds, bytes_billed, slot_ms, dollars };
   });
 }

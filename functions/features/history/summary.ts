@@ -5,7 +5,7 @@ import type { NodeReport } from "../../dbt/ledger.ts";
 import type { RunTimeline } from "../../estimate/run-timeline.ts";
 import { sum } from "../../estimate/samples.ts";
 import { isoTime } from "../../ports/clock.ts";
-import { hasData } from "../../runs/record.ts";
+import { whyNotReady } from "../../status/caveat-text.ts";
 import type { RunView } from "../../status/view.ts";
 import { type DocumentOf, defineFormat } from "../../store/documents.ts";
 import { priceOf } from "../../warehouse/costs.ts";
@@ -28,8 +28,11 @@ export const summaryFormat = defineFormat(1, {
   status: z.string(),
   path: z.string().nullable(),
   started_at: z.string(),
-  /** When the run ended with its data built. Running a step again later doesn't move it. */
+  /** The run's ready time. */
   ready_at: z.string().nullable(),
+  /** What the caveats that degrade it say, in short. Release 0.1.0 stored neither this nor `caveat_count`. */
+  not_ready: z.string().nullable().optional(),
+  caveat_count: z.number().optional(),
   ready_by: z.string().nullable(),
   /** Each source and gate that the run had to wait for; `arrived_at` is null for one that never came. */
   arrivals: z.array(z.object({ name: z.string(), arrived_at: z.string().nullable() })),
@@ -76,7 +79,7 @@ export function summarise(
   estimates: GivenEstimate[],
   prices: CostsConfig,
 ): RunSummary {
-  const { job, run_date, scheduled_at, attempt, status, path, started_at, ready_by } = view;
+  const { job, run_date, scheduled_at, attempt, status, path, started_at, ready_at, ready_by } = view;
   const { invocations } = timeline.ledger;
   const builds = invocations.map(({ started_at, ended_at, saved_at }): [number, number] => [
     Date.parse(started_at),
@@ -87,13 +90,16 @@ export function summarise(
     return values.length > 0 ? sum(values) : null;
   };
   const [bytes_billed, slot_ms] = [total((report) => report.bytes_billed), total((report) => report.slot_ms)];
-  const ready_at = hasData(status) ? view.ended_at : null;
+  // No estimate is to blame for the time that a person took to acknowledge a caveat.
+  const scoredAt = ready_at === view.ended_at ? ready_at : null;
   const own = estimates.filter((given) => given.attempt === attempt);
   const waited = timeline.waits.filter(({ state }) => state !== "at-start");
   const lastArrivalMs = Math.max(...waited.map(({ openedAtMs = Infinity }) => openedAtMs));
   const afterArrival = own.find(({ given_at }) => waited.length > 0 && Date.parse(given_at) >= lastArrivalMs);
   return {
     ...{ job, run_date, scheduled_at, attempt, status, path, started_at, ready_at, ready_by },
+    not_ready: whyNotReady(view) || null,
+    caveat_count: view.caveats.length,
     arrivals: waited.map(({ name, state, openedAtMs }) => ({
       name,
       arrived_at: state === "arrived" && openedAtMs ? isoTime(openedAtMs) : null,
@@ -108,9 +114,9 @@ export function summarise(
         : priceOf({ bytesBilled: bytes_billed ?? 0, slotMs: slot_ms ?? 0 }, prices),
     estimate_at_start: scoreOf(
       own.find(({ estimate }) => estimate),
-      ready_at,
+      scoredAt,
     ),
-    estimate_after_arrival: scoreOf(afterArrival, ready_at),
+    estimate_after_arrival: scoreOf(afterArrival, scoredAt),
     critical_path: criticalPath(timeline),
   };
 }

@@ -2,12 +2,13 @@
 
 import { hasWarnings } from "../../dbt/process/logs.ts";
 import { loadBuildState } from "../../runs/build-state.ts";
+import { listCaveats } from "../../runs/caveats/list.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { invocationFolder, runId } from "../../runs/keys.ts";
 import { commandFor } from "../../status/view.ts";
 import { buildOccurrences } from "./occurrences.ts";
 
-async function hasSomethingToReport({ run, services: { store } }: RunContext): Promise<boolean> {
+async function hasSomethingToReport({ run, config, services: { store } }: RunContext): Promise<boolean> {
   const statuses = [
     ...Object.values(run.steps),
     ...Object.values(run.claims).map(({ answer }) => answer),
@@ -17,6 +18,7 @@ async function hasSomethingToReport({ run, services: { store } }: RunContext): P
     return true;
   if (run.waits.some(({ state }) => state === "given-up" || state === "released")) return true;
   const buildState = await loadBuildState(store, run);
+  if (buildState && listCaveats(run, buildState, config).length > 0) return true;
   if (buildOccurrences(run, buildState?.ledger.invocations ?? [], buildState?.liveKey).length > 0)
     return true;
   for (const { key } of run.invocations)

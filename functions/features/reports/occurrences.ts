@@ -1,7 +1,10 @@
 // Finds a run's warnings and errors in its ledger and its events.
+
 import { type Invocation, isGoodStatus, type NodeReport } from "../../dbt/ledger.ts";
 import type { EventRow } from "../../ports/events.ts";
 import type { RunRecord } from "../../runs/record.ts";
+import { caveatSentence } from "../../status/caveat-text.ts";
+import type { CaveatView } from "../../status/caveats.ts";
 import type { Occurrence } from "./report.ts";
 
 function stepOf(run: RunRecord, invocation: string): string {
@@ -49,6 +52,26 @@ export function buildOccurrences(run: RunRecord, invocations: Invocation[], live
     }
     return found;
   });
+}
+
+/** A test's warning is left out, since the ledger has it with dbt's own message. */
+export function caveatOccurrences(run: RunRecord, caveats: CaveatView[]): Occurrence[] {
+  const place = {
+    step: "caveats",
+    attempt: run.attempt,
+    invocation: null,
+    time: run.ended_at ?? run.owner.since,
+  };
+  return caveats
+    .filter(({ kind }) => kind !== "test-warning")
+    .map((caveat) => ({
+      ...place,
+      node: caveat.unique_id,
+      severity: "warning",
+      recovered: null,
+      message: caveatSentence(caveat),
+      log: [],
+    }));
 }
 
 /** The steps and waits that failed or warned, on every try. `events` are the run's own, in order. */

@@ -13,7 +13,7 @@ import { buildRunView, inspectSnapshot } from "../../status/view.ts";
 import { readDocument, writeDocument } from "../../store/documents.ts";
 import { reportHtml } from "./html.ts";
 import { LogScan } from "./log-scan.ts";
-import { buildOccurrences, eventOccurrences } from "./occurrences.ts";
+import { buildOccurrences, caveatOccurrences, eventOccurrences } from "./occurrences.ts";
 import { groupByCause, type Occurrence, type Report, reportFormat } from "./report.ts";
 
 export const reportKey = (run: RunName, extension: "json" | "html"): string =>
@@ -22,7 +22,7 @@ export const reportKey = (run: RunName, extension: "json" | "html"): string =>
 const revisionOf = (run: RunRecord): string => `${run.created_at} ${run.sequence}`;
 
 /** What the report itself could not read. */
-function caveat(message: string, nowMs: number): Occurrence {
+function gapWarning(message: string, nowMs: number): Occurrence {
   const place = { step: "report", attempt: 1, node: null, invocation: null };
   return { ...place, severity: "warning", recovered: null, time: isoTime(nowMs), message, log: [] };
 }
@@ -71,11 +71,11 @@ async function eventsOf({
     },
   );
   const message = `Earlier tries of a step may be missing from this report. ${why}`;
-  return { events: distinctInOrder([...events, ...latestTries]), gap: caveat(message, clock.nowMs()) };
+  return { events: distinctInOrder([...events, ...latestTries]), gap: gapWarning(message, clock.nowMs()) };
 }
 
 async function generate(context: RunContext): Promise<Report> {
-  const { status, reason, artifacts_expired } = await buildRunView(await inspectSnapshot(context));
+  const { status, reason, caveats, artifacts_expired } = await buildRunView(await inspectSnapshot(context));
   const { run, services, clock } = context;
   const isLive = status === "running" || status === "waiting";
   const buildState = await loadBuildState(services.store, isLive ? run : { ...run, claims: {} });
@@ -101,8 +101,13 @@ async function generate(context: RunContext): Promise<Report> {
     scans.push(scan);
   }
 
-  const all = [...known, ...scans.flatMap(({ found }) => found), ...(gap ? [gap] : [])];
-  if (artifacts_expired) all.push(caveat(EXPIRED, clock.nowMs()));
+  const all = [
+    ...known,
+    ...caveatOccurrences(run, caveats),
+    ...scans.flatMap(({ found }) => found),
+    ...(gap ? [gap] : []),
+  ];
+  if (artifacts_expired) all.push(gapWarning(EXPIRED, clock.nowMs()));
   const errors = all.filter(({ severity }) => severity === "error").length;
   const { job, run_date, scheduled_at, mode } = run;
   return {

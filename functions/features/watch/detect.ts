@@ -1,9 +1,11 @@
 // The watchdog's alerts for one job: pure decisions, with the time passed in.
+
 import type { JobSettings } from "../../config/job-settings.ts";
 import { NIGHTLY } from "../../config/jobs.ts";
 import { formatDuration, listSome } from "../../lib/text.ts";
 import { hasData, type RunRecord } from "../../runs/record.ts";
 import { isOnlyTickOfDate, latestTickMs, tickAt } from "../../runs/ticks.ts";
+import { whyNotReady } from "../../status/caveat-text.ts";
 import { commandLine } from "../../status/command-line.ts";
 import { clockTime, estimateText, lateText, zonedTime } from "../../status/estimate-text.ts";
 import type { ForecastView } from "../../status/with-forecast.ts";
@@ -70,6 +72,8 @@ export type Timeliness = Pick<
   | "scheduled_at"
   | "status"
   | "ended_at"
+  | "ready_at"
+  | "caveats"
   | "ready_by"
   | "time_zone"
   | "estimate"
@@ -78,7 +82,7 @@ export type Timeliness = Pick<
 >;
 
 export function lateAlert(view: Timeliness, nowMs: number): WatchAlert | undefined {
-  const { job, run_date, scheduled_at, ready_by, estimate, ended_at, time_zone: zone } = view;
+  const { job, run_date, scheduled_at, ready_at, ready_by, estimate, ended_at, time_zone: zone } = view;
   if (!ready_by) return undefined;
   const subject = `The ${job === NIGHTLY ? "" : `${job} `}data for ${run_date}`;
   const deadline = zonedTime(ready_by, zone, nowMs);
@@ -91,18 +95,20 @@ export function lateAlert(view: Timeliness, nowMs: number): WatchAlert | undefin
     title,
     lines,
   });
-  if (ended_at !== null) {
-    // A run that failed has raised its own alert.
-    if (!hasData(view.status)) return undefined;
-    const lateMs = Date.parse(ended_at) - Date.parse(ready_by);
+  if (ready_at) {
+    const lateMs = Date.parse(ready_at) - Date.parse(ready_by);
     const margin = `${formatDuration(Math.abs(lateMs))} ${lateMs > 0 ? "after" : "before"} ${deadline}`;
     return alert(
       "cleared",
       `${subject} is ready.`,
-      `It was ready at ${clockTime(ended_at, zone, nowMs)}, ${margin}.`,
+      `It was ready at ${clockTime(ready_at, zone, nowMs)}, ${margin}.`,
     );
   }
+  // A run that failed has raised its own alert.
+  if (ended_at !== null && !hasData(view.status)) return undefined;
+  const why = whyNotReady(view);
   const facts = [
+    ...(why ? [`It is not ready: ${why}.`] : []),
     ...(estimate ? [`It is expected at ${estimateText(estimate, zone, nowMs)}.`] : []),
     ...(view.waits_for.length > 0 ? [`It is waiting for ${listSome(view.waits_for)}.`] : []),
     ...lateText(view),

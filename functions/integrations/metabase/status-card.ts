@@ -15,13 +15,14 @@ export interface StatusCard {
 
 export const statusCardQuery = (view: string): string => `SELECT
   job,
-  CASE state
-    WHEN 'running' THEN 'Building'
-    WHEN 'waiting' THEN 'Waiting'
-    WHEN 'succeeded' THEN 'Ready'
-    WHEN 'degraded' THEN 'Ready, with problems'
+  CASE
+    WHEN state = 'running' THEN 'Building'
+    WHEN state = 'waiting' THEN 'Waiting'
+    WHEN is_ready AND state = 'succeeded' THEN 'Ready'
+    WHEN is_ready THEN 'Ready, but a later step failed'
     ELSE CONCAT('Not ready: ', state)
   END AS state,
+  IF(is_ready, NULL, headline) AS why,
   IF(later_than_ever, CONCAT(waiting_for, ' (later than ever)'), waiting_for) AS waiting_for,
   percent_done,
   ready_at AS expected_at,

@@ -1,9 +1,11 @@
 // What runs have left wrong in the warehouse, so that another job knows what it would be building on.
+
 import * as z from "zod";
 import { type Caveat, caveatSchema, isGateId, subjectsOf } from "../../dbt/caveat.ts";
 import { Graph, reach } from "../../dbt/graph.ts";
 import type { Ledger } from "../../dbt/ledger.ts";
 import type { Plan } from "../../dbt/plan.ts";
+import { listBelowEach } from "../../lib/nodes-below.ts";
 import { shorten } from "../../lib/text.ts";
 import { type DocumentOf, defineFormat } from "../../store/documents.ts";
 import { type RunName, runId } from "../keys.ts";
@@ -114,10 +116,24 @@ export function inheritedCaveats(plan: Plan, leftovers: Leftover[], holdsBelowFa
   const planned = new Set(plan.planned);
   const read = graph.withAncestors(plan.planned);
   const isReadUnbuilt = (id: string): boolean => read.has(id) && !planned.has(id);
-  const blocksPlan = (test: string): boolean =>
-    !planned.has(test) &&
-    graph.parentsOf(test).every((parent) => read.has(parent)) &&
-    [...graph.withBlocked([test])].some((id) => planned.has(id));
+  const isTest = (id: string): boolean => graph.typeOf(id)?.endsWith("test") ?? false;
+  const tests = [...new Set(leftovers.flatMap(({ nodes }) => nodes))].filter(
+    (id) => isTest(id) && !planned.has(id) && graph.parentsOf(id).every((parent) => read.has(parent)),
+  );
+  // A test holds back whatever is below all its parents, and a unit test its model too.
+  const below = listBelowEach(
+    graph,
+    tests.map((test) => graph.parentsOf(test)),
+    {
+      match: "all",
+      isWanted: (id) => read.has(id) && !isTest(id),
+      limit: 0,
+    },
+  );
+  const blocking = new Set(
+    tests.filter((id, index) => below[index]?.count || graph.typeOf(id) === "unit_test"),
+  );
+  const blocksPlan = (test: string): boolean => blocking.has(test);
   return leftovers
     .filter(({ target }) => target === undefined || target === plan.target)
     .filter(({ caveat }) => isGateId(caveat.unique_id) || graph.typeOf(caveat.unique_id) !== undefined)

@@ -95,8 +95,12 @@ export async function historyPage(request: RequestContext): Promise<Response> {
   const inTime = nights.filter((run) => run.ready_at && !isLate(run)).length;
   const rows = nights.map((run) => [
     html`<a href="${runPath({ job, scheduled_at: run.scheduled_at })}">${timeText(run.scheduled_at, zone, "ccc d LLL, HH:mm")}</a>`,
-    badge(run.status),
-    run.ready_at ? `${timeText(run.ready_at, zone)}${isLate(run) ? " (late)" : ""}` : "–",
+    badge(run.status === "succeeded" && !run.ready_at ? "degraded" : run.status),
+    run.ready_at
+      ? `${timeText(run.ready_at, zone)}${isLate(run) ? " (late)" : ""}`
+      : run.not_ready
+        ? `Not ready: ${run.not_ready}`
+        : "–",
     duration(run.wait_seconds),
     duration(run.build_seconds),
     run.dollars === null ? "–" : formatAmount(run.dollars, "usd"),

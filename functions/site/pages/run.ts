@@ -10,6 +10,7 @@ import { isClosed } from "../../runs/waits.ts";
 import { EXPIRED } from "../../status/expired.ts";
 import { type ForecastView, inspectRun } from "../../status/with-forecast.ts";
 import { formatAmount, reportedCost } from "../../warehouse/costs.ts";
+import { caveatsCard } from "../parts/caveats.ts";
 import { failuresCard } from "../parts/failures.ts";
 import { gantt } from "../parts/gantt.ts";
 import { headline, isOpen } from "../parts/headline.ts";
@@ -51,7 +52,7 @@ function actions(request: RequestContext, context: RunContext, view: ForecastVie
   const steps = hasData(view.status) ? rerunnableSteps(context) : [];
   const forms = [
     !isOpen(view) &&
-      view.status !== "succeeded" &&
+      (view.status !== "succeeded" || context.run.has_caveats) &&
       form(request, `${path}/run`, html`<button class="primary">Resume</button>`),
     sources.length > 0 &&
       form(
@@ -110,7 +111,7 @@ export async function runPage(request: RequestContext): Promise<Response> {
     request,
     { title: `${run.job} ${run.run_date}`, pollMs: isOpen(view) ? LIVE_POLL_MS : IDLE_POLL_MS },
     html`${region("headline", headline(view, nowMs, links))}${region("actions", actions(request, context, view))}
-${region("failures", failuresCard(view))}
+${region("failures", failuresCard(view))}${region("caveats", caveatsCard(view))}
 ${region("timeline", card("Timeline", timeline(view, buildState?.ledger.invocations ?? [], buildState?.liveKey, endMs)))}
 ${region("models", card("Models", models))}
 ${card("Log", view.artifacts_expired ? empty(EXPIRED) : logViewer(`${path}/log`, zone, { hasDebug: true }))}

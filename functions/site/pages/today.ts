@@ -5,6 +5,7 @@ import { findRun } from "../../runs/job-state.ts";
 import { refOf } from "../../runs/record.ts";
 import { estimateText } from "../../status/estimate-text.ts";
 import { type ForecastView, inspectRun } from "../../status/with-forecast.ts";
+import { caveatsCard } from "../parts/caveats.ts";
 import { failuresCard } from "../parts/failures.ts";
 import { headline, isOpen } from "../parts/headline.ts";
 import {
@@ -26,14 +27,12 @@ import { type RequestContext, requestedJob, runPath } from "../request-context.t
 const OLD_AFTER_MS = 25 * 3_600_000;
 
 function dashboards({ exposures, time_zone }: ForecastView, nowMs: number): Markup {
-  const rows = exposures.map(({ name, state, estimate, waits_for }) => {
+  const rows = exposures.map(({ name, state, estimate, waits_for, reason }) => {
     const outlook = [
       estimate ? `Expected at ${estimateText(estimate, time_zone, nowMs)}` : "Not built yet",
       ...(waits_for.length > 0 ? [`after ${listSome(waits_for)}`] : []),
     ].join(", ");
-    const detail = { ready: "All its data is built", blocked: "Not updated by this run", pending: outlook }[
-      state
-    ];
+    const detail = reason ?? (state === "ready" ? "All its data is built" : outlook);
     return statusRow(name, detail, state);
   });
   return card(
@@ -72,7 +71,7 @@ export async function todayPage(request: RequestContext): Promise<Response> {
     isOpen(view) ? LIVE_POLL_MS : IDLE_POLL_MS,
     html`${ageMs > OLD_AFTER_MS ? html`<p class="note warn">This is the latest run, and it was due ${formatDuration(ageMs)} ago.</p>` : ""}
 ${headline(view, nowMs, html`<a href="${runPath(run)}">See the run in detail</a>`)}
-${view.failures.some(({ final }) => final) ? failuresCard(view) : ""}
+${view.failures.some(({ final }) => final) ? failuresCard(view) : ""}${caveatsCard(view)}
 <div class="columns"><div>${dashboards(view, nowMs)}${arrivals(view)}</div>${stepsCard(view)}</div>`,
   );
 }

@@ -11,7 +11,7 @@ function failure(one: FailureView): Markup {
     one.attempts > 0 && `failed ${count(one.attempts, "time")}`,
     one.file,
     one.owner && `owned by ${one.owner}`,
-    one.blocks.length > 0 && `holds back ${listSome(one.blocks, 5)}`,
+    one.blocks.length > 0 && `holds back ${listSome(one.blocks, 5, one.block_count)}`,
   ];
   return html`<li><h3>${one.name} ${badge(one.class)} ${badge(one.recovered ? "recovered" : one.final ? "failed" : "retrying")}</h3>
 <p class="muted">${facts.filter(Boolean).join(" · ")}</p><pre>${shorten(one.message, 3000)}</pre></li>`;

@@ -1,7 +1,10 @@
 // How a run stands, for someone who only wants to know whether the data is there.
+
 import { html } from "hono/html";
 import { count, formatNumber, listSome } from "../../lib/text.ts";
 import { hasData } from "../../runs/record.ts";
+import { whyNotReady } from "../../status/caveat-text.ts";
+import { shownStatus } from "../../status/caveats.ts";
 import { clockTime, estimateText, lateText, zonedTime } from "../../status/estimate-text.ts";
 import type { ForecastView } from "../../status/with-forecast.ts";
 import { badge, type Markup, timeText, toneOf } from "./layout.ts";
@@ -10,8 +13,10 @@ export const isOpen = ({ status }: ForecastView): boolean => status === "running
 
 function sentenceOf(view: ForecastView, nowMs: number): string {
   const { status, estimate, waits_for, time_zone: zone } = view;
+  const why = whyNotReady(view);
   if (hasData(status)) {
-    const since = view.ended_at ? ` since ${zonedTime(view.ended_at, zone, nowMs)}` : "";
+    if (why) return `The data is not ready: ${why}.`;
+    const since = view.ready_at ? ` since ${zonedTime(view.ready_at, zone, nowMs)}` : "";
     if (view.nodes.unbuilt > 0) return `Part of the data has been ready${since}.`;
     return `The data has been ready${since}${status === "degraded" ? ", but something needs a look" : ""}.`;
   }
@@ -26,7 +31,7 @@ function sentenceOf(view: ForecastView, nowMs: number): string {
     zone,
     nowMs,
   );
-  return `The data should be ready at ${when}${waiting ? `, once ${waiting} ${waits_for.length > 1 ? "arrive" : "arrives"}` : ""}.`;
+  return `${why ? "The run should end" : "The data should be ready"} at ${when}${waiting ? `, once ${waiting} ${waits_for.length > 1 ? "arrive" : "arrives"}` : ""}.`;
 }
 
 export function headline(view: ForecastView, nowMs: number, links: Markup): Markup {
@@ -34,7 +39,7 @@ export function headline(view: ForecastView, nowMs: number, links: Markup): Mark
   const percent = Math.floor(view.percent_done ?? 0);
   const isLate =
     ready_by &&
-    Date.parse(view.ended_at ?? estimate?.ready_at ?? new Date(nowMs).toISOString()) > Date.parse(ready_by);
+    Date.parse(view.ready_at ?? estimate?.ready_at ?? new Date(nowMs).toISOString()) > Date.parse(ready_by);
   const notes = [
     view.reason,
     estimate && `Expected at ${estimateText(estimate, zone, nowMs)}.`,
@@ -49,8 +54,8 @@ export function headline(view: ForecastView, nowMs: number, links: Markup): Mark
     nodes.failed > 0 && `${formatNumber(nodes.failed)} failed`,
     view.running.length > 0 && `building ${listSome(view.running, 3)}`,
   ];
-  return html`<section class="hero ${toneOf(view.status)}">
-<p class="eyebrow">${badge(view.status)} ${view.job} · ${timeText(view.scheduled_at, zone, "cccc d LLLL yyyy")}${view.attempt > 1 ? ` · attempt ${view.attempt}` : ""}</p>
+  return html`<section class="hero ${toneOf(shownStatus(view))}">
+<p class="eyebrow">${badge(shownStatus(view))} ${view.job} · ${timeText(view.scheduled_at, zone, "cccc d LLLL yyyy")}${view.attempt > 1 ? ` · attempt ${view.attempt}` : ""}</p>
 <h1>${sentenceOf(view, nowMs)}</h1><p class="lede">${notes.filter(Boolean).join(" ")}</p>
 ${nodes.planned > 0 ? html`<progress max="100" value="${percent}" aria-label="Work done"></progress>` : ""}
 <div class="split"><span>${nodes.planned > 0 ? html`<b>${percent}%</b> · ${progress.filter(Boolean).join(" · ")}` : ""}</span><span class="links">${links}</span></div></section>`;

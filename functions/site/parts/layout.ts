@@ -16,7 +16,18 @@ const TABS = { Today: "/", History: "/history", Drift: "/drift", "Manual dbt": "
 const TONES = Object.entries({
   good: ["succeeded", "ready", "passed", "in-sync", "arrived", "recovered"],
   bad: ["failed", "blocked", "permanent", "problem", "given-up", "error"],
-  warn: ["degraded", "warning", "drift", "unknown", "released", "transient", "cancelled"],
+  warn: [
+    "degraded",
+    "caveat",
+    "not-ready",
+    "new warning",
+    "warning",
+    "drift",
+    "unknown",
+    "released",
+    "transient",
+    "cancelled",
+  ],
   busy: ["running", "retrying"],
   wait: ["waiting", "pending"],
 });
@@ -25,7 +36,7 @@ export const toneOf = (status: string): string =>
   TONES.find(([, all]) => all.includes(status))?.[0] ?? "calm";
 
 export const badge = (status: string): Markup =>
-  html`<span class="badge ${toneOf(status)}">${status.replace("-", " ")}</span>`;
+  html`<span class="badge ${toneOf(status)}">${status.replaceAll("-", " ")}</span>`;
 
 export const empty = (text: string): Markup => html`<p class="empty">${text}</p>`;
 

@@ -11,12 +11,14 @@ import { shorten } from "../../lib/text.ts";
 import { isoTime } from "../../ports/clock.ts";
 import type { StepContext } from "../../runner/step.ts";
 import { invocationFolder } from "../../runs/keys.ts";
+import type { CaveatDigest } from "../../status/caveats.ts";
 
 /** A command gets these as $SUNUP_RUN_DATE and so on, and an HTTP call as its JSON body. */
 export type RunFacts = Record<
   "job" | "run_date" | "scheduled_at" | "status" | "artifacts" | "manifest" | "run_results",
   string
->;
+> &
+  CaveatDigest;
 
 export interface UserAction {
   /** Such as "run ./stage.sh". It never holds a secret. */
@@ -40,7 +42,10 @@ const STOP_GRACE_MS = 5000;
 
 function factsAsEnv(facts: RunFacts): Record<string, string> {
   return Object.fromEntries(
-    Object.entries(facts).map(([key, value]) => [`SUNUP_${key.toUpperCase()}`, value]),
+    Object.entries(facts).map(([key, value]) => [
+      `SUNUP_${key.toUpperCase()}`,
+      typeof value === "string" ? value : JSON.stringify(value),
+    ]),
   );
 }
 

@@ -1,10 +1,12 @@
 // A step from sunup.yml: the user's own command, dbt operation or HTTP call.
+
 import type { UserStep } from "../../config/steps/user-steps.ts";
 import { messageOf, PermanentError } from "../../lib/errors.ts";
 import { formatDuration } from "../../lib/text.ts";
 import { EffectNotAppliedError } from "../../runner/effects.ts";
 import type { Step, StepContext } from "../../runner/step.ts";
 import { artifactKey } from "../../runs/keys.ts";
+import { caveatDigest } from "../../status/caveats.ts";
 import { viewRun } from "../../status/view.ts";
 import { actionOf, type RunFacts } from "./actions.ts";
 
@@ -17,6 +19,7 @@ async function factsOf(context: StepContext, step: UserStep): Promise<RunFacts> 
     run_date: run.run_date,
     scheduled_at: run.scheduled_at,
     status: view.status,
+    ...caveatDigest(view),
     artifacts: view.artifacts,
     manifest: locate("manifest.json"),
     run_results: locate("run_results.json"),

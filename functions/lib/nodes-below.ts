@@ -1,0 +1,128 @@
+// What lies below each of thousands of groups of nodes in a directed acyclic graph. A walk for each group would be
+// quadratic, so one pass over the edges serves 32 groups, with a bit for each.
+
+export interface Edges {
+  parentsOf(id: string): string[];
+  childrenOf(id: string): string[];
+}
+
+/** `all`: strictly below every node of the group. `any`: strictly below at least one. */
+export type Match = "all" | "any";
+
+export interface NodesBelow {
+  /** The nearest of them. */
+  ids: string[];
+  count: number;
+}
+
+const GROUPS_PER_PASS = 32;
+
+/** The nodes at or below some roots, parents first. The parents of node `n` are `parents[starts[n]..starts[n + 1]]`. */
+interface SortedNodes {
+  ids: string[];
+  indexes: Map<string, number>;
+  starts: Int32Array;
+  parents: Int32Array;
+}
+
+function sortBelow(edges: Edges, roots: string[]): SortedNodes {
+  const parentsLeft = new Map(roots.map((id) => [id, 0]));
+  for (const id of parentsLeft.keys())
+    for (const child of edges.childrenOf(id)) parentsLeft.set(child, (parentsLeft.get(child) ?? 0) + 1);
+  const ids = [...new Set(roots)].filter((id) => parentsLeft.get(id) === 0);
+  const indexes = new Map<string, number>();
+  const [starts, parents]: [number[], number[]] = [[0], []];
+  for (const id of ids) {
+    indexes.set(id, indexes.size);
+    for (const parent of edges.parentsOf(id)) {
+      const index = indexes.get(parent);
+      if (index !== undefined) parents.push(index);
+    }
+    starts.push(parents.length);
+    for (const child of edges.childrenOf(id)) {
+      const left = (parentsLeft.get(child) ?? 0) - 1;
+      parentsLeft.set(child, left);
+      if (left === 0) ids.push(child);
+    }
+  }
+  return { ids, indexes, starts: Int32Array.from(starts), parents: Int32Array.from(parents) };
+}
+
+/** For each node, a bit for each group of which some member is above it. */
+function belowAny({ ids, indexes, starts, parents }: SortedNodes, groups: string[][]): Int32Array {
+  const [atOrBelow, below] = [new Int32Array(ids.length), new Int32Array(ids.length)];
+  for (const [bit, group] of groups.entries())
+    for (const index of group.flatMap((id) => indexes.get(id) ?? []))
+      atOrBelow[index] = (atOrBelow[index] ?? 0) | (1 << bit);
+  for (let node = 0, edge = 0; node < below.length; node++) {
+    let bits = 0;
+    for (const end = starts[node + 1] ?? 0; edge < end; edge++) bits |= atOrBelow[parents[edge] ?? 0] ?? 0;
+    below[node] = bits;
+    atOrBelow[node] = (atOrBelow[node] ?? 0) | bits;
+  }
+  return below;
+}
+
+function belowAll(sorted: SortedNodes, groups: string[][]): Int32Array {
+  const belowMember = (place: number): Int32Array =>
+    belowAny(
+      sorted,
+      groups.map((group) => (place < group.length ? group.slice(place, place + 1) : group.slice(-1))),
+    );
+  const below = belowMember(0);
+  for (let place = 1; groups.some(({ length }) => place < length); place++) {
+    const next = belowMember(place);
+    for (let node = 0; node < below.length; node++) below[node] = (below[node] ?? 0) & (next[node] ?? 0);
+  }
+  return below;
+}
+
+function* passes(groups: string[][]): Generator<string[][]> {
+  for (let first = 0; first < groups.length; first += GROUPS_PER_PASS)
+    yield groups.slice(first, first + GROUPS_PER_PASS);
+}
+
+/** The nodes that are strictly below every member of at least one group. */
+export function belowSomeGroup(edges: Edges, groups: string[][]): string[] {
+  const sorted = sortBelow(edges, groups.flat());
+  const found = new Int32Array(sorted.ids.length);
+  for (const pass of passes(groups)) {
+    const below = belowAll(sorted, pass);
+    for (let node = 0; node < found.length; node++) found[node] = (found[node] ?? 0) | (below[node] ?? 0);
+  }
+  return sorted.ids.filter((_, node) => found[node] !== 0);
+}
+
+/** For each group, how many of the wanted nodes are below it, and the first `limit` of them. */
+export function listBelowEach(
+  edges: Edges,
+  groups: string[][],
+  { match, isWanted, limit }: { match: Match; isWanted(id: string): boolean; limit: number },
+): NodesBelow[] {
+  const sorted = sortBelow(edges, groups.flat());
+  const wanted = Int32Array.from(sorted.ids.keys()).filter((node) => isWanted(sorted.ids[node] ?? ""));
+  return [...passes(groups)].flatMap((pass) => {
+    const below = (match === "all" ? belowAll : belowAny)(sorted, pass);
+    const lists = pass.map((): string[] => []);
+    // 32 binary counters side by side: `digits[n]` has the digit n of each.
+    const digits = new Int32Array(32);
+    let withRoom = limit > 0 ? -1 : 0;
+    for (let index = 0; index < wanted.length; index++) {
+      const node = wanted[index] ?? 0;
+      const bits = below[node] ?? 0;
+      for (let digit = 0, carry = bits; carry !== 0; digit++) {
+        const before = digits[digit] ?? 0;
+        digits[digit] = before ^ carry;
+        carry &= before;
+      }
+      for (let rest = bits & withRoom; rest !== 0; rest &= rest - 1) {
+        const bit = rest & -rest;
+        if (lists[31 - Math.clz32(bit)]?.push(sorted.ids[node] ?? "") === limit) withRoom &= ~bit;
+      }
+    }
+    return lists.map((ids, bit) => ({
+      ids,
+      count: digits.reduce((total, word, digit) => total + ((word >>> bit) & 1) * 2 ** digit, 0),
+    }));
+  });
+}
