@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Reply } from "../../functions/commands/command.ts";
 import { wholeNumber } from "../../functions/config/values.ts";
 import { readManualRun } from "../../functions/features/manual-dbt/record.ts";
+import { reloadProject } from "../local/project.ts";
 import { openPipeline } from "./pipeline/open.ts";
 import type { Pipeline } from "./pipeline/pipeline.ts";
 import { Terminal } from "./print/terminal.ts";
@@ -25,6 +26,8 @@ export function registerServe(program: Command, cli: Cli): void {
       // A cancel counts only when it is newer than its run, so it can't carry the time at which this command began.
       const origin = { ...cli.origin };
       const pipeline = await openPipeline({ ...cli, origin }, options, new Terminal(cli, options).log);
+      if (pipeline.isLocal)
+        pipeline.platform.currentRelease = async () => reloadProject(pipeline.project).release;
       const replies: Reply[] = [];
       const { url, close } = await serveSite(pipeline.platform, origin.by, port, (reply) =>
         replies.push(reply),

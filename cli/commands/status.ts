@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { futureRunNotices } from "../../functions/runs/future-runs.ts";
 import { noRunMessage } from "../../functions/runs/job-state.ts";
 import { inspectRun } from "../../functions/status/with-forecast.ts";
 import { lookUpRun } from "./pipeline/look-up.ts";
@@ -7,16 +8,24 @@ import { type Cli, print, type RunOptions, runCommand } from "./shared/cli.ts";
 
 export function registerStatus(program: Command, cli: Cli): void {
   runCommand(program, "status", "show how a run stands").action(async (options: RunOptions) => {
-    const { selector, context } = await lookUpRun(cli, options);
+    const { services, selector, context } = await lookUpRun(cli, options);
+    const future_runs = await futureRunNotices(services, selector.job);
+    const future = future_runs.length > 0 ? { future_runs } : {};
     if (!context) {
       const note = noRunMessage(selector);
       const nodes = { planned: 0, succeeded: 0, failed: 0, unbuilt: 0 };
       const nothing = { job: selector.job, run_date: selector.run_date ?? null, status: null, path: null };
-      return print(cli, options, { ...nothing, nodes, failures: [], steps: [], estimate: null, note }, () => [
-        note,
-      ]);
+      return print(
+        cli,
+        options,
+        { ...nothing, nodes, failures: [], steps: [], estimate: null, note, ...future },
+        () => [note, ...future_runs],
+      );
     }
     const view = await inspectRun(context);
-    print(cli, options, view, () => runLines(view, context.clock.nowMs()));
+    print(cli, options, { ...view, ...future }, () => [
+      ...runLines(view, context.clock.nowMs()),
+      ...future_runs,
+    ]);
   });
 }

@@ -21,9 +21,11 @@ export async function parseAndPlan(
   const { store, clock, env } = platform;
   const job = jobSettings(config, jobName);
   const folder = `cache/plan/${randomUUID()}/`;
+  const workspace = workspaceOf(job.dbt, time, platform);
   const options = {
+    workspace,
     ...{ store, clock, log: platform.log, redact: redactor(env), folder, parseCacheKeys: [] },
-    dbt: platform.dbt(workspaceOf(job.dbt, time, platform)),
+    dbt: platform.dbt(workspace),
     timeoutMs: job.dbt.timeout.ms,
     signal: new AbortController().signal,
   };

@@ -53,6 +53,15 @@ export function loadProject(configFile: string): Project {
   return { configFile: resolve(configFile), configDir: dirname(resolve(configFile)), config, release };
 }
 
+/** The file as it is now, for a process that outlives edits to it. */
+export function reloadProject({ configFile, config }: Project): Project {
+  const project = loadProject(configFile);
+  // Whether a laptop may speak for the team was decided when the process began.
+  if (!project.config.cloud !== !config.cloud)
+    throw new UsageError(`The cloud section of ${configFile} was added or removed. Start sunup serve again.`);
+  return project;
+}
+
 /** The profile as dbt would see it for a run at this time. */
 export async function profileOf(
   settings: DbtConfig,
@@ -94,5 +103,8 @@ export async function requireDbt(
       `There is no dbt ${where}. Install dbt, or set dbt.executable in ${configFile}, or $SUNUP_DBT.`,
     );
   }
-  return profileOf(config.dbt, configDir, env, timeAt(nowMs));
+  const profile = await profileOf(config.dbt, configDir, env, timeAt(nowMs));
+  // Models may be built in an attached file. Planning sees whether they are.
+  if (!profile.connection.attach) (await import("../../functions/dbt/profile.ts")).refuseInMemory(profile);
+  return profile;
 }

@@ -1,5 +1,6 @@
 // The commands that start, resume, steer or stop a run.
 import * as z from "zod";
+import { jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
 import { name } from "../config/values.ts";
@@ -9,6 +10,7 @@ import type { Platform } from "../ports/platform.ts";
 import { requireRun } from "../runs/job-state.ts";
 import { runId } from "../runs/keys.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
+import { timeToRun } from "../runs/named-run.ts";
 import { refOf } from "../runs/record.ts";
 import {
   type RunRequest,
@@ -37,7 +39,15 @@ async function startWorkflow(platform: Platform, request: RunRequest): Promise<R
 
 export const run = defineCommand(runCommandSchema, async (platform, command, origin) => {
   const config = configOf(await platform.currentRelease());
-  return startWorkflow(platform, requestToRun(command, origin, config, platform.env));
+  const request = await requestToRun(command, origin, platform.env, (mode) =>
+    timeToRun(
+      servicesFor(platform, mode),
+      jobSettings(config, command.job).schedule,
+      command,
+      Date.parse(origin.publishedAt),
+    ),
+  );
+  return startWorkflow(platform, request);
 });
 
 /** Undefined for a step that can be run by itself. Throws UsageError when there is no such step. */

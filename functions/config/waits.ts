@@ -18,11 +18,11 @@ import {
 const sentinelSchema = z
   .strictObject({
     table: tableName.describe("The table where the producer writes one row per run."),
-    date_column: columnName.describe("Its column that holds the run date."),
+    date_column: columnName.describe("Its column that holds the run date, or a time on that date."),
     finished_column: columnName
       .optional()
       .describe(
-        "Its column that is null or false until the producer has finished. Default: the row is enough.",
+        "Its column that is null or false (as text: false, f, 0, no, n, off or empty) until the producer has finished. Default: the row is enough.",
       ),
     count_column: columnName.optional().describe("Its column that holds how many keys were written."),
     landed: z
@@ -77,9 +77,12 @@ function requireOneOf(kinds: string[]): (wait: Record<string, unknown>, context:
   };
 }
 
-// All descendants wait anyway, so dbt's trailing + is accepted and changes nothing.
+// A name may hold spaces and commas, but not a second term. All descendants wait anyway, so dbt's trailing + is accepted and changes nothing.
 const hold = parsedText(
-  (term) => (/^(source|tag):\s*[^\s,+]+\+?$/.test(term) ? term.replace(/\s|\+$/g, "") : undefined),
+  (term) =>
+    /^(source|tag):(?!.*[\s,][+@]?[\w.]+:)\s*[^\s,+][^+]*\+?$/.test(term)
+      ? term.replace(/:\s*/, ":").replace(/\+$/, "")
+      : undefined,
   (term) => `"${term}" is not accepted. Write source:NAME.TABLE, source:NAME or tag:NAME.`,
 );
 

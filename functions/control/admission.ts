@@ -18,9 +18,14 @@ export interface AdmissionFacts {
   ownerLives: boolean;
   /** The newest run date for which this job has built anything. */
   lastBuiltDate: string | undefined;
+  /** The same as a scheduled time, which orders the runs of one date. */
+  lastBuiltAt?: string;
 }
 
-export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: AdmissionFacts): Admission {
+export function admit(
+  request: RunRequest,
+  { run, ownerLives, lastBuiltDate, lastBuiltAt }: AdmissionFacts,
+): Admission {
   const subject = `The ${request.job} run for ${request.run_date}`;
   const asksForMore = request.rebuild.length > 0 || request.step !== undefined;
   const nothing = (message: string): Declined => ({ outcome: "nothing", message });
@@ -48,9 +53,14 @@ export function admit(request: RunRequest, { run, ownerLives, lastBuiltDate }: A
     if (hasData(run?.status)) return { outcome: "admitted", replans: false };
     return { outcome: "blocked", message: `${subject} has not built its data, so resume it with sunup run.` };
   }
-  if (lastBuiltDate !== undefined && request.run_date < lastBuiltDate && request.rebuild.length === 0) {
+  const isOlderDate = request.run_date < (lastBuiltDate ?? "");
+  const isOlderTime = request.run_date === lastBuiltDate && request.scheduled_at < (lastBuiltAt ?? "");
+  if ((isOlderDate || isOlderTime) && request.rebuild.length === 0) {
+    const comparison = isOlderDate
+      ? `${subject} is older than ${lastBuiltDate}`
+      : `The ${request.job} run at ${request.scheduled_at} is older than ${lastBuiltAt}`;
     const message =
-      `${subject} is older than ${lastBuiltDate}, which is already built, and would overwrite newer data. ` +
+      `${comparison}, which is already built, and would overwrite newer data. ` +
       "To build it anyway, add --rebuild SELECTOR, or use sunup backfill.";
     return request.from_scheduler ? nothing(message) : { outcome: "refused", message };
   }

@@ -2,6 +2,7 @@
 import { NIGHTLY } from "../config/jobs.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { EventRow } from "../ports/events.ts";
+import { isInFuture } from "../runs/future-runs.ts";
 import type { JobState } from "../runs/job-state.ts";
 import { runId } from "../runs/keys.ts";
 import type { RunRequest } from "../runs/request.ts";
@@ -32,6 +33,13 @@ export async function resolveConflictingRun(
   }
   // It is between its two writes, so in a moment there will be a record to judge by.
   if (isSameRun || !hasTakenItsRun) return WAIT_FOR_SLOT;
+  if (isInFuture(services, request.job, slot.scheduled_at)) {
+    await stopRun(services, other, {
+      status: "cancelled",
+      reason: "It was started for a time that has not come.",
+    });
+    return undefined;
+  }
   if (slot.scheduled_at > request.scheduled_at) {
     return {
       outcome: "blocked",

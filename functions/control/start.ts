@@ -9,7 +9,7 @@ import type { Platform } from "../ports/platform.ts";
 import { releaseForBackfill } from "../runs/backfill.ts";
 import { loadBuildState } from "../runs/build-state.ts";
 import { contextOf } from "../runs/context.ts";
-import { acquireJobSlot, readJobState } from "../runs/job-state.ts";
+import { acquireJobSlot, isFutureRun, readJobState } from "../runs/job-state.ts";
 import { artifactKey, stateKey } from "../runs/keys.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
 import { type RunRecord, type RunRef, refOf } from "../runs/record.ts";
@@ -97,9 +97,10 @@ async function own(
 
   const ownerLives =
     found?.ended_at === null && (await services.executions.liveness(found.owner.execution)) !== "ended";
-  const run = ownerLives || services.resumesRuns || request.step !== undefined ? found : undefined;
+  const resumes = services.resumesRuns && !(found && isFutureRun(state, found));
+  const run = ownerLives || resumes || request.step !== undefined ? found : undefined;
   const lastBuiltDate = services.resumesRuns ? (state.last_built_date ?? undefined) : undefined;
-  const admission = admit(request, { run, ownerLives, lastBuiltDate });
+  const admission = admit(request, { run, ownerLives, lastBuiltDate, lastBuiltAt: state.last_built_at });
   if (admission.outcome !== "admitted") return { ...admission, status: run?.status };
 
   const release = releaseFor(await services.currentRelease(), request);

@@ -5,6 +5,8 @@ export const graphNodeSchema = z.object({
   /** dbt's resource type. */
   type: z.string(),
   name: z.string(),
+  /** For a source whose own name has a dot: where `name` ends and its table's begins can't be told without it. */
+  source_name: z.string().optional(),
   parents: z.array(z.string()),
   tags: z.array(z.string()),
   file: z.string().optional(),

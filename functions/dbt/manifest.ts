@@ -2,7 +2,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { PermanentError } from "../lib/errors.ts";
 import { incrementalTraits, relationFacts } from "./appends/traits.ts";
-import type { GraphNode, ProjectGraph } from "./graph.ts";
+import { type GraphNode, type ProjectGraph, reach } from "./graph.ts";
 
 export const MAX_MANIFEST_BYTES = 400 * 2 ** 20;
 
@@ -39,6 +39,7 @@ export interface ManifestNode {
     materialized?: string;
     incremental_strategy?: string | null;
     unique_key?: unknown;
+    on_error?: string | null;
     tags?: string | string[];
     meta?: Record<string, unknown>;
   };
@@ -89,7 +90,7 @@ function ownerOf(node: ManifestNode, groupOwners: Map<string, unknown>): GraphNo
   return name ? { name, slack: words(fields.slack ?? meta.slack) } : undefined;
 }
 
-function traitsOf(node: ManifestNode): GraphNode["traits"] {
+function traitsOf(node: ManifestNode, { dbt_version = "" }: Manifest["metadata"]): GraphNode["traits"] {
   const { materialized, incremental_strategy: strategy, unique_key: key } = node.config ?? {};
   const incremental = materialized === "incremental";
   const replacesRows =
@@ -101,6 +102,8 @@ function traitsOf(node: ManifestNode): GraphNode["traits"] {
     // dbt lists an empty file, and then leaves it out of every build without a word.
     empty: ["model", "test", "snapshot"].includes(node.resource_type) && node.raw_code?.trim() === "",
     "has-freshness": warn_after?.count != null || error_after?.count != null,
+    // Before 1.12, dbt keeps this key and ignores it.
+    "continues-on-error": node.config?.on_error === "continue" && !/^1\.(\d|1[01])\./.test(dbt_version),
     disabled: node.config?.enabled === false,
   };
   return Object.keys(traits).filter((trait) => traits[trait as keyof typeof traits]);
@@ -126,6 +129,7 @@ export function graphOf(manifest: Manifest): ProjectGraph {
         {
           type: node.resource_type,
           name: displayName(node),
+          ...(node.source_name?.includes(".") && { source_name: node.source_name }),
           parents: [...new Set(node.depends_on?.nodes)],
           tags: [...new Set([node.tags ?? [], node.config?.tags ?? []].flat())],
           file: node.original_file_path,
@@ -133,7 +137,7 @@ export function graphOf(manifest: Manifest): ProjectGraph {
           owner: ownerOf(node, groupOwners),
           loaded_at: loadedAtOf(node),
           ...relationFacts(node),
-          traits: [...traitsOf(node), ...incrementalTraits(node, manifest.macros)],
+          traits: [...traitsOf(node, manifest.metadata), ...incrementalTraits(node, manifest.macros)],
         },
       ]),
   );
@@ -143,14 +147,19 @@ export function hasDefaultSelector(manifest: Manifest): boolean {
   return Object.values(manifest.selectors ?? {}).some((selector) => selector.default);
 }
 
+export const READS_CLOCK = /run_started_at|modules\.datetime|invocation_id|py_current_timestring/;
+
 /** Whether a config could have been computed from the time, which dbt's parse cache would freeze. */
 export function mayReadClock(manifest: Manifest): boolean {
-  const readsClock = (code = ""): boolean => /run_started_at|modules\.datetime|invocation_id/.test(code);
-  const ownMacros = Object.values(manifest.macros ?? {}).filter(
-    (macro) => macro.package_name === manifest.metadata.project_name,
-  );
+  const readsClock = (code = ""): boolean => READS_CLOCK.test(code);
+  const { nodes, macros = {}, metadata } = manifest;
+  const macrosOf = (user: object | undefined): string[] => Object(user).depends_on?.macros ?? [];
+  const isDbts = (id: string): boolean =>
+    ["dbt", `dbt_${metadata.adapter_type}`].includes(macros[id]?.package_name ?? "");
+  const own = Object.keys(macros).filter((id) => macros[id]?.package_name === metadata.project_name);
+  const called = reach([...own, ...Object.values(nodes).flatMap(macrosOf)], (id) => macrosOf(macros[id]));
   return (
-    Object.values(manifest.nodes).some((node) => readsClock(node.raw_code)) ||
-    ownMacros.some((macro) => readsClock(macro.macro_sql))
+    Object.values(nodes).some((node) => readsClock(node.raw_code)) ||
+    [...called].some((id) => !isDbts(id) && readsClock(macros[id]?.macro_sql))
   );
 }

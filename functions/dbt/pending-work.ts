@@ -58,9 +58,12 @@ export function computePendingWork(
   const [final, retrying] = [idsIn("final"), idsIn("retrying")];
 
   const failed = new Set(final);
-  const blocked = graph.withBlocked(final);
+  // dbt builds the children of a model with `on_error: continue`, so its failure stops nothing else.
+  const stopping = final.filter((id) => !plan.graph[id]?.traits.includes("continues-on-error"));
+  const blocked = graph.withBlocked(stopping);
+  for (const id of final) blocked.add(id);
   const dbtIsStuck = failed.has(DBT_ITSELF);
-  const halted = dbtIsStuck || (final.length > 0 && policy.on_failure === "halt");
+  const halted = dbtIsStuck || (stopping.length > 0 && policy.on_failure === "halt");
   const isFree = (id: string): boolean => !blocked.has(id) && !held.has(id);
 
   let due = dbtIsStuck ? [] : unbuilt.filter(isFree);

@@ -5,6 +5,7 @@ import { suggestion } from "../lib/text.ts";
 import { type DocumentOf, defineFormat } from "../store/documents.ts";
 import type { GraphNode } from "./graph.ts";
 import { Graph, graphNodeSchema, isBuildable, type ProjectGraph } from "./graph.ts";
+import { sourceNameOf } from "./selection/source-selector.ts";
 
 export const planFormat = defineFormat(1, {
   graph: z.record(z.string(), graphNodeSchema),
@@ -45,12 +46,13 @@ export function makePlan(
 
 /** The `source:` and `tag:` terms that name a node, in dbt's spellings. */
 function termsNaming(id: string, nodes: ProjectGraph): string[] {
-  const { type, name = "", tags = [] } = nodes[id] ?? {};
+  const node = nodes[id];
+  const { name = "", tags = [] } = node ?? {};
   const tagTerms = tags.map((tag) => `tag:${tag}`);
-  if (type !== "source") return tagTerms;
+  if (node?.type !== "source") return tagTerms;
   return [
     `source:${name}`,
-    `source:${name.split(".")[0]}`,
+    `source:${sourceNameOf(node)}`,
     `source:${id.slice("source.".length)}`,
     ...tagTerms,
   ];

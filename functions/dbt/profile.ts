@@ -90,6 +90,15 @@ export function profileText(profile: Profile, ...spellings: string[]): string | 
   return profileField(profile, ...spellings)?.toString();
 }
 
+export function refuseInMemory(profile: Profile): void {
+  if (profile.type !== "duckdb" || profile.unrendered.path) return;
+  if (!(profileText(profile, "path") ?? ":memory:").startsWith(":memory:")) return;
+  throw new UsageError(
+    `${describeTarget(profile)} is an in-memory DuckDB. A run starts dbt several times, and each would lose ` +
+      "the tables of the last. Give the target a file, such as path: warehouse.duckdb.",
+  );
+}
+
 export function isMapping(value: unknown): value is Mapping {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
@@ -98,7 +107,7 @@ function dbtVariable(env: JinjaInputs["env"], name: string): string | undefined 
   return env[`DBT_ENGINE_${name}`] || env[`DBT_${name}`] || undefined;
 }
 
-function findProfilesDir({ projectDir, profilesDir, env }: ProfileSettings): string {
+export function findProfilesDir({ projectDir, profilesDir, env }: ProfileSettings): string {
   const given = profilesDir ?? dbtVariable(env, "PROFILES_DIR");
   // dbt runs in the project's folder, so that is its first guess and the base of a relative path.
   const folders = given

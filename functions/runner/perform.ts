@@ -1,8 +1,8 @@
 // Runs one piece of work, in a function or in a job: claim it, do it, record the result.
 
-import { createHash } from "node:crypto";
 import { runsStep } from "../config/job-settings.ts";
 import { DbtSession, type SessionOptions } from "../dbt/process/session.ts";
+import { workspaceOf } from "../dbt/workspace.ts";
 import { messageOf, PermanentError, UsageError } from "../lib/errors.ts";
 import { maskFields } from "../lib/mask-fields.ts";
 import type { JobProcess } from "../ports/compute.ts";
@@ -43,10 +43,9 @@ export function lockHolderFor({ run, ref }: RunContext, spec: WorkSpec, key: str
   };
 }
 
-/** Where dbt's parse cache is kept for this run, and for the job's next run. */
-export function parseCacheKeys({ run, dbt }: RunContext): { run: string; job: string } {
-  const name = `partial_parse.${createHash("sha256").update(dbt.projectPath).digest("hex").slice(0, 12)}.msgpack`;
-  return { run: artifactKey(run, `cache/${name}`), job: `cache/${run.job}/${name}` };
+/** The folders where dbt's parse cache is kept for this run, and for the job's next run. */
+export function parseCacheKeys({ run }: RunContext): { run: string; job: string } {
+  return { run: artifactKey(run, "cache/"), job: `cache/parse/${run.job}/` };
 }
 
 export async function perform(
@@ -103,6 +102,7 @@ function stepContext(
   const signal = job?.signal ?? AbortSignal.timeout((spec.timeoutSeconds - 15) * 1000);
   const session: SessionOptions = {
     dbt,
+    workspace: workspaceOf(context.job.dbt, context.run, services),
     clock,
     log,
     signal,

@@ -4,7 +4,7 @@ import { jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
 import { UsageError } from "../lib/errors.ts";
 import { type DocumentOf, defineFormat, readDocument, updateDocument } from "../store/documents.ts";
-import { scheduledAtOf } from "./keys.ts";
+import { futureRuns, isInFuture, storedTicks } from "./future-runs.ts";
 import type { RunRecord } from "./record.ts";
 import type { RunSelector } from "./request.ts";
 import type { Services } from "./services.ts";
@@ -16,16 +16,41 @@ export const jobStateFormat = defineFormat(1, {
   /** The latest scheduled time that has held the slot. */
   newest: z.string().nullable(),
   last_built_date: z.string().nullable(),
+  /** The latest scheduled time for which the job has built anything. */
+  last_built_at: z.string().optional(),
+  /** The `created_at` of each run that was found before its time had come. */
+  future_runs: z.array(z.string()).optional(),
 });
 
 export type JobState = DocumentOf<typeof jobStateFormat>;
 
 const keyOf = (job: string): string => `jobs/${job}.json`;
 const emptyJobState = (): JobState => ({ turn: null, newest: null, last_built_date: null });
-const latestOf = (a: string | null, b: string): string => (a !== null && a > b ? a : b);
+const latestOf = (a: string | null | undefined, b: string): string => (a && a > b ? a : b);
 
 export async function readJobState(services: Services, job: string): Promise<JobState> {
-  return (await readDocument(services.store, keyOf(job), jobStateFormat)) ?? emptyJobState();
+  const stored = (await readDocument(services.store, keyOf(job), jobStateFormat)) ?? emptyJobState();
+  return isInFuture(services, job, stored.newest) ? withoutFutureRuns(services, job, stored) : stored;
+}
+
+/** Also once its time has come. The run for that time then takes its place. */
+export function isFutureRun({ future_runs = [] }: JobState, run: RunRecord): boolean {
+  return future_runs.includes(run.created_at);
+}
+
+/** The state as the job's other runs have left it. */
+async function withoutFutureRuns(services: Services, job: string, stored: JobState): Promise<JobState> {
+  const found = (await futureRuns(services, job)).map(({ created_at }) => created_at);
+  const future_runs = [...new Set([...(stored.future_runs ?? []), ...found])];
+  const state: JobState = { ...emptyJobState(), turn: stored.turn, future_runs };
+  for (const scheduled_at of (await listTicks(services, job)).reverse()) {
+    const run = await readRun(services, { job, scheduled_at });
+    if (!run || isFutureRun(state, run)) continue;
+    state.newest ??= scheduled_at;
+    if (run.ledger.some(({ kind }) => kind === "build"))
+      return { ...state, last_built_date: run.run_date, last_built_at: scheduled_at };
+  }
+  return state;
 }
 
 /** Takes the slot unless it has changed hands since `seen` was read. */
@@ -41,7 +66,8 @@ export async function acquireJobSlot(
     jobStateFormat,
     (current = emptyJobState()) => {
       if (current.turn?.execution !== seen.turn?.execution) return undefined;
-      return { ...current, turn: slot, newest: latestOf(current.newest, slot.scheduled_at) };
+      const known = isInFuture(services, job, current.newest) ? seen : current;
+      return { ...known, turn: slot, newest: latestOf(known.newest, slot.scheduled_at) };
     },
   );
   return state?.turn?.execution === slot.execution;
@@ -51,16 +77,17 @@ export async function noteBuilt(services: Services, run: RunRecord): Promise<voi
   await updateDocument(services.store, keyOf(run.job), jobStateFormat, (current = emptyJobState()) => ({
     ...current,
     last_built_date: latestOf(current.last_built_date, run.run_date),
+    last_built_at: latestOf(current.last_built_at, run.scheduled_at),
   }));
 }
 
-/** The scheduled times that have a run, or that still have artifacts, oldest first. */
+/** The scheduled times that have a run, or that still have artifacts, oldest first. Future ones are left out. */
 export async function listTicks(
   services: Services,
   job: string,
   area: "runs" | "artifacts" = "runs",
 ): Promise<string[]> {
-  return (await services.store.folders(`${area}/${job}/`)).map(scheduledAtOf);
+  return (await storedTicks(services, job, area)).filter((tick) => !isInFuture(services, job, tick));
 }
 
 /** The run that a command names. With no date, the job's newest. */

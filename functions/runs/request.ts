@@ -2,16 +2,14 @@
 
 import * as z from "zod";
 import { selectorTerm } from "../config/dbt.ts";
-import { jobSettings } from "../config/job-settings.ts";
 import { isBackfill, NIGHTLY } from "../config/jobs.ts";
-import type { Config } from "../config/schema.ts";
 import { calendarDate, instant, listOf, name, oneOf, text } from "../config/values.ts";
+import type { RunTime } from "../config/vars.ts";
 import type { Env } from "../lib/env.ts";
 import { UsageError } from "../lib/errors.ts";
 import { rawScenarioSchema } from "../simulation/scenario.ts";
 import { modeFromEnv } from "./modes/choose.ts";
-import { MODES } from "./record.ts";
-import { resolveTick } from "./ticks.ts";
+import { MODES, type Mode } from "./record.ts";
 
 /** The keys by which any command names a run. */
 export const runSelectorKeys = {
@@ -71,19 +69,19 @@ export const runRequestSchema = z.object({
 
 export type RunRequest = z.output<typeof runRequestSchema>;
 
-export function requestToRun(
+export async function requestToRun(
   command: z.output<typeof runCommandSchema>,
   origin: Origin,
-  config: Config,
   env: Env,
-): RunRequest {
+  timeIn: (mode: Mode) => Promise<RunTime>,
+): Promise<RunRequest> {
   const { job, rebuild, scenario } = command;
   if (isBackfill(job))
     throw new UsageError(`${job} is a backfill. To resume it, repeat its sunup backfill command.`);
   const mode = command.mode ?? (scenario ? "simulate" : modeFromEnv(env));
   if (scenario && mode !== "simulate")
     throw new UsageError(`A scenario needs the mode simulate, not ${mode}.`);
-  const tick = resolveTick(jobSettings(config, job).schedule, command, Date.parse(origin.publishedAt));
+  const tick = await timeIn(mode ?? "prod");
   return { ...requestFor({ job, ...tick, mode }, origin), rebuild, scenario };
 }
 

@@ -39,7 +39,12 @@ export async function readSources(store: Store, run: RunName): Promise<SourceFre
 
 /** dbt's sources.json. A source whose check failed is simply absent. */
 export interface SourcesArtifact {
-  results: { unique_id: string; status: string; max_loaded_at_time_ago_in_s?: number }[];
+  results: {
+    unique_id: string;
+    status: string;
+    max_loaded_at?: string;
+    max_loaded_at_time_ago_in_s?: number;
+  }[];
 }
 
 const STATUSES: Record<string, SourceFreshness["status"]> = { pass: "fresh", warn: "warn", error: "stale" };
@@ -69,7 +74,8 @@ export function judgeSources(
   return ids.map((id) => {
     const source = { unique_id: id, name: plan.graph[id]?.name ?? id };
     const { status = "", max_loaded_at_time_ago_in_s: ageSeconds = 0 } = results.get(id) ?? {};
-    const judged = STATUSES[status];
+    // A late source whose name dbt's selectors can't spell is checked early, with the others.
+    const judged = pending.has(id) ? undefined : STATUSES[status];
     // dbt dates an empty table to the year 1.
     const age =
       ageSeconds > CENTURY_SECONDS

@@ -11,7 +11,26 @@ const MAX_GAP_MS = 9 * 366 * 86_400_000;
 
 export function nextTickMs(schedule: Schedule, afterMs: number): number {
   const cron = new Cron(schedule.cron, { timezone: schedule.time_zone });
-  return cron.nextRun(new Date(afterMs))?.getTime() ?? Infinity;
+  const nextMs = cron.nextRun(new Date(afterMs))?.getTime() ?? Infinity;
+  return nextMs - afterMs > 3_600_000 ? Math.min(nextMs, tickBeforeSkippedHourMs(schedule, afterMs)) : nextMs;
+}
+
+/**
+ * Where the clocks skip a date's last hour, the moment of the change is on the next date. If the date's first scheduled
+ * time is in that hour, the date's last minute takes its place.
+ */
+function tickBeforeSkippedHourMs({ cron, time_zone: zone }: Schedule, afterMs: number): number {
+  const after = DateTime.fromMillis(afterMs, { zone });
+  const nextOnTheClock = (time: DateTime): DateTime =>
+    DateTime.fromJSDate(new Cron(cron, { utcOffset: 0 }).nextRun(time.toJSDate()) ?? new Date(Number.NaN), {
+      zone: "utc",
+    });
+  const wanted = nextOnTheClock(after.setZone("utc", { keepLocalTime: true }));
+  const actual = wanted.setZone(zone, { keepLocalTime: true });
+  if (!wanted.isValid || actual.day === wanted.day) return Infinity;
+  const isFirstOfDate = nextOnTheClock(wanted.startOf("day").minus(1000)).equals(wanted);
+  const lastMinuteMs = actual.startOf("day").toMillis() - 60_000;
+  return isFirstOfDate && lastMinuteMs > afterMs ? lastMinuteMs : Infinity;
 }
 
 /** Searches forwards from ever further back, so that it agrees with `nextTickMs` across daylight-saving changes. */

@@ -1,5 +1,6 @@
 // Checks freshness again just before a build: of late sources that have arrived, and of those that were stale.
 import { faultError } from "../dbt/process/planning.ts";
+import { selectorOfSource } from "../dbt/selection/source-selector.ts";
 import type { Step } from "../runner/step.ts";
 import { requireBuildState } from "../runs/build-state.ts";
 import { recordLeftovers } from "../runs/caveats/upstream.ts";
@@ -17,7 +18,9 @@ export const step: Step = {
       const due = sourcesToCheckAgain(context, state);
       const outcome = await dbt.run({
         kind: "freshness",
-        selection: { select: due.map(({ name }) => `source:${name}`) },
+        selection: {
+          select: due.flatMap(({ unique_id }) => state.plan.graph[unique_id] ?? []).map(selectorOfSource),
+        },
       });
       if (outcome.fault) throw faultError(outcome, context.config.retry);
       await dbt.keep(outcome, "sources.json");

@@ -16,12 +16,14 @@ export function sessionOf(
   signal: AbortSignal,
 ): SessionOptions {
   const { store, clock, redact } = services;
+  const workspace = workspaceOf(settings, task, services);
   return {
+    workspace,
     store,
     clock,
     redact,
     signal,
-    dbt: services.dbt(workspaceOf(settings, task, services)),
+    dbt: services.dbt(workspace),
     log: (entry) => services.log({ step: task.name, ...entry }),
     folder: taskFolder(task),
     parseCacheKeys: [],

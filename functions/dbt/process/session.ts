@@ -8,7 +8,7 @@ import { messageOf } from "../../lib/errors.ts";
 import { holdsSecret, type Redact } from "../../lib/secrets.ts";
 import { formatDuration, shorten } from "../../lib/text.ts";
 import { type Clock, isoTime } from "../../ports/clock.ts";
-import type { Dbt, DbtCommand } from "../../ports/dbt.ts";
+import type { Dbt, DbtCommand, Workspace } from "../../ports/dbt.ts";
 import type { Log, Severity } from "../../ports/log.ts";
 import type { Store } from "../../ports/store.ts";
 import type { Fault } from "../ledger.ts";
@@ -16,16 +16,19 @@ import { maskedArtifact, maskResultMessages } from "../masking/artifacts.ts";
 import { asDbtShows, EventReader, type ReadEvent, requireUnmasked } from "../masking/events.ts";
 import type { DbtEvent } from "../stream.ts";
 import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "./logs.ts";
+import { cacheName, isPartialUpdate, PARSE_CACHE, ParseCache } from "./parse-cache.ts";
 
 export interface SessionOptions {
   dbt: Dbt;
+  /** What `dbt` works on. */
+  workspace: Workspace;
   store: Store;
   clock: Clock;
   log: Log;
   redact: Redact;
   /** The store folder for its log and artifacts. */
   folder: string;
-  /** Where to look for dbt's parse cache, best first. */
+  /** The store folders in which to look for dbt's parse cache, best first. */
   parseCacheKeys: string[];
   timeoutMs: number;
   signal: AbortSignal;
@@ -36,11 +39,17 @@ export interface DbtOutcome {
   targetPath: string;
   /** Why dbt stopped short. Undefined when it ran to its end, whatever became of its nodes. */
   fault?: Fault;
+  /** The digest of the inputs, if the target folder holds a cache that a full parse made of them. */
+  parsedInputs?: string;
 }
 
 type OnEvent = (event: ReadEvent) => void;
 
-const PARSE_CACHE = "partial_parse.msgpack";
+/** Files to put in the target folder: the path of each, by its name there. */
+type TargetFiles = Record<string, string>;
+
+/** These build nothing, so they can be repeated. */
+const READ_ONLY: DbtCommand["kind"][] = ["parse", "list", "freshness"];
 const PACKAGES_MISSING = /Run "?dbt deps"?/i;
 /** Freshness is run on every project, and it is no fault of one that it has no source to check. */
 const NOTHING_SELECTED = /^(NoNodesForSelectionCriteria|NothingToDo)$/;
@@ -56,6 +65,8 @@ export class DbtSession {
   readonly workDir: string;
   /** Aborts when the job is told to stop, or at the timeout. */
   readonly signal: AbortSignal;
+  readonly workspace: Workspace;
+  readonly #parseCache: ParseCache;
   readonly #options: SessionOptions;
   readonly #logWriter: LogWriter;
   #processes = 0;
@@ -64,6 +75,8 @@ export class DbtSession {
     this.#options = options;
     this.workDir = workDir;
     this.signal = signal;
+    this.workspace = options.workspace;
+    this.#parseCache = new ParseCache(workDir, options.store, [...options.parseCacheKeys]);
     this.#logWriter = new LogWriter(options.store, options.folder, options.log);
   }
 
@@ -74,9 +87,6 @@ export class DbtSession {
     const deadline = setTimeout(() => timeout.abort(), options.timeoutMs);
     const flusher = setInterval(() => session.#logWriter.flush(), 1000);
     try {
-      for (const key of options.parseCacheKeys) {
-        if (await options.store.download(key, join(workDir, PARSE_CACHE)).catch(() => false)) break;
-      }
       return await work(session);
     } finally {
       clearTimeout(deadline);
@@ -89,26 +99,44 @@ export class DbtSession {
 
   /** Installs the project's packages first if dbt says that they are missing. The file `manifest` is put in the target folder. */
   async run(command: DbtCommand, onEvent?: OnEvent, manifest?: string): Promise<DbtOutcome> {
-    const outcome = await this.#runOnce(command, onEvent, manifest);
+    return this.#runWithPackages(command, onEvent, manifest ? { "manifest.json": manifest } : {});
+  }
+
+  async #runWithPackages(
+    command: DbtCommand,
+    onEvent: OnEvent | undefined,
+    files: TargetFiles,
+  ): Promise<DbtOutcome> {
+    const outcome = await this.#runOnce(command, onEvent, files);
     if (!PACKAGES_MISSING.test(outcome.fault?.message ?? "")) return outcome;
     const deps = await this.#runOnce({ kind: "deps" });
-    return deps.fault ? deps : this.#runOnce(command, onEvent, manifest);
+    return deps.fault ? deps : this.#runOnce(command, onEvent, files);
   }
 
   /** The unique ids that dbt selects, and the terms that matched nothing. */
   async list(
     selection: Selection,
     stateDir?: string,
+    files: TargetFiles = {},
   ): Promise<DbtOutcome & { ids: Set<string>; unmatched: string[] }> {
     const ids = new Set<string>();
     const unmatched: string[] = [];
     const terms = selection.select?.flatMap((term) => term.split(/[\s,]+/)) ?? [];
-    const outcome = await this.run({ kind: "list", selection, stateDir }, (event) => {
-      if (event.listed) ids.add(event.listed);
-      if (event.name !== "NoNodesForSelectionCriteria") return;
-      const { spec_raw = "" } = event.data;
-      unmatched.push(terms.find((term) => asDbtShows(term, this.#options.redact) === spec_raw) ?? spec_raw);
-    });
+    const outcome = await this.#runWithPackages(
+      { kind: "list", selection, stateDir },
+      (event) => {
+        // dbt may be started twice, and only the last answer counts.
+        if (event.name === "MainReportVersion") {
+          ids.clear();
+          unmatched.length = 0;
+        }
+        if (event.listed) ids.add(event.listed);
+        if (event.name !== "NoNodesForSelectionCriteria") return;
+        const { spec_raw = "" } = event.data;
+        unmatched.push(terms.find((term) => asDbtShows(term, this.#options.redact) === spec_raw) ?? spec_raw);
+      },
+      files,
+    );
     requireUnmasked(ids);
     return { ...outcome, ids, unmatched };
   }
@@ -130,18 +158,40 @@ export class DbtSession {
     }
   }
 
-  saveParseCache(outcome: DbtOutcome, key: string): Promise<boolean> {
-    return this.keep(outcome, PARSE_CACHE, key);
+  /** Replaces the one in a store folder. */
+  async saveParseCache(outcome: DbtOutcome, folder: string): Promise<boolean> {
+    // One that is left behind is only ever used for its own inputs, and expires.
+    await this.#options.store.removeAll(folder).catch(() => undefined);
+    const { parsedInputs } = outcome;
+    return parsedInputs !== undefined && this.keep(outcome, PARSE_CACHE, folder + cacheName(parsedInputs));
   }
 
-  async #runOnce(command: DbtCommand, onEvent?: OnEvent, manifest?: string): Promise<DbtOutcome> {
-    const { dbt, log, redact, clock } = this.#options;
+  async #runOnce(command: DbtCommand, onEvent?: OnEvent, files: TargetFiles = {}): Promise<DbtOutcome> {
     const targetPath = join(this.workDir, `target-${++this.#processes}`);
-    const cache = join(this.workDir, PARSE_CACHE);
     await mkdir(targetPath);
-    if (manifest) await copyFile(manifest, join(targetPath, "manifest.json"));
-    if (existsSync(cache)) await copyFile(cache, join(targetPath, PARSE_CACHE));
+    for (const [name, path] of Object.entries(files)) await copyFile(path, join(targetPath, name));
+    const digest = command.kind === "deps" ? undefined : await ParseCache.digestOf(this.workspace, command);
+    if (digest === undefined) return this.#start(command, targetPath, onEvent);
 
+    const hadCache = await this.#parseCache.supply(digest, targetPath);
+    let wasUpdated = false;
+    const outcome = await this.#start(command, targetPath, (event) => {
+      wasUpdated ||= isPartialUpdate(event);
+      onEvent?.(event);
+    });
+    if (wasUpdated) {
+      // dbt knows of an input that the digest lacks, such as an adapter's macros.
+      await this.#parseCache.discard(digest);
+      const repeats = hadCache && READ_ONLY.includes(command.kind) && !this.signal.aborted;
+      return repeats ? this.#runOnce(command, onEvent, files) : outcome;
+    }
+    if (outcome.fault?.killed) return outcome;
+    await this.#parseCache.collect(digest, targetPath);
+    return { ...outcome, parsedInputs: digest };
+  }
+
+  async #start(command: DbtCommand, targetPath: string, onEvent?: OnEvent): Promise<DbtOutcome> {
+    const { dbt, log, redact, clock } = this.#options;
     const seen = { error: "", plainText: "", interrupted: false, completed: false };
     const events = new EventReader(redact, targetPath);
     const onLine = (line: string): Promise<void> | undefined => {
@@ -162,7 +212,6 @@ export class DbtSession {
     const { code, signal } = await dbt.run(command, { targetPath, onLine, signal: this.signal });
     await maskResultMessages(targetPath, redact);
     if (command.kind === "freshness" || command.kind === "parse") events.requireDistinctIds();
-    if (existsSync(join(targetPath, PARSE_CACHE))) await copyFile(join(targetPath, PARSE_CACHE), cache);
 
     const outcome = (message: string, killed: boolean): DbtOutcome => ({
       code,
