@@ -17,6 +17,8 @@ export interface JobSettings {
   monitoring?: Selection;
   /** Which of the steps around the build it runs. */
   steps: "all" | string[];
+  /** The table of `aws_costs`. Every job holds the models below it while a period counts twice. */
+  costReport?: string;
 }
 
 export function jobNames(config: Config): string[] {
@@ -25,11 +27,12 @@ export function jobNames(config: Config): string[] {
 
 export function jobSettings(config: Config, name: string): JobSettings {
   const { schedule, dbt, late_sources, gates, monitoring } = config;
+  const costReport = config.aws_costs?.table;
   if (name === NIGHTLY)
-    return { name, schedule, dbt, lateSources: late_sources, gates, monitoring, steps: "all" };
+    return { name, schedule, dbt, lateSources: late_sources, gates, monitoring, steps: "all", costReport };
 
   // Its selection is already in `dbt`: see releaseForBackfill.
-  if (isBackfill(name)) return { name, schedule, dbt, lateSources: [], gates: [], steps: [] };
+  if (isBackfill(name)) return { name, schedule, dbt, lateSources: [], gates: [], steps: [], costReport };
 
   const job = config.jobs.find((candidate) => candidate.name === name);
   if (!job) {
@@ -59,6 +62,7 @@ export function jobSettings(config: Config, name: string): JobSettings {
     // A job that names its own nodes gets them all, unless it also asks for the step.
     monitoring: job.steps.includes("monitoring") || !(job.select || job.selector) ? monitoring : undefined,
     steps: job.steps,
+    costReport,
   };
 }
 

@@ -20,12 +20,15 @@ import { noteBuilt } from "../runs/job-state.ts";
 import { invocationKey } from "../runs/keys.ts";
 import { readInvocationResults, saveMergedResults } from "../runs/merged-results.ts";
 import { writeDocument } from "../store/documents.ts";
+import { checkAwsCosts } from "./shared/aws-costs.ts";
 import { PacedSaver } from "./shared/paced-saver.ts";
 
 export const step: Step = {
   async run(context) {
     // Another job may have failed while this one waited for the dbt lock.
-    await checkUpstream(context, (await requireBuildState(context.services.store, context.run)).plan);
+    const { plan } = await requireBuildState(context.services.store, context.run);
+    await checkUpstream(context, plan);
+    await checkAwsCosts(context, plan);
     const buildState = await requireBuildState(context.services.store, context.run);
     const { ids, gap } = nextProcess(
       buildState.plan,
@@ -37,6 +40,7 @@ export const step: Step = {
       await context.withDbt(async (dbt) =>
         invoke(context, dbt, buildState.plan, ids, await commandFor(context, dbt, buildState.plan, ids, gap)),
       );
+      await checkAwsCosts(context, plan, ids);
     }
     return report(context, ids);
   },

@@ -23,6 +23,7 @@ import { hasData } from "../runs/record.ts";
 import { absentSources, judgeSources, sourcesOf } from "../runs/sources.ts";
 import { changeWait, isAbsent } from "../runs/waits.ts";
 import { writeDocument } from "../store/documents.ts";
+import { checkAwsCostsWithoutStep } from "./shared/aws-costs.ts";
 import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
 
 export const step: Step = {
@@ -64,6 +65,7 @@ export const step: Step = {
         // Before the plan is adopted, since a step that has its plan is never tried again.
         await saveFreshness(context, earlier && { ...earlier, plan, rebuilt: pending }, sources, artifact);
         await checkUpstream(context, plan);
+        await checkAwsCostsWithoutStep(context, plan);
         await adoptPlan(context, plan, pending);
         await recordLeftovers(context, await requireBuildState(services.store, context.run));
       }

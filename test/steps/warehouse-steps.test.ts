@@ -109,7 +109,7 @@ describe("on DuckDB", () => {
     expect(await warehouse.catalog.listContents({ database: "shop", schema: "analytics" })).toHaveLength(2);
   });
 
-  it("builds although de-duplication refuses, and a rerun fixes the run", async () => {
+  it("builds other models although de-duplication refuses, and running again fixes the run", async () => {
     const duckdb = await duckDbWith(`${REPORT}; UPDATE analytics.cur SET batch = NULL WHERE batch = 1`);
     const pipeline = pipelineOn(duckdb.warehouse, { aws_costs });
     await pipeline.run();
@@ -117,7 +117,7 @@ describe("on DuckDB", () => {
     expect((await stepsOf(pipeline))["dedupe-aws-costs"].detail).toContain("no delivery marker on 2 rows");
 
     await duckdb.run("UPDATE analytics.cur SET batch = 1 WHERE batch IS NULL");
-    await pipeline.run({ command: "rerun", step: "dedupe-aws-costs" });
+    await pipeline.run();
     expect([pipeline.built, (await pipeline.status()).status]).toEqual([["orders"], "succeeded"]);
   });
 });

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { percentage } from "../percentage.ts";
-import { columnName, duration, oneOf, parsedText, tableName } from "../values.ts";
+import { columnName, duration, flag, listOf, oneOf, parsedText, tableName, text } from "../values.ts";
 
 /** A transfer's resource name, or its address in the Cloud console. */
 export const transferConfig = parsedText(
@@ -36,8 +36,17 @@ export const awsCostsSchema = z.strictObject({
     .optional()
     .describe("When each line's usage began. Default: line_item_usage_start_date, if the table has it."),
   complete_at: percentage(100)
-    .prefault("95%")
-    .describe("A delivery is complete with at least this share of the rows of the complete one before it."),
+    .prefault("100%")
+    .describe("A delivery is whole only with at least this share of the rows of the whole one before it."),
+  whole_deliveries: listOf(text)
+    .prefault([])
+    .describe(
+      "Values of delivery_column, in quotes, whose deliveries you know to be whole although they are smaller.",
+    ),
+  settle_time: duration
+    .prefault("30s")
+    .refine(({ ms }) => ms <= 240_000, "can be at most 4 minutes. To wait longer for a load, use a gate.")
+    .describe("How long a period's row counts must stand still before anything is removed from it."),
   on_incomplete: oneOf(["keep", "remove"])
     .prefault("keep")
     .describe(
@@ -45,9 +54,10 @@ export const awsCostsSchema = z.strictObject({
     ),
   min_gap: duration
     .prefault("10m")
-    .describe(
-      "Load times closer than this are taken for batches of one delivery, and their period is refused.",
-    ),
+    .describe("Load times closer than this may be batches of one delivery, so neither replaces the other."),
+  loads_in_batches: flag
+    .prefault(false)
+    .describe("Load times within min_gap are always batches of one delivery, and never a repeated load."),
 });
 
 export type AwsCostsConfig = z.output<typeof awsCostsSchema>;

@@ -11,6 +11,7 @@ import type { ProjectGraph } from "../graph.ts";
 import { graphOf, hasDefaultSelector, mayReadClock, readManifest } from "../manifest.ts";
 import { withoutMonitoring } from "../monitoring.ts";
 import { countedNodes, makePlan, type Plan, sourcesHeldBy, unmatchedTermError } from "../plan.ts";
+import { withReportNode } from "../references/cost-report.ts";
 import type { DbtOutcome, DbtSession } from "./session.ts";
 
 /** dbt's own words, as an error that is retried only if the fault is transient. */
@@ -53,7 +54,7 @@ export async function planProject(
 ): Promise<{ plan: Plan; readsClock: boolean }> {
   const { job, env } = planner;
   const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
-  const graph = graphOf(manifest);
+  const graph = withReportNode(graphOf(manifest), manifest, job.costReport);
   const { select: terms = [], exclude = [], selector } = job.dbt;
   const setting = selector ? "selector" : "select";
   const narrowsByEnv = Object.keys({ ...env, ...job.dbt.env }).some((name) =>

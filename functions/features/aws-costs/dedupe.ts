@@ -7,6 +7,8 @@ import { parseTableName } from "../../warehouse/sql.ts";
 import { type DedupePlan, type Delivery, planDedupe } from "./deliveries.ts";
 
 const PURPOSE = "dedupe-aws-costs";
+/** At the longest settle_time, these still fit in the step's timeout. */
+const MAX_PAUSES = 4;
 
 /** Each as SQL that gives its value as text. */
 export interface ReportColumns {
@@ -56,9 +58,12 @@ export interface Dedupe extends DedupePlan {
   apply(): Promise<number>;
 }
 
-export async function prepareDedupe(warehouse: Warehouse, config: AwsCostsConfig): Promise<Dedupe> {
-  const { payer, period, marker, usage } = await findReportColumns(warehouse, config);
-  const table = warehouse.table(config.table);
+async function countDeliveries(
+  warehouse: Warehouse,
+  table: string,
+  columns: ReportColumns,
+): Promise<Delivery[]> {
+  const { payer, period, marker, usage } = columns;
   const day = usage && `REGEXP_EXTRACT(${usage}, '^[0-9]{4}-[0-9]{2}-[0-9]{2}')`;
   const days = day ? `, MIN(NULLIF(${day}, '')) AS first_day, MAX(${day}) AS last_day` : "";
   const rows = await warehouse.query({
@@ -66,11 +71,31 @@ export async function prepareDedupe(warehouse: Warehouse, config: AwsCostsConfig
       FROM ${table} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`,
     purpose: PURPOSE,
   });
-  const deliveries = rows.map(
+  return rows.map(
     ({ row_count, first_day, last_day, ...keys }) =>
       ({ ...keys, rows: row_count, firstDay: first_day, lastDay: last_day }) as Delivery,
   );
-  const plan = planDedupe(deliveries, config);
+}
+
+/** Counts again after each `pause`, until the rows stand still. Without a pause, it counts once. */
+export async function prepareDedupe(
+  warehouse: Warehouse,
+  config: AwsCostsConfig,
+  pause?: () => Promise<void>,
+): Promise<Dedupe> {
+  const columns = await findReportColumns(warehouse, config);
+  const { payer, period, marker } = columns;
+  const table = warehouse.table(config.table);
+  let deliveries = await countDeliveries(warehouse, table, columns);
+  let plan = planDedupe(deliveries, config);
+  for (let pauses = 0; pause && pauses < MAX_PAUSES; pauses++) {
+    if (plan.remove.length + plan.loading === 0) break;
+    await pause();
+    const before = deliveries;
+    deliveries = await countDeliveries(warehouse, table, columns);
+    plan = planDedupe(deliveries, config, before);
+    if (plan.loading === 0) break;
+  }
 
   // It names the deliveries that were seen, so one that lands in the meantime is untouched.
   const markersByPeriod = new Map<string, string[]>();

@@ -39,6 +39,8 @@ it("keeps a closed month, and another payer's only delivery", () => {
     remove: [copy("2", 10)],
     refusals: [],
     warnings: [],
+    doubled: [],
+    loading: 0,
   });
 });
 
@@ -47,10 +49,45 @@ it("keeps the newest complete delivery beside a newer one that is short, and war
   expect(removed(deliveries)).toEqual(["1"]);
   expect(planDedupe(deliveries, rules()).warnings).toEqual([
     "Payer 111, period 2026-01-01: the delivery 3 is incomplete, as it has 94 rows against 100. " +
-      "It stays beside 2, so costs count twice until a complete one arrives.",
+      'It stays beside 2. If it is whole, add "3" to aws_costs.whole_deliveries.',
   ]);
   expect(removed(deliveries, { on_incomplete: "remove" })).toEqual(["1", "3"]);
-  expect(removed([...deliveries, copy("4", 95)])).toEqual(["1", "2", "3"]);
+  expect(removed([...deliveries, copy("4", 99)])).toEqual(["1"]);
+  expect(removed([...deliveries, copy("4", 100)])).toEqual(["1", "2", "3"]);
+  expect(removed(deliveries, { whole_deliveries: "3" })).toEqual(["1", "2"]);
+});
+
+it("removes nothing from a period that has changed since the count before", () => {
+  const plan = planDedupe([copy("1", 100), copy("2", 104)], rules(), [copy("1", 100), copy("2", 101)]);
+  expect(plan).toMatchObject({
+    remove: [],
+    loading: 1,
+    doubled: [expect.stringContaining("still arriving")],
+  });
+});
+
+it.each([
+  ["20260314090000000", "20260314090004000"],
+  ["20260314095959", "20260314100003"],
+  ["202603142359", "202603150001"],
+  ["260314090000", "260314090004"],
+  ["20260314090000000000", "20260314090004000000"],
+  ["20260314_090000", "20260314_090004"],
+  ["1769850000.25", "1769850004.5"],
+])("never takes the batches %s and %s for two deliveries", (first, second) => {
+  const batches = [copy(first, 50), copy(second, 60)];
+  expect(planDedupe(batches, rules())).toMatchObject({
+    remove: [],
+    doubled: [expect.stringContaining("parts of one")],
+  });
+  expect(planDedupe(batches, rules({ loads_in_batches: true }))).toMatchObject({ remove: [], doubled: [] });
+});
+
+it("adds up batches that hold different days, and removes all the batches of an older load", () => {
+  const days = (first, last) => ({ firstDay: `2026-01-0${first}`, lastDay: `2026-01-0${last}` });
+  const older = [copy("20260313090000", 50, days(1, 4)), copy("20260313090004", 50, days(1, 4))];
+  const newer = [copy("20260314090000", 60, days(1, 2)), copy("20260314090004", 50, days(3, 5))];
+  expect(planDedupe([...older, ...newer], rules())).toMatchObject({ remove: older, doubled: [] });
 });
 
 it("doesn't take the next day's rows for a new copy of the month", () => {
