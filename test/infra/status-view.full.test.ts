@@ -83,6 +83,23 @@ test("pipeline_status follows a night, whatever the order of its events", async 
     data_date: dateIn(2),
   });
 
+  // A caveat keeps the data's date at the night before, until it is acknowledged.
+  const finished = second.findLast(({ type }) => type === "run.finished");
+  const next = (step, changes, metadata) => ({
+    ...finished,
+    ...changes,
+    event_id: `later-${step}`,
+    sequence: finished.sequence + 10 + step,
+    metadata: { ...finished.metadata, ...metadata },
+  });
+  const card = async () => (await select(statusCardQuery("acme-data.sunup.pipeline_status")))[0];
+  await log.append([next(1, { status: "degraded" }, { ready_at: null, caveat_count: 1, detail: "It is stale" })]);
+  expect(await card()).toMatchObject({ state: "Not ready: degraded", why: "It is stale", data_as_of: dateIn(1) });
+  const acknowledgedAt = `${dateIn(2)}T11:00:00.000Z`;
+  await log.append([next(2, { type: "run.changed" }, { ready_at: acknowledgedAt, caveat_count: 1 })]);
+  expect(await card()).toMatchObject({ state: "Ready", why: null, data_as_of: dateIn(2) });
+  expect(await status("nightly")).toMatchObject({ data_ready_at: Date.parse(acknowledgedAt) });
+
   // An estimate that has gone stale is never shown in the past.
   const beforeMs = Date.now();
   await log.append(untilWaiting((await twoNights(-3))[1]).map((row) => ({ ...row, job: "stale" })));
