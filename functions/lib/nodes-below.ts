@@ -77,9 +77,12 @@ function belowAll(sorted: SortedNodes, groups: string[][]): Int32Array {
   return below;
 }
 
-function* passes(groups: string[][]): Generator<string[][]> {
-  for (let first = 0; first < groups.length; first += GROUPS_PER_PASS)
-    yield groups.slice(first, first + GROUPS_PER_PASS);
+/** The groups' indexes, for each pass. A pass costs as much as its largest group, so groups of a size go together. */
+function* passes(groups: string[][]): Generator<number[]> {
+  const sizeOf = (index: number): number => groups[index]?.length ?? 0;
+  const bySize = [...groups.keys()].filter(sizeOf).sort((a, b) => sizeOf(a) - sizeOf(b));
+  for (let first = 0; first < bySize.length; first += GROUPS_PER_PASS)
+    yield bySize.slice(first, first + GROUPS_PER_PASS);
 }
 
 /** The nodes that are strictly below every member of at least one group. */
@@ -87,7 +90,10 @@ export function belowSomeGroup(edges: Edges, groups: string[][]): string[] {
   const sorted = sortBelow(edges, groups.flat());
   const found = new Int32Array(sorted.ids.length);
   for (const pass of passes(groups)) {
-    const below = belowAll(sorted, pass);
+    const below = belowAll(
+      sorted,
+      pass.map((index) => groups[index] ?? []),
+    );
     for (let node = 0; node < found.length; node++) found[node] = (found[node] ?? 0) | (below[node] ?? 0);
   }
   return sorted.ids.filter((_, node) => found[node] !== 0);
@@ -101,28 +107,41 @@ export function listBelowEach(
 ): NodesBelow[] {
   const sorted = sortBelow(edges, groups.flat());
   const wanted = Int32Array.from(sorted.ids.keys()).filter((node) => isWanted(sorted.ids[node] ?? ""));
-  return [...passes(groups)].flatMap((pass) => {
-    const below = (match === "all" ? belowAll : belowAny)(sorted, pass);
-    const lists = pass.map((): string[] => []);
-    // 32 binary counters side by side: `digits[n]` has the digit n of each.
-    const digits = new Int32Array(32);
-    let withRoom = limit > 0 ? -1 : 0;
-    for (let index = 0; index < wanted.length; index++) {
+  const found = groups.map((): NodesBelow => ({ ids: [], count: 0 }));
+  for (const pass of passes(groups)) {
+    const below = (match === "all" ? belowAll : belowAny)(
+      sorted,
+      pass.map((index) => groups[index] ?? []),
+    );
+    const results = pass.flatMap((index) => found[index] ?? []);
+    const digits = countBits(below, wanted);
+    for (const [bit, result] of results.entries())
+      result.count = digits.reduce((total, word, digit) => total + ((word >>> bit) & 1) * 2 ** digit, 0);
+    let unfilled = results.reduce(
+      (bits, { count }, bit) => (count > 0 && limit > 0 ? bits | (1 << bit) : bits),
+      0,
+    );
+    for (let index = 0; unfilled !== 0; index++) {
       const node = wanted[index] ?? 0;
-      const bits = below[node] ?? 0;
-      for (let digit = 0, carry = bits; carry !== 0; digit++) {
-        const before = digits[digit] ?? 0;
-        digits[digit] = before ^ carry;
-        carry &= before;
-      }
-      for (let rest = bits & withRoom; rest !== 0; rest &= rest - 1) {
+      for (let rest = (below[node] ?? 0) & unfilled; rest !== 0; rest &= rest - 1) {
         const bit = rest & -rest;
-        if (lists[31 - Math.clz32(bit)]?.push(sorted.ids[node] ?? "") === limit) withRoom &= ~bit;
+        const { ids, count } = results[31 - Math.clz32(bit)] as NodesBelow;
+        if (ids.push(sorted.ids[node] ?? "") === Math.min(count, limit)) unfilled &= ~bit;
       }
     }
-    return lists.map((ids, bit) => ({
-      ids,
-      count: digits.reduce((total, word, digit) => total + ((word >>> bit) & 1) * 2 ** digit, 0),
-    }));
-  });
+  }
+  return found;
+}
+
+/** How many of the nodes have each bit, as 32 binary counters side by side: word `n` has the digit n of each. */
+function countBits(bits: Int32Array, nodes: Int32Array): Int32Array {
+  const digits = new Int32Array(32);
+  for (let index = 0; index < nodes.length; index++) {
+    for (let digit = 0, carry = bits[nodes[index] ?? 0] ?? 0; carry !== 0; digit++) {
+      const before = digits[digit] ?? 0;
+      digits[digit] = before ^ carry;
+      carry &= before;
+    }
+  }
+  return digits;
 }

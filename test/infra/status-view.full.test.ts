@@ -93,8 +93,14 @@ test("pipeline_status follows a night, whatever the order of its events", async 
     metadata: { ...finished.metadata, ...metadata },
   });
   const card = async () => (await select(statusCardQuery("acme-data.sunup.pipeline_status")))[0];
-  await log.append([next(1, { status: "degraded" }, { ready_at: null, caveat_count: 1, detail: "It is stale" })]);
-  expect(await card()).toMatchObject({ state: "Not ready: degraded", why: "It is stale", data_as_of: dateIn(1) });
+  await log.append([
+    next(1, { status: "degraded" }, { ready_at: null, caveat_count: 1, detail: "It is stale" }),
+  ]);
+  expect(await card()).toMatchObject({
+    state: "Not ready: degraded",
+    why: "It is stale",
+    data_as_of: dateIn(1),
+  });
   const acknowledgedAt = `${dateIn(2)}T11:00:00.000Z`;
   await log.append([next(2, { type: "run.changed" }, { ready_at: acknowledgedAt, caveat_count: 1 })]);
   expect(await card()).toMatchObject({ state: "Ready", why: null, data_as_of: dateIn(2) });

@@ -21,7 +21,10 @@ import { jobStateFormat } from "../../functions/runs/job-state.ts";
 import { runFormat } from "../../functions/runs/record.ts";
 import { sourcesFormat } from "../../functions/runs/sources.ts";
 import { publishedFormat } from "../../functions/runs/update.ts";
-import { reportFormat as costsFormat, historyFormat as nightsFormat } from "../../functions/steps/cost-checks.ts";
+import {
+  reportFormat as costsFormat,
+  historyFormat as nightsFormat,
+} from "../../functions/steps/cost-checks.ts";
 import { type Format, requireDocument } from "../../functions/store/documents.ts";
 import { expectRun, once } from "../night/outcome.ts";
 import {
