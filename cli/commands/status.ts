@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { unsentLine, viewUnsent } from "../../functions/notify/unsent/send.ts";
 import { futureRunNotices } from "../../functions/runs/future-runs.ts";
 import { noRunMessage } from "../../functions/runs/job-state.ts";
 import { inspectRun } from "../../functions/status/with-forecast.ts";
@@ -11,6 +12,9 @@ export function registerStatus(program: Command, cli: Cli): void {
     const { services, selector, context } = await lookUpRun(cli, options);
     const future_runs = await futureRunNotices(services, selector.job);
     const future = future_runs.length > 0 ? { future_runs } : {};
+    const unsent_alerts = await viewUnsent(services);
+    const unsent = unsent_alerts.length > 0 ? { unsent_alerts } : {};
+    const notes = [...future_runs, ...unsent_alerts.map(unsentLine)];
     if (!context) {
       const note = noRunMessage(selector);
       const nodes = { planned: 0, succeeded: 0, failed: 0, unbuilt: 0 };
@@ -18,14 +22,14 @@ export function registerStatus(program: Command, cli: Cli): void {
       return print(
         cli,
         options,
-        { ...nothing, nodes, failures: [], steps: [], estimate: null, note, ...future },
-        () => [note, ...future_runs],
+        { ...nothing, nodes, failures: [], steps: [], estimate: null, note, ...future, ...unsent },
+        () => [note, ...notes],
       );
     }
     const view = await inspectRun(context);
-    print(cli, options, { ...view, ...future }, () => [
+    print(cli, options, { ...view, ...future, ...unsent }, () => [
       ...runLines(view, context.clock.nowMs()),
-      ...future_runs,
+      ...notes,
     ]);
   });
 }

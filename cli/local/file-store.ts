@@ -7,7 +7,6 @@ import {
   readdirSync,
   readFileSync,
   renameSync,
-  rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
@@ -20,6 +19,16 @@ import {
   type WriteCondition,
 } from "../../functions/ports/store.ts";
 import { withFileLock } from "./file-lock.ts";
+
+export const STATE_FOLDER_PROBLEM = "Can't write to the state folder";
+
+const DISK_PROBLEMS: Record<string, string> = {
+  ENOSPC: "its disk is full",
+  EDQUOT: "its disk quota is used up",
+  EROFS: "it is read-only",
+  EACCES: "permission is denied",
+  EPERM: "permission is denied",
+};
 
 /** Makes the state folder, which keeps itself out of the user's repository. */
 export function ensureFolder(root: string, name: string): string {
@@ -47,14 +56,14 @@ export class FileStore implements Store {
   }
 
   async write(key: string, text: string, condition?: WriteCondition): Promise<void> {
-    const draft = this.#draftPath();
-    writeFileSync(draft, text);
-    if (!condition) return this.#publish(draft, key);
-    await withFileLock(ensureFolder(this.#root, ".lock"), () => {
-      if ((this.#readNow(key)?.generation ?? null) === condition.ifGeneration)
-        return this.#publish(draft, key);
-      rmSync(draft);
-      throw new StoreConflictError(key);
+    await this.#withDraft(async (draft) => {
+      writeFileSync(draft, text);
+      if (!condition) return this.#publish(draft, key);
+      await withFileLock(ensureFolder(this.#root, ".lock"), () => {
+        if ((this.#readNow(key)?.generation ?? null) !== condition.ifGeneration)
+          throw new StoreConflictError(key);
+        this.#publish(draft, key);
+      });
     });
   }
 
@@ -73,9 +82,10 @@ export class FileStore implements Store {
   }
 
   async upload(key: string, fromPath: string): Promise<void> {
-    const draft = this.#draftPath();
-    await copyFile(fromPath, draft);
-    this.#publish(draft, key);
+    await this.#withDraft(async (draft) => {
+      await copyFile(fromPath, draft);
+      this.#publish(draft, key);
+    });
   }
 
   async download(key: string, toPath: string): Promise<boolean> {
@@ -112,8 +122,18 @@ export class FileStore implements Store {
       : [];
   }
 
-  #draftPath(): string {
-    return join(ensureFolder(this.#root, ".drafts"), randomUUID());
+  /** A draft that failed is removed, since half of a large file can fill the disk. */
+  async #withDraft(work: (draft: string) => Promise<void>): Promise<void> {
+    const draft = join(this.#root, ".drafts", randomUUID());
+    try {
+      ensureFolder(this.#root, ".drafts");
+      await work(draft);
+    } catch (error) {
+      await rm(draft, { force: true }).catch(() => undefined);
+      const { code = "" } = error as NodeJS.ErrnoException;
+      const problem = DISK_PROBLEMS[code];
+      throw problem ? new Error(`${STATE_FOLDER_PROBLEM} ${this.#root}: ${problem} (${code}).`) : error;
+    }
   }
 
   #publish(draft: string, key: string): void {

@@ -1,4 +1,5 @@
 // The watchdog. It notices what no run can report itself: that it died, never started or will be late.
+
 import * as z from "zod";
 import { jobNames, jobSettings } from "../config/job-settings.ts";
 import { isBackfill } from "../config/jobs.ts";
@@ -7,10 +8,12 @@ import type { Config } from "../config/schema.ts";
 import { stopRun } from "../control/stop.ts";
 import { recordRunHistory } from "../features/history/record.ts";
 import { refreshEstimate } from "../features/history/refresh-estimate.ts";
-import { sendAlertOnce } from "../features/watch/alerts.ts";
+import { alertWithoutState, sendAlertOnce } from "../features/watch/alerts.ts";
 import { lateAlert, missedStartAlert, type WatchAlert } from "../features/watch/detect.ts";
 import { messageOf } from "../lib/errors.ts";
 import { count } from "../lib/text.ts";
+import { sendUnsent, type UnsentView, unsentLine, viewUnsent } from "../notify/unsent/send.ts";
+import { isoTime } from "../ports/clock.ts";
 import { contextOf } from "../runs/context.ts";
 import { listTicks, readJobState } from "../runs/job-state.ts";
 import { runId } from "../runs/keys.ts";
@@ -30,7 +33,10 @@ type WatchReport = {
   closed_runs: string[];
   stopped_jobs: string[];
   resent_events: number;
-  /** Checks that could not be made. */
+  /** The titles of earlier alerts that this check has sent. */
+  resent_alerts: string[];
+  unsent_alerts: UnsentView[];
+  /** Checks that could not be made, and alerts that could not be sent. */
   problems: string[];
 };
 
@@ -50,11 +56,15 @@ async function check({ services, report }: Scan, job: string, work: () => Promis
   }
 }
 
-async function repairRun({ services, report }: Scan, found: RunRecord): Promise<void> {
+async function repairRun({ services, config, report }: Scan, found: RunRecord): Promise<void> {
   let run = found;
   if (run.ended_at === null && (await services.executions.liveness(run.owner.execution)) === "ended") {
     // This raises the run's own alert, which says how to resume it.
-    run = await stopRun(services, run, { status: "failed", reason: DIED });
+    run = await stopRun(services, run, { status: "failed", reason: DIED }).catch(async (error) => {
+      const title = `The ${found.job} run for ${found.run_date} stopped without reporting a result.`;
+      await alertWithoutState(services, config, { title, severity: "alert" }, error);
+      throw error;
+    });
     if (run.halt?.fenced) report.closed_runs.push(runId(run));
   }
   // A job that no ended run names may be a manual dbt run, and is left alone.
@@ -113,7 +123,22 @@ async function watchJob(scan: Scan, job: string): Promise<void> {
   if (isOpen) await refreshEstimate(context, nowMs);
 }
 
-function describe({ alerts, closed_runs, stopped_jobs, resent_events, problems }: WatchReport): string[] {
+/** After the checks, which may have cleared an alert that is still unsent. */
+async function resendAlerts(scan: Scan, startedAt: string): Promise<void> {
+  const { services, report } = scan;
+  await check(scan, "unsent alerts", async () => {
+    report.resent_alerts = await sendUnsent(scan, startedAt);
+  });
+  report.unsent_alerts = await viewUnsent(services);
+  report.problems.push(...report.unsent_alerts.map(unsentLine));
+  for (const alert of report.alerts) {
+    if (report.unsent_alerts.some(({ job, kind }) => job === alert.job && kind === alert.kind))
+      alert.delivery = "not sent yet";
+  }
+}
+
+function describe(report: WatchReport): string[] {
+  const { alerts, closed_runs, stopped_jobs, resent_events, resent_alerts, problems } = report;
   return [
     ...alerts.map(
       ({ title, lines, delivery }) => `${[title, ...lines].join(" ")} (${delivery ?? "sent earlier"})`,
@@ -121,6 +146,7 @@ function describe({ alerts, closed_runs, stopped_jobs, resent_events, problems }
     ...closed_runs.map((id) => `Closed the run ${id}, which had stopped without reporting a result.`),
     ...(stopped_jobs.length > 0 ? [`Stopped ${count(stopped_jobs.length, "orphaned job")}.`] : []),
     ...(resent_events > 0 ? [`Sent ${count(resent_events, "event")} again.`] : []),
+    ...resent_alerts.map((title) => `Sent an earlier alert: "${title}"`),
     ...problems,
   ];
 }
@@ -133,11 +159,15 @@ export const watch = defineCommand(z.strictObject({}), async (platform) => {
     closed_runs: [],
     stopped_jobs: [],
     resent_events: 0,
+    resent_alerts: [],
+    unsent_alerts: [],
     problems: [],
   };
+  const startedAt = isoTime(services.clock.nowMs());
   const scan = { services, config, report };
   for (const job of jobNames(config)) await check(scan, job, () => watchJob(scan, job));
   await check(scan, "other jobs", () => watchUnscheduled(scan));
+  await check(scan, "unsent alerts", () => resendAlerts(scan, startedAt));
   for (const message of report.problems) services.log({ severity: "ERROR", step: "watch", message });
   return {
     message: describe(report).join("\n") || "All is well.",

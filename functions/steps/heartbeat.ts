@@ -1,13 +1,17 @@
 // Says that the run has begun, also when nothing is late. Silence then always means that something is wrong.
 
+import { messageOf } from "../lib/errors.ts";
 import { announce, noticeResult } from "../notify/announce.ts";
 import { NO_CHANNEL, notifiersFor } from "../notify/channels.ts";
 import { rootOf } from "../notify/posts.ts";
 import { heartbeatNotice, masked } from "../notify/run-notices.ts";
+import { sendUnsent } from "../notify/unsent/send.ts";
 import { updateHeartbeat } from "../notify/update-posts.ts";
 import type { Step } from "../runner/step.ts";
 import { latenessLine, lateSources, runLabel } from "../status/notices.ts";
 import { viewWithForecast } from "../status/with-forecast.ts";
+
+const UNSENT_TIMEOUT_MS = 30_000;
 
 export const step: Step = {
   async run(context) {
@@ -16,6 +20,12 @@ export const step: Step = {
     const data = { late: lateSources(run.waits) };
     const notifiers = notifiersFor(context);
     if (notifiers.length === 0) return noticeResult(`${text}\n${NO_CHANNEL}.`, data, []);
+
+    // Older news goes first. What stays unsent is no failure of this run.
+    await sendUnsent({ ...context, signal: AbortSignal.timeout(UNSENT_TIMEOUT_MS) }, run.owner.since).catch(
+      (error) =>
+        context.log({ severity: "WARNING", message: `Unsent alerts were not sent: ${messageOf(error)}` }),
+    );
 
     // A rerun updates the heartbeat of a run that already has its data.
     const view = masked(

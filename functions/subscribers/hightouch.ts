@@ -2,10 +2,10 @@
 
 import { runStepAfterFinish } from "../control/step-after-finish.ts";
 import { alertOnCheckFailure, compareForCheck, DRIFT } from "../features/drift/scheduled.ts";
-import { sendAlert } from "../notify/send-alert.ts";
+import { sendOrKeep } from "../notify/unsent/send.ts";
 import type { EventRow } from "../ports/events.ts";
 import type { Platform } from "../ports/platform.ts";
-import { EffectNotAppliedError, effectsOf } from "../runner/effects.ts";
+import { effectsOf } from "../runner/effects.ts";
 import { contextOf } from "../runs/context.ts";
 import { hasData, refOf } from "../runs/record.ts";
 import { servicesFor } from "../runs/services.ts";
@@ -29,12 +29,18 @@ async function deployAfter(platform: Platform, event: EventRow): Promise<void> {
 
   // The summary has been posted by now, so nothing else would report it.
   await effectsOf(context, []).once(`${STEP}-alert-${run.attempt}`, "alert", async () => {
-    const sent = await sendAlert(services, context.config, {
+    const notice = {
       title: `The Hightouch deploy for ${run.run_date} failed`,
       lines: ["The data is built, and the run is degraded.", `To try again: ${commandFor(context, "run")}`],
       code: context.run.steps[STEP]?.detail,
+    };
+    const { job, scheduled_at } = run;
+    await sendOrKeep(context, `${STEP} ${job} ${scheduled_at}`, {
+      kind: "deploy",
+      job,
+      scheduled_at,
+      notice,
     });
-    if (sent.status === "failed") throw new EffectNotAppliedError(sent.detail);
   });
 }
 

@@ -1,13 +1,15 @@
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { slackSchema } from "../../functions/config/integrations/slack.ts";
+import { configSchema } from "../../functions/config/schema.ts";
 import { sendAlert } from "../../functions/notify/send-alert.ts";
 import { link, message, plain } from "../../functions/notify/slack/blocks.ts";
 import { connectSlack } from "../../functions/notify/slack/client.ts";
 import { startSlack } from "../stand-ins/slack.ts";
 
 const DATA = { channel: "#data" };
-const CONFIG = { slack: DATA };
+const WITHOUT_SLACK = configSchema.parse({ dbt: { project_dir: "." } });
+const CONFIG = { ...WITHOUT_SLACK, slack: DATA };
 const QUICK = { backoffMs: 1 };
 
 async function setUp() {
@@ -26,7 +28,7 @@ test("a webhook needs no config, and a check posts nothing", async () => {
   const slack = await setUp();
   expect(await connectSlack(slack.webhookEnv, undefined).check()).toBe("the webhook is live");
   expect(await connectSlack(slack.botEnv, DATA).check()).toContain("sunup in Shop");
-  expect(await sendAlert({ env: slack.webhookEnv }, {}, { title: "Hi" })).toMatchObject({
+  expect(await sendAlert({ env: slack.webhookEnv }, WITHOUT_SLACK, { title: "Hi" })).toMatchObject({
     status: "posted",
   });
   expect(slack.messages).toHaveLength(1);
@@ -35,7 +37,7 @@ test("a webhook needs no config, and a check posts nothing", async () => {
 test("nothing is sent where Slack is not configured or effects are withheld", async () => {
   const slack = await setUp();
   const alert = { title: "Hi" };
-  expect(await sendAlert({ env: slack.botEnv }, {}, alert)).toMatchObject({ status: "skipped" });
+  expect(await sendAlert({ env: slack.botEnv }, WITHOUT_SLACK, alert)).toMatchObject({ status: "skipped" });
   expect(await sendAlert({ env: slack.botEnv, suppressEffects: true }, CONFIG, alert)).toMatchObject({
     status: "would",
   });

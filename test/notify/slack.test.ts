@@ -118,7 +118,7 @@ test("by webhook, a huge and hostile error is harmless, and holds no secret", as
   expect(night.slack.messages[1].shown).toContain("&lt;!channel&gt; @here ˋˋˋ *****");
 });
 
-test("an alert that may have arrived is not posted again, and the summary carries the failure", async () => {
+test("the summary carries a failure whose alert may not have arrived, and a resume alerts again", async () => {
   const night = await connectedNight({
     scenario: { parse_error: "Compilation Error: no model named ordrs" },
   });
@@ -136,11 +136,11 @@ test("an alert that may have arrived is not posted again, and the summary carrie
   };
   expect((await night.run()).step.alert).toMatchObject({
     status: "failed",
-    detail: expect.stringContaining("may have arrived"),
+    detail: expect.stringContaining("kept, to be sent again"),
   });
   expect(slack.messages.at(-1).shown).toMatch(/no model named ordrs.*To resume/s);
-  expect((await night.run()).step.alert.status).toBe("warning");
-  expect(alertsIn(slack)).toHaveLength(1);
+  expect((await night.run()).step.alert.status).toBe("succeeded");
+  expect(alertsIn(slack)).toHaveLength(2);
 });
 
 test.each([

@@ -53,6 +53,7 @@ function render({ text, ...body }: Body): Pick<SlackMessage, "text" | "shown" | 
   if (!blocks) return "invalid_blocks";
   if (!text && blocks.length === 0) return "no_text";
   if (text.length > 4000) return "msg_too_long";
+  if (Buffer.byteLength(JSON.stringify(body.blocks)) > 12_000) return "msg_blocks_too_long";
   const shown = blocks.map((block) => block.text).join("\n") || text;
   const parsed = blocks
     .filter(({ type, verbatim }) => type === "mrkdwn" && !verbatim)

@@ -1,4 +1,5 @@
 // Sends a command that may start the workflow, shows the run as it goes, and reports how it ended.
+
 import type { Reply } from "../../../functions/commands/command.ts";
 import { describeCallError } from "../../../functions/control/call-error.ts";
 import { stopRun } from "../../../functions/control/stop.ts";
@@ -13,6 +14,7 @@ import type { ExecutionOutcome, Pipeline } from "../pipeline/pipeline.ts";
 import { progressLines, runLines } from "../print/run.ts";
 import type { Terminal } from "../print/terminal.ts";
 import { type Cli, type CommonOptions, print, printable } from "../shared/cli.ts";
+import { alertOnStateFolder } from "./state-folder.ts";
 
 const REDRAW_MS = 1000;
 
@@ -30,9 +32,12 @@ export async function sendAndFollow(
   terminal: Terminal,
   message: Record<string, unknown>,
 ): Promise<void> {
-  const reply = await pipeline.send(message);
+  const explain = async (error: unknown): Promise<never> => {
+    throw await alertOnStateFolder(pipeline, message, error);
+  };
+  const reply = await pipeline.send(message).catch(explain);
   const sent: ExecutionOutcome = { outcome: reply.blocked ? "blocked" : "nothing", message: reply.message };
-  const ending = reply.execution ? await follow(cli, pipeline, terminal, reply) : sent;
+  const ending = reply.execution ? await follow(cli, pipeline, terminal, reply).catch(explain) : sent;
   await pipeline.close();
   if (ending.outcome === "refused") throw new UsageError(ending.message);
 

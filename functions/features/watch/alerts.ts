@@ -2,10 +2,12 @@
 
 import * as z from "zod";
 import type { Config } from "../../config/schema.ts";
-import { messageOf, PermanentError } from "../../lib/errors.ts";
+import { messageOf } from "../../lib/errors.ts";
 import { sendAlert } from "../../notify/send-alert.ts";
+import { sendOrKeep } from "../../notify/unsent/send.ts";
 import { isoTime } from "../../ports/clock.ts";
 import type { EventRow } from "../../ports/events.ts";
+import type { Notice } from "../../ports/notifier.ts";
 import type { Services } from "../../runs/services.ts";
 import { eventId } from "../../runs/update.ts";
 import { defineFormat, updateDocument } from "../../store/documents.ts";
@@ -44,40 +46,53 @@ function eventOf(alert: WatchAlert, changes: number, nowMs: number): EventRow {
   };
 }
 
-/** Gives what became of the message, or undefined when nothing has changed. One that a channel refused is tried again next time. */
+/** Gives what became of the message, or undefined when nothing has changed. */
 export async function sendAlertOnce(
   services: Services,
   config: Config,
   alert: WatchAlert,
 ): Promise<string | undefined> {
   const { store, bus, log, clock } = services;
-  const { state, run_date, scheduled_at, title, lines, command } = alert;
-  let before: { standing: OpenAlert; changes: number } | undefined;
-  await updateDocument(store, alertKey(alert), alertFormat, (current = { standing: null, changes: 0 }) => {
-    before = isChange(current.standing, alert) ? current : undefined;
-    return (
-      before && {
-        standing: state === "raised" ? { run_date, scheduled_at } : null,
-        changes: before.changes + 1,
-      }
-    );
-  });
-  if (!before) return undefined;
-  const { changes } = before;
+  const { kind, job, state, run_date, scheduled_at, title, lines, command } = alert;
+  let changes: number | undefined;
+  try {
+    await updateDocument(store, alertKey(alert), alertFormat, (current = { standing: null, changes: 0 }) => {
+      changes = isChange(current.standing, alert) ? current.changes : undefined;
+      const standing = state === "raised" ? { run_date, scheduled_at } : null;
+      return changes === undefined ? undefined : { standing, changes: changes + 1 };
+    });
+  } catch (error) {
+    if (state === "raised") await alertWithoutState(services, config, { title, lines, code: command }, error);
+    throw error;
+  }
+  if (changes === undefined) return undefined;
 
   log({
     severity: state === "raised" ? "ERROR" : "INFO",
     step: "watch",
     message: [title, ...lines].join(" "),
   });
-  const sent = await sendAlert(services, config, { title, lines, code: command });
+  // The message that clears an alert takes its place, if that is still unsent.
+  const delivery = await sendOrKeep({ services, config }, `watch ${job} ${kind} ${run_date}`, {
+    kind: state === "raised" ? kind : "other",
+    job,
+    scheduled_at,
+    notice: { title, lines, code: command },
+  });
   await bus.publishEvents([eventOf(alert, changes, clock.nowMs())]).catch((error) => {
     const message = `The alert's event was not published: ${messageOf(error)}`;
     log({ severity: "WARNING", step: "watch", message });
   });
-  if (sent.status !== "failed") return sent.detail;
-  await updateDocument(store, alertKey(alert), alertFormat, (current) =>
-    current?.changes === changes + 1 ? before : undefined,
-  );
-  throw new PermanentError(`"${title}" was not posted, and the watchdog will try again. ${sent.detail}`);
+  return delivery;
+}
+
+/** Nothing can record that it was sent, so each check sends it again until the store works. */
+export async function alertWithoutState(
+  services: Services,
+  config: Config,
+  notice: Notice,
+  error: unknown,
+): Promise<void> {
+  const cause = `sunup could not record this in ${services.store.locate("")}. ${messageOf(error)}`;
+  await sendAlert(services, config, { ...notice, lines: [...(notice.lines ?? []), cause] });
 }

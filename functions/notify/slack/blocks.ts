@@ -4,6 +4,12 @@ import { count } from "../../lib/text.ts";
 import type { Notice, NoticeLine, NoticeSeverity, NoticeSpan } from "../../ports/notifier.ts";
 
 const MAX_BLOCKS = 50;
+/**
+ * Slack refuses blocks of about 12,000 characters in all with `msg_blocks_too_long`. It doesn't say how it counts
+ * (slackapi/bolt-js issues 2509 and 2867), so this counts bytes of JSON, and leaves room for a recovery's title.
+ */
+const MAX_MESSAGE_BYTES = 10_000;
+const BLOCK_BYTES = 80;
 const MAX_SECTION_CHARACTERS = 3000;
 const MAX_NOTIFICATION_CHARACTERS = 1000;
 const MAX_URL_CHARACTERS = 1000;
@@ -68,13 +74,37 @@ export function mention(id: string): string | undefined {
   return /^S[A-Z0-9]+$/.test(id) ? `<!subteam^${id}>` : undefined;
 }
 
+const bytesOf = (line: string): number => Buffer.byteLength(JSON.stringify(line));
+
+/** The lines that fit, from the top. A short last paragraph always stays, since it says what to do. */
+function linesThatFit(paragraphs: string[][]): string[][] {
+  const last = paragraphs.at(-1) ?? [];
+  const lastBytes = bytesOf(last.join("\n"));
+  const keepsLast = lastBytes <= MAX_SECTION_CHARACTERS;
+  let room = MAX_MESSAGE_BYTES - (keepsLast ? lastBytes : 0);
+  return paragraphs.map((lines) => {
+    if (keepsLast && lines === last) return lines;
+    room -= BLOCK_BYTES;
+    return lines.filter((line) => {
+      room -= bytesOf(line);
+      return room >= 0;
+    });
+  });
+}
+
 /** Each paragraph is a list of lines. Long ones flow into further blocks, and what doesn't fit is counted. */
 export function message(notification: string, paragraphs: string[][]): SlackMessage {
   const sections: string[][] = [];
-  for (const lines of paragraphs) {
+  const all = paragraphs
+    .map((lines) =>
+      lines
+        .filter((line) => line.trim() !== "")
+        .map((line) => (line.length > MAX_SECTION_CHARACTERS ? cutToSection(line) : line)),
+    )
+    .filter((lines) => lines.length > 0);
+  for (const lines of linesThatFit(all)) {
     let room = 0;
-    for (const whole of lines.filter((line) => line.trim() !== "")) {
-      const line = whole.length > MAX_SECTION_CHARACTERS ? cutToSection(whole) : whole;
+    for (const line of lines) {
       if (line.length > room) {
         sections.push([]);
         room = MAX_SECTION_CHARACTERS;
@@ -83,10 +113,9 @@ export function message(notification: string, paragraphs: string[][]): SlackMess
       room -= line.length + 1;
     }
   }
-  if (sections.length > MAX_BLOCKS) {
-    const dropped = sections.splice(MAX_BLOCKS - 1).flat();
-    sections.push([`…and ${count(dropped.length, "more line")}.`]);
-  }
+  sections.splice(MAX_BLOCKS - 1);
+  const dropped = all.flat().length - sections.flat().length;
+  if (dropped > 0) sections.push([`…and ${count(dropped, "more line")}.`]);
   return {
     text: plain(notification.trim() || "sunup", MAX_NOTIFICATION_CHARACTERS),
     blocks: sections.map((lines) => ({

@@ -1,4 +1,4 @@
-// Slack by bot token or by incoming webhook. A post is never repeated once it may have arrived.
+// Slack by bot token or by incoming webhook. The client never repeats a post once it may have arrived.
 
 import * as z from "zod";
 import type { SlackConfig } from "../../config/integrations/slack.ts";

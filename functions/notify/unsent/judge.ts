@@ -1,0 +1,59 @@
+// What is still to be said of an unsent notice, given all that has happened since.
+import type { Notice } from "../../ports/notifier.ts";
+import { hasData, type RunRecord } from "../../runs/record.ts";
+import type { UnsentNotice } from "./stored.ts";
+
+export type UnsentDecision =
+  | { action: "drop" }
+  /** The run is being tried again, and how that ends decides what is true. */
+  | { action: "hold" }
+  | { action: "send"; notice: Notice; isOvertaken: boolean };
+
+export interface RunsSince {
+  /** The run that the notice is about. */
+  run: RunRecord | undefined;
+  /** The job's newest run that has ended, if that is a later one. */
+  later: RunRecord | undefined;
+}
+
+/** A summary that did arrive has told how the run stands, with every failure that no alert had. */
+function isTold({ effect, notifier }: UnsentNotice, run: RunRecord): boolean {
+  if (!effect) return false;
+  return Object.entries(run.effects).some(([id, { state }]) => {
+    const attempt = id.startsWith(`${notifier}/summary/`) ? Number.parseInt(id.split("/")[2] ?? "", 10) : 0;
+    return state === "done" && (id === effect.id || (!effect.post.channel && attempt >= effect.attempt));
+  });
+}
+
+function whatOvertook({ kind, effect }: UnsentNotice, { run, later }: RunsSince): string | undefined {
+  if (kind === "other") return undefined;
+  if (kind === "deploy") {
+    const isDeployed = [run, later].some((each) => each?.steps["deploy-hightouch"]?.status === "succeeded");
+    return isDeployed ? "Recovered: a later Hightouch deploy has succeeded." : undefined;
+  }
+  const wasTriedAgain = run && effect && run.attempt > effect.attempt;
+  if (run && hasData(run.status) && (kind !== "summary" || (wasTriedAgain && !run.has_caveats)))
+    return `Recovered: the ${run.job} run for ${run.run_date} has since built its data.`;
+  if (later && hasData(later.status) && (kind !== "summary" || !later.has_caveats))
+    return `Recovered: a later ${later.job} run, for ${later.run_date}, has built its data.`;
+  return undefined;
+}
+
+export function judgeUnsent(unsent: UnsentNotice, since: RunsSince): UnsentDecision {
+  const { kind, effect, notice, raised_at } = unsent;
+  const { run } = since;
+  // The watchdog says that a run has now started.
+  if (run && (kind === "never-started" || isTold(unsent, run))) return { action: "drop" };
+  const wasTriedAgain = run && effect && run.attempt > effect.attempt;
+  if (wasTriedAgain && run.ended_at === null) return { action: "hold" };
+
+  const delay = `This could not be sent at ${raised_at.slice(0, 16).replace("T", " ")} UTC`;
+  const title = whatOvertook(unsent, since);
+  if (title) {
+    const past: Notice = { title, severity: "succeeded", lines: [`${delay}: "${notice.title}"`] };
+    return { action: "send", notice: past, isOvertaken: true };
+  }
+  const note = wasTriedAgain ? ` The run has been tried again since, and its status is ${run.status}.` : "";
+  const lines = [...(notice.lines ?? []), `${delay}.${note}`];
+  return { action: "send", notice: { ...notice, lines }, isOvertaken: false };
+}

@@ -1,0 +1,42 @@
+// Notices that must arrive and have not, each kept for one channel until it has.
+import * as z from "zod";
+import type { Notice } from "../../ports/notifier.ts";
+import type { Store } from "../../ports/store.ts";
+import { type DocumentOf, defineFormat, readDocument, writeDocument } from "../../store/documents.ts";
+import type { Post } from "../posts.ts";
+
+export const unsentFormat = defineFormat(1, {
+  /** A notice replaces an earlier one with the same id. */
+  id: z.string(),
+  /** The first two are a run's own. The watchdog raises the next two, `deploy` is Hightouch's, and nothing overtakes `other`. */
+  kind: z.enum(["alert", "summary", "never-started", "late", "deploy", "other"]),
+  job: z.string(),
+  scheduled_at: z.string(),
+  notifier: z.string(),
+  notice: z.custom<Notice>((notice) => typeof Object(notice).title === "string"),
+  /** How the run records it as posted, and the attempt that it is about. */
+  effect: z.object({ id: z.string(), attempt: z.number(), post: z.custom<Post>() }).optional(),
+  raised_at: z.string(),
+  tried_at: z.string(),
+  /** Why the last try failed. Null while a try is under way. */
+  problem: z.string().nullable(),
+});
+
+export type UnsentNotice = DocumentOf<typeof unsentFormat>;
+
+export const unsentFolder = (id: string): string => `unsent/${id}/`;
+export const unsentKey = (id: string): string => `${unsentFolder(id)}notice.json`;
+
+export function keepUnsent(store: Store, unsent: UnsentNotice): Promise<void> {
+  return writeDocument(store, unsentKey(unsent.id), unsentFormat, unsent);
+}
+
+/** Oldest first. */
+export async function readUnsent(store: Store): Promise<UnsentNotice[]> {
+  const found: UnsentNotice[] = [];
+  for (const key of await store.list("unsent/")) {
+    const unsent = await readDocument(store, key, unsentFormat);
+    if (unsent) found.push(unsent);
+  }
+  return found.sort((a, b) => a.raised_at.localeCompare(b.raised_at));
+}
