@@ -45,9 +45,8 @@ export async function liveDay(team: Team, moves: Move[]): Promise<boolean> {
 
   await shop.goTo("14:05");
   await play("beforeFix");
-  await shop.goTo("15:00");
+  await shop.goTo(resume === "two-days-later" ? `${dateAfter(date, 2)}T07:00` : "15:00");
   await play("fix");
-  if (resume === "two-days-later") await shop.goTo(`${dateAfter(date, 2)}T07:00`);
   if (!resume) await resumeUntilReady(team, night);
   else if (resume !== "never") await team.check(await team.runNight());
 

@@ -22,11 +22,13 @@ export interface HistorySize {
   partShare: number;
 }
 
+const MIN_HISTORIES = 12;
+
 const listIn = (name: string): string[] | undefined => process.env[name]?.split(",");
 
 /**
  * LIFE_KINDS (names, or "all"), LIFE_SEEDS, LIFE_COUNT and LIFE_DAYS replace the defaults. Without a `count`,
- * there are just enough histories to have every kind.
+ * there are enough histories to have every kind.
  */
 export function chosenHistories(size: HistorySize, count?: number): History[] {
   const named = listIn("LIFE_KINDS");
@@ -34,7 +36,9 @@ export function chosenHistories(size: HistorySize, count?: number): History[] {
   const unknown = kinds.find((kind) => !ALL_KINDS.includes(kind));
   if (unknown) throw new Error(`LIFE_KINDS: there is no ${unknown}. Accepted: all, ${ALL_KINDS.join(", ")}.`);
   const days = Number(process.env.LIFE_DAYS ?? size.days);
-  const length = Number(process.env.LIFE_COUNT ?? count ?? Math.ceil(kinds.length / days));
+  const length = Number(
+    process.env.LIFE_COUNT ?? count ?? Math.max(MIN_HISTORIES, Math.ceil(kinds.length / days)),
+  );
   const seeds = listIn("LIFE_SEEDS")?.map(Number) ?? Array.from({ length }, (_, seed) => seed);
   return seeds.map((seed) => generateHistory(seed, kinds, { ...size, days }));
 }

@@ -1,6 +1,9 @@
 import type { Kind } from "./moves.ts";
 
-/** The kinds of moves that histories are made of. moves.ts says what each does. */
+/**
+ * The kinds of moves that histories are made of. moves.ts says what each does. To try others, or more histories:
+ * LIFE_KINDS=release,kill LIFE_COUNT=50 npx vitest run test/life/life.test.ts
+ */
 export const KINDS: Kind[] = [
   "edit",
   "late-source",
@@ -16,5 +19,6 @@ export const KINDS: Kind[] = [
   "edit-before-resume",
   "hourly",
   "failed-batch",
+  "overtaken-resume",
   "backfill-of-batches",
 ];

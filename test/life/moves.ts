@@ -241,7 +241,19 @@ const MOVES = {
     needs: ["batched"],
     make: (team) => ({ ...injected(team, "batched"), resume: "two-days-later" }),
   },
-  "late-start": { needs: ["batched"], make: () => ({ isMissed: true, resume: "two-days-later" }) },
+  "late-start": {
+    needs: ["batched"],
+    make(team) {
+      // A stale source would give the run a caveat, and its batches would go unchecked.
+      const loaded_at = `${dateAfter(team.date, 2)} 06:00:00`;
+      const fix = (): Promise<void> =>
+        team.load(["raw.customers"], ({ columns, rows }) => ({
+          columns,
+          rows: rows.map((row) => ({ ...row, loaded_at })),
+        }));
+      return { isMissed: true, fix, resume: "two-days-later" };
+    },
+  },
   "failed-batch": { needs: ["batched"], make: (team) => injected(team, "batched", { batch: team.date }) },
   "abandoned-batch": {
     needs: ["batched", "no-lookback"],
