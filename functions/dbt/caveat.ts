@@ -9,6 +9,7 @@ export const caveatSchema = z.looseObject({
     "failed-upstream",
     "missing-dates",
     "possible-duplicates",
+    "outdated-rows",
     "test-warning",
   ]),
   /** A node, or `gate.NAME`, which stands above every node. */

@@ -1,5 +1,6 @@
 // Which failures a run has had, and which of them another try could cure.
 import type { RetryConfig } from "../config/retry.ts";
+import { STOP_REASONS } from "./appends/decide.ts";
 import { classifyFailure, type FailureClass } from "./failure-class.ts";
 import type { Ledger, NodeReport, NodeState } from "./ledger.ts";
 import type { Plan } from "./plan.ts";
@@ -22,6 +23,8 @@ export interface Failure {
 const KILLED: FailureClass = { class: "transient", reason: "dbt was stopped" };
 
 function classifyReport(report: NodeReport, retry: RetryConfig): FailureClass {
+  if (report.guard && report.guard !== "kept")
+    return { class: "permanent", reason: STOP_REASONS[report.guard] };
   if (report.status === "fail") return { class: "permanent", reason: "a test failed" };
   return classifyFailure(report.message ?? "", retry);
 }

@@ -17,6 +17,8 @@ const nodeReportSchema = z.object({
   rows_affected: z.number().optional(),
   /** For a microbatch model: the start of the earliest batch that this invocation began. */
   first_batch: z.string().optional(),
+  /** For an appending model: why sunup did not let it run, or run again. `kept` means that its rows are in. */
+  guard: z.enum(["kept", "hook-due", "code-changed", "outcome-unknown"]).optional(),
 });
 
 export const invocationFormat = defineFormat(1, {
@@ -29,6 +31,8 @@ export const invocationFormat = defineFormat(1, {
   intended: z.array(z.string()),
   /** Nodes and hooks (`operation.…`), by unique id. */
   nodes: z.record(z.string(), nodeReportSchema),
+  /** sunup made every report itself, so no hook has run. */
+  without_dbt: z.boolean().optional(),
   /** Why dbt stopped short, when no node is to blame. */
   fault: z.object({ message: z.string(), killed: z.boolean() }).nullable(),
 });
@@ -53,8 +57,6 @@ export interface NodeState {
   invocation?: string;
   /** Its latest failure, also after it recovered. */
   failure?: NodeReport;
-  /** Its outcome was once unknown, so its statement may have been applied twice. */
-  wasUnknown?: boolean;
   /** For a microbatch model: batches from here on may be missing. */
   gapFrom?: string;
   /** It was marked for rebuilding after its latest report, so none of that work can be kept. */
@@ -122,7 +124,7 @@ function foldBuild(ledger: Ledger, invocation: Invocation, live: boolean): void 
 
   const fault = invocation.ended_at === null ? JOB_LOST : invocation.fault;
   if (fault) ledger.fault = { ...fault, open: true, resumed: false };
-  else if (ledger.fault?.open) {
+  else if (ledger.fault?.open && !invocation.without_dbt) {
     ledger.fault.open = false;
     progressed = true;
   }
@@ -148,7 +150,6 @@ function foldReport(state: NodeState, report: NodeReport, live: boolean): void {
     state.outcome = "running";
   } else {
     state.outcome = "unknown";
-    state.wasUnknown = true;
   }
 }
 

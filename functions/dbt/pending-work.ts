@@ -1,5 +1,6 @@
 // The one decision behind a full build, a late half, a retry and a resume: what to build next.
 import type { Config } from "../config/schema.ts";
+import { appendsEveryTime } from "./appends/traits.ts";
 import { DBT_ITSELF, type Failure, listFailures } from "./failures.ts";
 import { Graph, reach } from "./graph.ts";
 import { isHook, type Ledger, outcomeOf } from "./ledger.ts";
@@ -73,7 +74,18 @@ export function computePendingWork(
     due = due.filter((id) => cutShort.has(id) && ledger.nodes.get(id)?.intended);
   }
   const hooksArePending = retrying.some((id) => isHook(id) || id === DBT_ITSELF);
-  if (due.length === 0 && hooksArePending && !halted) due = nodeToTriggerHooks(plan, graph, isFree);
+  if (due.length === 0 && hooksArePending && !halted) {
+    due = nodeToTriggerHooks(plan, graph, isFree);
+    // With nothing but appending models to run them with, the hooks can't be retried.
+    if (due.length === 0 && countedNodes(plan).some(isFree))
+      for (const failure of failures.filter(({ unique_id: id }) => isHook(id) || id === DBT_ITSELF)) {
+        if (failure.state !== "retrying") continue;
+        failure.state = "final";
+        failure.message +=
+          "\ndbt runs hooks only with a node, and every node here appends. Add a test to the job, and resume.";
+        final.push(failure.unique_id);
+      }
+  }
 
   const build = completeBuildSet(plan, graph, ledger, due, isFree);
   const stillPending = new Set(unbuilt.filter((id) => !blocked.has(id)));
@@ -111,12 +123,17 @@ function completeBuildSet(
 
 /** dbt can't run a hook alone. To retry one, sunup also reruns the most harmless node. */
 function nodeToTriggerHooks(plan: Plan, graph: Graph, isFree: (id: string) => boolean): string[] {
-  const candidates = countedNodes(plan).filter(isFree);
+  const appending = new Set(plan.planned.filter((id) => appendsEveryTime(plan.graph[id])));
+  const aboveAppending = graph.withAncestors(appending);
+  const needsAppending = (id: string): boolean =>
+    appending.has(id) ||
+    (graph.typeOf(id) === "unit_test" && graph.parentsOf(id).some((model) => appending.has(model)));
+  const candidates = countedNodes(plan).filter((id) => isFree(id) && !needsAppending(id));
   const isLeaf = (id: string): boolean =>
     graph.childrenOf(id).every((child) => graph.typeOf(child) !== "model" || !isFree(child));
   const harm = (id: string): number => {
     const rank = ["test", "view", "seed", "table"].indexOf(plan.graph[id]?.materialized ?? "");
-    return (rank < 0 ? 20 : rank) + (isLeaf(id) ? 0 : 10);
+    return (rank < 0 ? 20 : rank) + (isLeaf(id) ? 0 : 10) + (aboveAppending.has(id) ? 100 : 0);
   };
   return candidates.sort((a, b) => harm(a) - harm(b)).slice(0, 1);
 }
@@ -144,26 +161,4 @@ export function nodesToRebuildOnResume(plan: Plan, ledger: Ledger, named: Iterab
     .filter((id) => graph.typeOf(id) !== "source");
   const pending = graph.withDescendants([...named, ...tested]);
   return plan.planned.filter((id) => pending.has(id));
-}
-
-/** Append-only incrementals that may hold some rows twice, because a try that may have committed was repeated. */
-export function mayHaveDoubled(plan: Plan, ledger: Ledger, liveKey?: string): string[] {
-  const graph = new Graph(plan.graph);
-  const realParents = (id: string): string[] =>
-    graph.parentsOf(id).flatMap((parent) => (graph.isEphemeral(parent) ? realParents(parent) : [parent]));
-  const lost = ledger.invocations.filter(({ ended_at, key }) => ended_at === null && key !== liveKey);
-  // A killed job also loses the progress of its last moments, so whatever was next in line may have run.
-  const wasNextInLine = (id: string): boolean =>
-    lost.some(
-      ({ intended, nodes, dbt_invocation_id }) =>
-        dbt_invocation_id !== null &&
-        !nodes[id] &&
-        intended.includes(id) &&
-        realParents(id).every((parent) => nodes[parent] || !intended.includes(parent)),
-    );
-  return plan.planned.filter(
-    (id) =>
-      plan.graph[id]?.traits.includes("append-only") &&
-      (ledger.nodes.get(id)?.wasUnknown || wasNextInLine(id)),
-  );
 }

@@ -15,6 +15,7 @@ function phrase({ kind, name, age_seconds }: CaveatView): string {
     "failed-upstream": "failed in another run",
     "missing-dates": "lacks some dates",
     "possible-duplicates": "may count rows twice",
+    "outdated-rows": "has rows from inputs that have since changed",
     "test-warning": "warned",
   };
   return `${name} ${phrases[kind]}`;

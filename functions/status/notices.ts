@@ -131,17 +131,11 @@ export function summaryFacts(view: RunView, nowMs: number): string[] {
   const recovered = view.failures
     .filter((failure) => failure.recovered)
     .map(({ name, reason }) => `${name} (${reason})`);
-  const doubled = view.may_have_duplicates;
   return [
     [nodesLine(view), view.path, formatDuration(tookMs)].filter(Boolean).join("; "),
     ...waitedLines(view),
     ...(view.sources.length > 0 ? [`Sources: ${describeSources(view.sources)}`] : []),
     ...(recovered.length > 0 ? [`Recovered: ${listSome(recovered)}`] : []),
-    ...(doubled.length > 0
-      ? [
-          `Check for duplicate rows, as dbt was stopped while it may have been appending to: ${doubled.join(", ")}`,
-        ]
-      : []),
   ];
 }
 

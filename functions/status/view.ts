@@ -1,6 +1,7 @@
 // A run as people and programs see it. with-forecast.ts adds the estimate.
+
+import { appendsEveryTime } from "../dbt/appends/traits.ts";
 import { outcomeOf } from "../dbt/ledger.ts";
-import { mayHaveDoubled } from "../dbt/pending-work.ts";
 import { countedNodes } from "../dbt/plan.ts";
 import { type BuildState, loadBuildState, pendingWorkOf, type RunWork } from "../runs/build-state.ts";
 import type { RunContext } from "../runs/context.ts";
@@ -38,7 +39,7 @@ export interface RunView {
   caveats: CaveatView[];
   running: string[];
   failures: FailureView[];
-  /** Append-only incrementals that were rebuilt because their outcome was unknown. */
+  /** The appending models with a `possible-duplicates` caveat. */
   may_have_duplicates: string[];
   waits: (Wait & { holds: number })[];
   sources: SourceFreshness[];
@@ -105,9 +106,12 @@ export async function buildRunView({
     caveats,
     running: having("running").map(nameOf),
     failures: buildState && pending ? viewFailures(buildState.plan, pending) : [],
-    may_have_duplicates: buildState
-      ? mayHaveDoubled(buildState.plan, buildState.ledger, buildState.liveKey).map(nameOf)
-      : [],
+    may_have_duplicates: (pending?.caveats ?? [])
+      .filter(
+        ({ kind, unique_id }) =>
+          kind === "possible-duplicates" && appendsEveryTime(buildState?.plan.graph[unique_id]),
+      )
+      .map(({ unique_id }) => nameOf(unique_id)),
     waits: run.waits.map((wait) => ({ ...wait, holds: pending?.held[wait.name]?.length ?? 0 })),
     sources: buildState?.sources ?? [],
     steps: viewSteps(run),

@@ -2,24 +2,26 @@
 
 import { join } from "node:path";
 import { isBackfill } from "../config/jobs.ts";
-import { type Invocation, invocationFormat, isGoodStatus, type Ledger, outcomeOf } from "../dbt/ledger.ts";
+import { type Invocation, invocationFormat, isGoodStatus, outcomeOf } from "../dbt/ledger.ts";
 import { type BatchGap, nextProcess } from "../dbt/microbatch.ts";
 import { countedNodes, type Plan } from "../dbt/plan.ts";
 import type { DbtSession } from "../dbt/process/session.ts";
 import { Progress } from "../dbt/progress.ts";
 import { exactSet, readRunResults, writeStateDir } from "../dbt/run-results.ts";
-import { messageOf, UsageError } from "../lib/errors.ts";
 import { count, formatNumber, listSome } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { DbtCommand } from "../ports/dbt.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { windowOf } from "../runs/backfill.ts";
-import { pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
+import { type BuildState, pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
 import { checkUpstream, noteBuilding, recordLeftovers } from "../runs/caveats/upstream.ts";
 import { noteBuilt } from "../runs/job-state.ts";
 import { invocationKey } from "../runs/keys.ts";
 import { readInvocationResults, saveMergedResults } from "../runs/merged-results.ts";
 import { writeDocument } from "../store/documents.ts";
+import { type GuardedBuild, guardAppends, settleAppends } from "./build/append-guard.ts";
+import { mayHaveLeftQueries, stopQueries } from "./build/orphaned-queries.ts";
+import { noteSourceVersions } from "./build/source-versions.ts";
 import { checkAwsCosts } from "./shared/aws-costs.ts";
 import { PacedSaver } from "./shared/paced-saver.ts";
 
@@ -36,35 +38,25 @@ export const step: Step = {
       pendingWorkOf(context, buildState).build,
     );
     if (ids.length > 0) {
-      await cancelOrphanedQueries(context, buildState.ledger);
+      const last = buildState.ledger.invocations.at(-1);
+      if (last && mayHaveLeftQueries(last)) await stopQueries(context, last);
+      await noteSourceVersions(context, buildState.plan, ids);
+      const guarded = await guardAppends(context, buildState, ids);
       await context.withDbt(async (dbt) =>
-        invoke(context, dbt, buildState.plan, ids, await commandFor(context, dbt, buildState.plan, ids, gap)),
+        invoke(
+          context,
+          dbt,
+          buildState,
+          ids,
+          guarded,
+          await commandFor(context, dbt, buildState.plan, guarded.ids, gap),
+        ),
       );
       await checkAwsCosts(context, plan, ids);
     }
     return report(context, ids);
   },
 };
-
-/** A killed dbt leaves its queries running, and one could commit after the rebuild. */
-async function cancelOrphanedQueries(context: StepContext, ledger: Ledger): Promise<void> {
-  const last = ledger.invocations.at(-1);
-  if (!last?.dbt_invocation_id || (last.ended_at !== null && !last.fault?.killed)) return;
-  try {
-    const cancelled = await (await context.warehouse()).runningQueries?.cancel(last.dbt_invocation_id);
-    if (cancelled)
-      context.log({
-        severity: "INFO",
-        message: `Cancelled ${count(cancelled, "query", "queries")} of a dead dbt`,
-      });
-  } catch (error) {
-    if (error instanceof UsageError) return;
-    context.log({
-      severity: "WARNING",
-      message: `Queries of a dead dbt may still be running: ${messageOf(error)}`,
-    });
-  }
-}
 
 async function commandFor(
   context: StepContext,
@@ -97,11 +89,13 @@ async function commandFor(
 async function invoke(
   context: StepContext,
   dbt: DbtSession,
-  plan: Plan,
+  state: BuildState,
   intended: string[],
+  guarded: GuardedBuild,
   command: DbtCommand,
 ): Promise<void> {
   const { key, services, log } = context;
+  const { plan } = state;
   const now = (): string => isoTime(context.clock.nowMs());
   const invocation: Invocation = {
     key,
@@ -110,9 +104,13 @@ async function invoke(
     started_at: now(),
     saved_at: now(),
     ended_at: null,
-    nodes: {},
+    nodes: { ...guarded.reports },
     fault: null,
   };
+  if (countedNodes(plan, guarded.ids).length === 0) {
+    invocation.without_dbt = true;
+    invocation.ended_at = now();
+  }
   const saver = new PacedSaver(services, log, () => {
     invocation.saved_at = now();
     return writeDocument(services.store, invocationKey(context.run, key), invocationFormat, invocation);
@@ -126,6 +124,8 @@ async function invoke(
     if (!ledger.some((entry) => entry.kind === "build" && entry.key === key))
       ledger.push({ kind: "build", key });
   });
+
+  if (invocation.without_dbt) return saver.stop();
 
   const progress = new Progress(invocation, plan.graph);
   try {
@@ -144,6 +144,7 @@ async function invoke(
     };
     invocation.fault = outcome.fault ?? (outcome.code !== 0 && !hasFailedNode ? unexplained : null);
     invocation.ended_at = now();
+    await settleAppends(context, state, invocation);
     await saver.saveNow();
     for (const name of ["run_results.json", "manifest.json"]) await dbt.keep(outcome, name);
   } finally {

@@ -9,6 +9,7 @@ import { type Plan, planFormat } from "../dbt/plan.ts";
 import { faultError, type Planner, planProject, select } from "../dbt/process/planning.ts";
 import { parseCacheKeys } from "../runner/perform.ts";
 import type { Step, StepContext } from "../runner/step.ts";
+import { changedAtResume } from "../runs/appends/resume.ts";
 import {
   type BuildState,
   invalidatedFormat,
@@ -75,25 +76,32 @@ export const step: Step = {
 
 /** What a resume builds beyond the unfinished nodes. */
 async function findPending(
-  { run, services }: StepContext,
+  context: StepContext,
   planner: Planner,
   earlier: BuildState,
   plan: Plan,
 ): Promise<string[]> {
+  const { run, services } = context;
   const { rebuild, was } = run.request;
   const named =
     rebuild.length > 0 ? [...(await select(planner, "--rebuild", { select: rebuild }, plan.graph))] : [];
-  if (hasData(was) || earlier.ledger.invocations.length === 0)
-    return nodesToRebuildOnResume(plan, earlier.ledger, named);
+  const pendingAfter = async (edited: string[]): Promise<string[]> => {
+    const changed = await changedAtResume(context, earlier, plan, { named, edited });
+    return nodesToRebuildOnResume(plan, earlier.ledger, [...named, ...edited, ...changed]);
+  };
+  if (hasData(was) || earlier.ledger.invocations.length === 0) return pendingAfter([]);
 
   const stateDir = join(planner.dbt.workDir, "earlier");
   await mkdir(stateDir);
   const manifestKey = `${invocationFolder(run, run.plan?.invocation ?? "")}manifest.json`;
   // With the earlier manifest gone, nothing is known to be unchanged.
-  if (!(await services.store.download(manifestKey, join(stateDir, "manifest.json")))) return plan.planned;
+  if (!(await services.store.download(manifestKey, join(stateDir, "manifest.json")))) {
+    await pendingAfter([]);
+    return plan.planned;
+  }
   const modified = await planner.dbt.list({ select: ["state:modified"] }, stateDir);
   if (modified.fault) throw faultError(modified, planner.retry);
-  return nodesToRebuildOnResume(plan, earlier.ledger, [...named, ...modified.ids]);
+  return pendingAfter([...modified.ids]);
 }
 
 async function adoptPlan(context: StepContext, plan: Plan, pending: string[] | undefined): Promise<void> {

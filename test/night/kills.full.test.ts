@@ -48,7 +48,7 @@ test("SIGTERM, Ctrl-C and cancel each stop dbt in good order, and no success is 
   await expectEachBuiltOnce(project);
 });
 
-test("after SIGKILL of everything the same command resumes, and names the incremental in doubt", async () => {
+test("after SIGKILL of everything the same command resumes, and finds that the incremental added nothing", async () => {
   const project = await hangingProject();
   const night = await startAndHang(project);
   await statusWhen(project, night, (run) => run.nodes.succeeded === 2);
@@ -58,7 +58,7 @@ test("after SIGKILL of everything the same command resumes, and names the increm
 
   expectRun(resumed, { status: "succeeded" });
   await expectEachBuiltOnce(project);
-  expect(resumed.json.may_have_duplicates).toEqual(["appended"]);
+  expect(resumed.json.may_have_duplicates).toEqual([]);
 });
 
 test("when only dbt dies, the same run carries on", async () => {

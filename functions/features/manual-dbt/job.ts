@@ -6,6 +6,7 @@ import { readRunResults } from "../../dbt/run-results.ts";
 import { messageOf } from "../../lib/errors.ts";
 import type { JobProcess } from "../../ports/compute.ts";
 import type { Platform } from "../../ports/platform.ts";
+import { recordManualAppends } from "../../runs/appends/manual.ts";
 import { clearLeftovers } from "../../runs/caveats/upstream.ts";
 import { releaseDbtLock, takeDbtLock } from "../../runs/dbt-lock.ts";
 import { type Services, servicesFor } from "../../runs/services.ts";
@@ -39,6 +40,7 @@ async function runDbt(
       config.dbt.target === configOf(task.release).dbt.target && BUILDS.includes(String(results?.args.which));
     const good = isOwnBuild ? results?.results.filter(({ status }) => isGoodStatus(status)) : [];
     if (good?.length) await clearLeftovers(services, new Set(good.map(({ unique_id }) => unique_id)));
+    if (isOwnBuild && results) await recordManualAppends(services, outcome.targetPath, results);
     const row_counts = await counter.countAfter(outcome);
     if (outcome.code === 0) return { ...ending, row_counts, status: "succeeded", detail: "dbt succeeded." };
     const detail = outcome.fault?.message ?? `dbt exited with ${outcome.code}. See its log.`;

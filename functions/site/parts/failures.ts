@@ -17,13 +17,12 @@ function failure(one: FailureView): Markup {
 <p class="muted">${facts.filter(Boolean).join(" · ")}</p><pre>${shorten(one.message, 3000)}</pre></li>`;
 }
 
-export function failuresCard({ failures, may_have_duplicates: doubled }: RunView): Markup {
-  if (failures.length + doubled.length === 0) return "";
+export function failuresCard({ failures }: RunView): Markup {
+  if (failures.length === 0) return "";
   const shown = failures.toSorted((a, b) => Number(b.final) - Number(a.final)).slice(0, MAX_SHOWN);
   return card(
     "Failures",
     html`<ul class="rows stacked">${shown.map(failure)}</ul>
-${failures.length > MAX_SHOWN ? html`<p class="muted">The report has the other ${failures.length - MAX_SHOWN}.</p>` : ""}
-${doubled.length > 0 ? html`<p class="note warn">Check for duplicate rows in ${listSome(doubled)}.</p>` : ""}`,
+${failures.length > MAX_SHOWN ? html`<p class="muted">The report has the other ${failures.length - MAX_SHOWN}.</p>` : ""}`,
   );
 }

@@ -1,0 +1,58 @@
+// What the tables themselves say that a resume must build again.
+import { appendsEveryTime } from "../../dbt/appends/traits.ts";
+import { listFailures } from "../../dbt/failures.ts";
+import { Graph } from "../../dbt/graph.ts";
+import type { Plan } from "../../dbt/plan.ts";
+import { isKnownToDiffer } from "../../dbt/table-version.ts";
+import { listSome } from "../../lib/text.ts";
+import { readVersions } from "../../warehouse/versions.ts";
+import type { BuildState } from "../build-state.ts";
+import type { RunContext } from "../context.ts";
+import { readTableNotes, saveTableNotes } from "./stored.ts";
+
+export const APPENDS_CHECK = "appends";
+
+/**
+ * Gives the nodes from which to rebuild, beside `named` (by `--rebuild`) and `edited` (whose code changed).
+ * Called under the dbt lock while no dbt runs, since DuckDB can't be read otherwise.
+ */
+export async function changedAtResume(
+  context: RunContext,
+  earlier: BuildState,
+  plan: Plan,
+  { named, edited }: { named: string[]; edited: string[] },
+): Promise<string[]> {
+  const { run, services, config } = context;
+  if (run.mode !== "prod") return [];
+  const graph = new Graph(plan.graph);
+  const notes = await readTableNotes(services.store, run);
+  const forced = [...graph.withDescendants(named)].filter((id) => appendsEveryTime(plan.graph[id]));
+  for (const id of forced) notes.forced[id] = run.attempt;
+  const marked = edited.filter((id) => appendsEveryTime(plan.graph[id]) || graph.isEphemeral(id));
+  for (const id of marked) notes.edited_after[id] = earlier.ledger.invocations.length;
+
+  // With no change to the code above a failure, the fix was in the data.
+  const belowEdits = graph.withDescendants(edited);
+  const failed = listFailures(earlier.plan, earlier.ledger, config.retry)
+    .filter((failure) => failure.class === "permanent" && failure.state !== "recovered")
+    .map(({ unique_id }) => unique_id)
+    .filter((id) => !belowEdits.has(id) && !earlier.ledger.nodes.get(id)?.failure?.guard);
+  const above = [...graph.withAncestors(failed)].filter((id) => notes.sources[id]);
+  const versions = await readVersions(context.warehouse, plan.graph, above, run.run_date);
+  const changed: string[] = [];
+  for (const [id, version] of Object.entries(versions)) {
+    const noted = notes.sources[id];
+    if (!noted || !(noted.changed || isKnownToDiffer(noted.version, version))) continue;
+    noted.changed = true;
+    notes.changed_after[id] = earlier.ledger.invocations.length;
+    changed.push(id);
+  }
+  if (forced.length + marked.length + changed.length > 0) await saveTableNotes(services.store, run, notes);
+  if (changed.length > 0) {
+    const names = listSome(changed.map((id) => graph.nameOf(id)));
+    context.log({ severity: "INFO", message: `Rebuilding from the sources that have changed: ${names}` });
+  }
+  // The build looks at these again, in case they have had a full refresh.
+  const withCaveats = (earlier.recorded.found[APPENDS_CHECK] ?? []).map(({ unique_id }) => unique_id);
+  return [...changed, ...withCaveats];
+}
