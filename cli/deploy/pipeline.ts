@@ -66,6 +66,12 @@ function extraDataRoles({ gates, late_sources, aws_costs, cleanup }: Config): Da
   }
   if (aws_costs) need("warehouse", "bigquery.dataEditor", projectOfTable(aws_costs.table));
   if (cleanup?.stale_schemas?.drop) need("dbt", "bigquery.dataOwner", cleanup.stale_schemas.database);
+  // The clean-up reads recent queries there. In the dbt target's project the account already may.
+  const cleaned = [
+    cleanup?.stale_schemas?.database,
+    ...(cleanup?.orphans?.schemas ?? []).map((name) => name.split(".").at(-2)),
+  ];
+  for (const project of new Set(cleaned)) if (project) need("dbt", "bigquery.resourceViewer", project);
   return roles;
 }
 

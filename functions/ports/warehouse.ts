@@ -35,6 +35,17 @@ export interface CatalogEntry extends Relation {
   kind: "table" | "view" | "materialized view" | "other";
 }
 
+/** A view, a function or a macro, with its SQL. */
+export interface Definition extends Relation {
+  sql: string;
+}
+
+/** dbt's own queries count for a shorter time, since it read each former model until that was removed. */
+export interface ReadWindow {
+  byDbtMs: number;
+  byOthersMs: number;
+}
+
 export interface TableDetails {
   columns: { name: string; type: string }[];
   /** When it was last created or written. Undefined where the warehouse doesn't know, as DuckDB never does. */
@@ -112,6 +123,10 @@ export interface Catalog {
   /** All that the schema holds, functions included. */
   listContents(schema: SchemaRef): Promise<CatalogEntry[]>;
   describeTable(table: Relation): Promise<TableDetails>;
+  /** All that these databases define by SQL, in every schema. It may cover other databases too. */
+  listDefinitions(databases: string[]): Promise<Definition[]>;
+  /** The names of the schema's tables that any query has read since then. A name may end in a wildcard. */
+  readSince?(schema: SchemaRef, since: ReadWindow): Promise<string[]>;
   schemaChangedAtMs?(schema: SchemaRef): Promise<number | undefined>;
   /** Runs one DML statement, which is atomic, and returns how many rows it changed. */
   change(statement: Query): Promise<number>;

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { openWarehouse } from "../../cli/local/warehouse.ts";
+import { manifestOf, model } from "../features/cleanup/manifests.ts";
 import { onWarehouse } from "../features/cleanup/on-warehouse.ts";
 import { warehouseContract } from "../ports/warehouse-contract.ts";
 import { JOBS_TABLE } from "../stand-ins/bigquery.ts";
@@ -8,13 +9,51 @@ import { bigQueryAt, startBigQueryWarehouse } from "../support/warehouses.ts";
 let bigquery: Awaited<ReturnType<typeof startBigQueryWarehouse>>;
 beforeAll(async () => {
   bigquery = await startBigQueryWarehouse();
+  await bigquery.createSchema("stand_in");
+  const read = (
+    day,
+    table,
+    query,
+    purpose = "poll",
+    key = "sunup_purpose",
+  ) => `SELECT TIMESTAMP '${new Date(Date.now() + day * 86_400_000).toISOString()}' AS creation_time,
+    '${query}' AS query, [STRUCT('${key}' AS key, '${purpose}' AS value)] AS labels,
+    [STRUCT('shop' AS project_id, 'queried' AS dataset_id, '${table}' AS table_id)] AS referenced_tables`;
+  const reads = [
+    read(40, "scanned", "select 1"),
+    read(40, "by_old_dbt", "select 1", "a", "dbt_invocation_id"),
+    read(49, "by_new_dbt", "select 1", "b", "dbt_invocation_id"),
+    read(40, "live", "select * from `shop`.`queried`.`Cached`"),
+    read(40, "events_*", "select 1"),
+    read(40, "by_cleanup", "drop table queried.by_cleanup", "cleanup"),
+    read(1, "long_ago", "select * from queried.long_ago"),
+  ];
+  await bigquery.run(`CREATE TABLE ${JOBS_TABLE} AS ${reads.join(" UNION ALL ")}`);
 }, 900_000);
 afterAll(() => bigquery?.stop());
 
 const lastJob = () => bigquery.standIn.requests.findLast(({ method }) => method === "POST");
 
 warehouseContract(() => bigquery);
-onWarehouse(() => bigquery);
+const { create, namesIn, night } = onWarehouse(() => bigquery);
+
+it("keeps an orphan that was read recently", async () => {
+  const names = [
+    "Cached",
+    "by_cleanup",
+    "by_new_dbt",
+    "by_old_dbt",
+    "events_1",
+    "live",
+    "long_ago",
+    "scanned",
+  ];
+  await create("queried", ...names);
+  const settings = { orphans: { schemas: "queried", max_share: "100%" } };
+  await night(0, manifestOf(names.map((name) => model(`queried.${name}`))), settings);
+  expect((await night(50, manifestOf([model("queried.live")]), settings)).warnings).toEqual([]);
+  expect(await namesIn("queried")).toEqual(["Cached", "by_new_dbt", "events_1", "live", "scanned"]);
+});
 
 describe("BigQuery", () => {
   it("labels every query, and caps what a poll may bill", async () => {
@@ -96,8 +135,7 @@ describe("BigQuery", () => {
       job({ bytes: 50000, user: "analyst@shop" }),
       job({ bytes: 600000, user: "analyst@shop", at: "08:59" }),
     ];
-    await bigquery.createSchema("stand_in");
-    await bigquery.run(`CREATE TABLE ${JOBS_TABLE} AS ${jobs.join(" UNION ALL ")}`);
+    await bigquery.run(`CREATE OR REPLACE TABLE ${JOBS_TABLE} AS ${jobs.join(" UNION ALL ")}`);
 
     // With no location in the profile, the dataset's own says which region's view to read.
     const warehouse = bigQueryAt(bigquery.standIn.endpoint, { location: undefined, dataset: "stand_in" });

@@ -78,6 +78,8 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
     /** `own`: bigquery.jobUser. `redacted`: bigquery.jobs.list. `all`: bigquery.jobs.listAll. */
     maySeeJobs: "all" as "own" | "redacted" | "all",
     transferRuns: {} as Record<string, object[]>,
+    /** By `dataset.view`. The emulator leaves out the SQL of a view that a statement created. */
+    viewSql: {} as Record<string, string>,
     fault: undefined as { kind: keyof typeof FAULTS; path?: RegExp } | undefined,
     requests: [] as { method?: string; path: string; headers: object; body: unknown }[],
   };
@@ -130,7 +132,7 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
     if (!/creation_time >=/.test(query.query))
       return "Without a filter on creation_time, 180 days are billed";
     const rows = region === LOCATION.toLowerCase() ? JOBS_TABLE : `(SELECT * FROM ${JOBS_TABLE} WHERE FALSE)`;
-    query.query = query.query.replace(view, rows);
+    query.query = query.query.replace(new RegExp(view, "g"), rows);
     return undefined;
   }
 
@@ -167,6 +169,8 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
     if (method === "GET" && upstream.ok) {
       if (path.includes("/queries/"))
         return answer(response, page(JSON.parse(reply), "rows", query, "pageToken"));
+      const sql = state.viewSql[/\/datasets\/([^/]+)\/tables\/([^/]+)$/.exec(path)?.slice(1).join(".") ?? ""];
+      if (sql) return answer(response, { ...JSON.parse(reply), view: { query: sql, useLegacySql: false } });
       const key = /\/(datasets|tables|routines|models)$/.exec(path)?.[1];
       if (key) return answer(response, page(JSON.parse(reply), key, query));
     }

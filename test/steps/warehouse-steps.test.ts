@@ -57,7 +57,7 @@ describe("on DuckDB", () => {
       aws_costs,
       gates: [{ name: "loaded", ready_when: 'select done from "analytics".loads' }],
       cleanup: {
-        orphans: { schemas: "analytics", older_than: "12h", drop: true },
+        orphans: { schemas: "analytics", older_than: "12h", drop: true, only_former_models: false },
         stale_schemas: { match: "dbt_pr_*", older_than: "12h", drop: true },
       },
     });
@@ -97,7 +97,7 @@ describe("on DuckDB", () => {
   it("drops nothing for a failed run, even when asked to rerun the step", async () => {
     const { warehouse } = await duckDbWith("CREATE TABLE analytics.old (id INT)");
     const pipeline = pipelineOn(warehouse, {
-      cleanup: { orphans: { schemas: "analytics", older_than: "1h", drop: true } },
+      cleanup: { orphans: { schemas: "analytics", older_than: "1h", drop: true, only_former_models: false } },
     });
     await pipeline.run();
     await pipeline.clock.sleep(DAY_MS);

@@ -70,7 +70,11 @@ export async function startBigQueryWarehouse() {
       await client.createDataset(name, { location: LOCATION });
     },
     async run(...statements) {
-      for (const query of statements) await (await client.createQueryJob(query))[0].getQueryResults();
+      for (const query of statements) {
+        await (await client.createQueryJob(query))[0].getQueryResults();
+        const [, view, sql] = /^CREATE VIEW (\w+\.\w+) AS (.*)/is.exec(query) ?? [];
+        if (view) standIn.viewSql[view] = sql;
+      }
     },
     async stop() {
       await standIn.stop();

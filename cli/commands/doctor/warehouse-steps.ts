@@ -1,9 +1,14 @@
 // The set-up of the steps that work on the warehouse. Monitoring's selector is checked along with the plan.
 
-import { findReportColumns } from "../../../functions/features/aws-costs/dedupe.ts";
+import { prepareDedupe } from "../../../functions/features/aws-costs/dedupe.ts";
 import { findSchemas } from "../../../functions/features/cleanup/survey.ts";
 import { count, listSome } from "../../../functions/lib/text.ts";
-import { requirePart, WarehouseError } from "../../../functions/ports/warehouse.ts";
+import {
+  requirePart,
+  type SchemaRef,
+  type Warehouse,
+  WarehouseError,
+} from "../../../functions/ports/warehouse.ts";
 import { matchesPattern } from "../../../functions/warehouse/patterns.ts";
 import type { Check, Verdict } from "./check.ts";
 import { warehouseCheck } from "./dbt.ts";
@@ -17,6 +22,29 @@ function unlessNotThereYet(error: unknown): Verdict {
   if (error instanceof WarehouseError && error.fault !== "other")
     return { status: "warning", detail: error.message };
   throw error;
+}
+
+/** A clean-up keeps everything unless it can list the views and the recent reads. */
+async function readersVerdict(
+  warehouse: Warehouse,
+  schemas: SchemaRef[],
+  nowMs: number,
+): Promise<Verdict | undefined> {
+  const catalog = requirePart(warehouse, "catalog");
+  try {
+    await catalog.listDefinitions([
+      ...new Set([warehouse.database, ...schemas.map(({ database }) => database)]),
+    ]);
+    for (const schema of schemas) await catalog.readSince?.(schema, { byDbtMs: nowMs, byOthersMs: nowMs });
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof WarehouseError)) throw error;
+    return {
+      status: "warning",
+      detail: `nothing can be dropped, as views or recent reads can't be listed. ${error.message}`,
+      fix: "Grant roles/bigquery.metadataViewer and roles/bigquery.resourceViewer on the project.",
+    };
+  }
 }
 
 const transfers: Check = {
@@ -41,8 +69,14 @@ const awsCosts: Check = {
   async run({ project: { config }, platform }) {
     if (!config.aws_costs) return undefined;
     const detail = `${config.aws_costs.table} has a payer, a period and a delivery marker`;
-    const columns = findReportColumns(await platform.warehouse(config), config.aws_costs);
-    return columns.then((): Verdict => ({ status: "ok", detail }), unlessNotThereYet);
+    return prepareDedupe(await platform.warehouse(config), config.aws_costs).then(({ doubled }): Verdict => {
+      if (doubled.length === 0) return { status: "ok", detail };
+      return {
+        status: "warning",
+        detail: listSome(doubled, 3),
+        fix: "Until that is settled, runs hold the models below the report.",
+      };
+    }, unlessNotThereYet);
   },
 };
 
@@ -83,7 +117,9 @@ const orphans: Check = {
       const { found, absent } = await findSchemas(warehouse, settings.schemas);
       for (const schema of found) await requirePart(warehouse, "catalog").listContents(schema);
       if (absent.length > 0) return { status: "warning", detail: absent.join(" ") };
-      return { status: "ok", detail: `${dropsOrReports(settings.drop)} in ${listSome(settings.schemas)}` };
+      const others = settings.only_former_models ? "" : ", also tables that dbt never built";
+      const detail = `${dropsOrReports(settings.drop)} in ${listSome(settings.schemas)}${others}`;
+      return (await readersVerdict(warehouse, found, platform.clock.nowMs())) ?? { status: "ok", detail };
     } catch (error) {
       return unlessNotThereYet(error);
     }
@@ -99,16 +135,20 @@ const staleSchemas: Check = {
     if (!settings) return undefined;
     const warehouse = await platform.warehouse(config);
     const catalog = requirePart(warehouse, "catalog");
-    return catalog.listSchemas(settings.database ?? warehouse.database).then((all): Verdict => {
+    const database = settings.database ?? warehouse.database;
+    return catalog.listSchemas(database).then(async (all): Promise<Verdict> => {
       const matched = all.filter((schema) =>
         settings.match.some((pattern) =>
           matchesPattern(pattern, schema, warehouse.dialect.caseSensitiveSchemas),
         ),
       );
-      return {
-        status: "ok",
-        detail: `${dropsOrReports(settings.drop)}; match covers ${listSome(matched) || "no schema now"}`,
-      };
+      const sample = matched.slice(0, 1).map((schema) => ({ database, schema }));
+      return (
+        (await readersVerdict(warehouse, sample, platform.clock.nowMs())) ?? {
+          status: "ok",
+          detail: `${dropsOrReports(settings.drop)}; match covers ${listSome(matched) || "no schema now"}`,
+        }
+      );
     }, unlessNotThereYet);
   },
 };

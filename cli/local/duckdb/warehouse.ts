@@ -4,6 +4,7 @@ import type { DuckDBConnection, DuckDBValue, DuckDBValueConverter } from "@duckd
 import {
   type Catalog,
   type CatalogEntry,
+  type Definition,
   type Query,
   type Relation,
   type Row,
@@ -39,6 +40,11 @@ const CONTENTS = `
     UNION SELECT database_name, schema_name, sequence_name, 'other' FROM duckdb_sequences()
     UNION SELECT database_name, schema_name, type_name, 'other' FROM duckdb_types() WHERE NOT internal
   ) WHERE ${IN_SCHEMA} ORDER BY name`;
+
+const DEFINITIONS = `
+  SELECT database_name AS "database", schema_name AS "schema", view_name AS name, sql FROM duckdb_views() WHERE NOT internal
+  UNION ALL SELECT database_name, schema_name, function_name, macro_definition FROM duckdb_functions()
+  WHERE NOT internal AND macro_definition IS NOT NULL`;
 
 /** The name that DuckDB gives a file's database. */
 export function databaseNameOf(path: string | undefined): string {
@@ -138,6 +144,14 @@ export class DuckDbWarehouse implements Warehouse, Catalog {
       }
       return (await rowsOf(connection, CONTENTS, [database, schema])) as unknown as CatalogEntry[];
     });
+  }
+
+  listDefinitions(): Promise<Definition[]> {
+    return withDuckDb(
+      this.settings,
+      READ,
+      async (connection) => (await rowsOf(connection, DEFINITIONS)) as unknown as Definition[],
+    );
   }
 
   describeTable({ database, schema, name }: Relation): Promise<TableDetails> {

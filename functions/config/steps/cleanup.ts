@@ -40,8 +40,10 @@ const orphansSchema = z.strictObject({
     .prefault([])
     .describe("Patterns for tables that are never dropped, as table or schema.table."),
   only_former_models: flag
-    .prefault(false)
-    .describe("Drops only what an earlier run saw in the dbt project. For schemas that others write to."),
+    .prefault(true)
+    .describe(
+      "Drops only what an earlier run saw in the dbt project. If false, tables that people made can go too.",
+    ),
   max_share: percentage(100)
     .prefault("25%")
     .describe("Nothing is dropped when more than this share of a schema's tables, rounded up, is due."),

@@ -8,7 +8,7 @@ import { ProjectRelations } from "./project-relations.ts";
 import { type CleanupRun, saveProjectHistory } from "./state.ts";
 import type { Candidate, CleanupContext, Survey } from "./survey.ts";
 
-export interface CleanupInputs extends CleanupRun {
+export interface CleanupInputs extends CleanupRun, Pick<CleanupContext, "code" | "incomplete"> {
   warehouse: Warehouse;
   /** This run's own. */
   manifest: Manifest;
@@ -59,7 +59,7 @@ export async function prepareCleanup(inputs: CleanupInputs): Promise<CleanupCont
 
 export async function dropCandidates(
   catalog: Catalog,
-  { candidates, overCap, warnings }: Survey,
+  { candidates, overCap, warnings, afterDrops }: Survey,
   { drop, effect, signal }: DropOptions,
 ): Promise<CleanupReport> {
   const capMessages = overCap.map(
@@ -91,6 +91,9 @@ export async function dropCandidates(
     }
   };
   const findings = await Promise.all(candidates.map(dropIfDue));
+  await afterDrops?.(
+    candidates.filter((_, at) => findings[at]?.fate === "dropped").flatMap(({ tables }) => tables),
+  );
   return { findings, problems, warnings: drop ? [...warnings] : [...warnings, ...capMessages] };
 }
 

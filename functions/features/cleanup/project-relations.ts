@@ -54,7 +54,6 @@ export class ProjectRelations {
   readonly snapshotColumns: string[];
   readonly #exact: Set<string>;
   readonly #wild: Claim[];
-  readonly #sql: string;
   readonly #schemasWithRenamedPointers: Set<string>;
 
   constructor(manifest: Manifest) {
@@ -77,8 +76,6 @@ export class ProjectRelations {
     ];
 
     const ownMacros = Object.entries(manifest.macros ?? {}).filter(([id]) => !DBT_MACROS.test(id));
-    const code = [...enabled.map((node) => node.raw_code), ...ownMacros.map(([, macro]) => macro.macro_sql)];
-    this.#sql = unquote(code.join("\n")).toLowerCase();
     const renamesPointers = ownMacros.some(([id]) => id.includes("latest_version_pointer"));
     this.#schemasWithRenamedPointers = new Set(
       enabled.flatMap(
@@ -110,12 +107,6 @@ export class ProjectRelations {
   claimsIn(schema: string): Claim[] {
     const name = schema.toLowerCase();
     return this.claims.filter((claim) => claim.schema.toLowerCase() === name);
-  }
-
-  /** Whether the project's SQL spells out `schema.table`, or any table of the schema, without `ref` or `source`. */
-  mentions(schema: string, table?: string): boolean {
-    const spelling = `${schema}.${table ?? ""}`.toLowerCase().replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
-    return new RegExp(`(?<!\\w)${spelling}${table ? "(?!\\w)" : "\\w"}`).test(this.#sql);
   }
 
   mayHoldRenamedPointer(schema: string): boolean {

@@ -53,7 +53,6 @@ export function whyKeepTable(table: Table, facts: ProjectFacts, config: OrphansC
   if (AUDIT_SUFFIX.test(schema)) return "dbt stores test failures here";
   // With another target or other vars, every name in the manifest shifts.
   if (!project.buildsIn(table)) return "this dbt target builds nothing in its schema";
-  if (project.mentions(schema, name)) return "the project's SQL names it";
   if (table.kind === "view" && project.mayHoldRenamedPointer(schema))
     return "it may point to a model's latest version";
   if (history.relations[relationKey(table)]) return undefined;
@@ -82,7 +81,6 @@ export function whyKeepSchema(
   config: StaleSchemasConfig,
 ): string | undefined {
   if (config.keep.some((pattern) => matchesPattern(pattern, schema))) return "listed in keep";
-  if (facts.project.mentions(schema)) return "the project's SQL names it";
   const claims = Object.values(facts.history.relations);
   if (claims.some((claim) => claim.role === "source" && sameName(claim.schema, schema)))
     return "it held a source";

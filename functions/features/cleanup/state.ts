@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Manifest } from "../../dbt/manifest.ts";
 import { PermanentError } from "../../lib/errors.ts";
 import type { Store } from "../../ports/store.ts";
+import type { Relation, SchemaRef } from "../../ports/warehouse.ts";
 import { type DocumentOf, defineFormat, updateDocument } from "../../store/documents.ts";
 import { isRebuildable, type ProjectRelations, relationKey } from "./project-relations.ts";
 
@@ -61,6 +62,30 @@ export async function saveProjectHistory(
     return { ...known, project: name, snapshot_columns, relations };
   });
   return history as ProjectHistory;
+}
+
+/** Forgets the former models whose tables have gone, so that a person's later table of that name is not taken for one. */
+export async function forgetDropped(
+  { store, step, nowMs }: CleanupRun,
+  listings: { schema: SchemaRef; contents: Relation[] }[],
+  dropped: Relation[],
+): Promise<void> {
+  const listed = new Set(listings.map(({ schema }) => relationKey({ ...schema, name: "" })));
+  const present = new Set(listings.flatMap(({ contents }) => contents.map(relationKey)));
+  for (const table of dropped) present.delete(relationKey(table));
+  await updateDocument(store, `cleanup/${step}/project.json`, historyFormat, (known) => {
+    const entries = Object.entries(known?.relations ?? {});
+    const kept = entries.filter(
+      ([key, claim]) =>
+        present.has(key) ||
+        claim.last_seen_ms === nowMs ||
+        !isRebuildable(claim.role) ||
+        !listed.has(relationKey({ ...claim, name: "" })),
+    );
+    return known && kept.length < entries.length
+      ? { ...known, relations: Object.fromEntries(kept) }
+      : undefined;
+  });
 }
 
 const fingerprintsFormat = defineFormat(1, {

@@ -20,20 +20,17 @@ import {
   whyOverCap,
   whyTooYoung,
 } from "./rules.ts";
-import { type CleanupRun, unchangedSince } from "./state.ts";
+import { type CleanupRun, forgetDropped, unchangedSince } from "./state.ts";
+import { type Droppable, keepWhatIsUsed, type UsageInputs } from "./usage/in-use.ts";
 
-export interface CleanupContext extends CleanupRun, ProjectFacts {
+export interface CleanupContext extends CleanupRun, ProjectFacts, Pick<UsageInputs, "code" | "incomplete"> {
   warehouse: Warehouse;
   catalog: Catalog;
 }
 
-export interface Candidate {
+export interface Candidate extends Droppable {
   name: string;
-  /** Why it stays. Undefined means that it is due. */
-  keptBecause: string | undefined;
   tables: CatalogEntry[];
-  /** Goes after its tables. */
-  schema?: SchemaRef;
 }
 
 export interface Survey {
@@ -41,12 +38,31 @@ export interface Survey {
   /** Any of these stops every drop. */
   overCap: string[];
   warnings: string[];
+  afterDrops?(dropped: CatalogEntry[]): Promise<void>;
 }
 
 const CONCURRENT_REQUESTS = 8;
+/** Long enough to see a monthly report. */
+const MIN_READ_WINDOW_MS = 35 * 86_400_000;
 const countDue = (candidates: Candidate[]): number => candidates.filter((one) => !one.keptBecause).length;
 const exactKey = ({ database, schema, name }: CatalogEntry): string =>
   JSON.stringify([database, schema, name]);
+
+function checkUsage(
+  context: CleanupContext,
+  candidates: Candidate[],
+  olderThanMs: number,
+): Promise<string[]> {
+  const { warehouse, nowMs } = context;
+  return keepWhatIsUsed(candidates, {
+    ...context,
+    database: warehouse.database,
+    readWindow: {
+      byDbtMs: nowMs - olderThanMs,
+      byOthersMs: nowMs - Math.max(olderThanMs, MIN_READ_WINDOW_MS),
+    },
+  });
+}
 
 function describeAll(catalog: Catalog, entries: CatalogEntry[]): Promise<Table[]> {
   return pLimit(CONCURRENT_REQUESTS).map(entries, async (entry) => ({
@@ -82,11 +98,16 @@ export async function findSchemas(
 export async function surveyOrphans(context: CleanupContext, config: OrphansConfig): Promise<Survey> {
   const { warehouse, catalog, project, history, nowMs } = context;
   const { found, absent } = await findSchemas(warehouse, config.schemas);
-  const listings: { schema: SchemaRef; total: number; orphans: Table[] }[] = [];
+  const listings: { schema: SchemaRef; total: number; contents: CatalogEntry[]; orphans: Table[] }[] = [];
   for (const schema of found) {
     const contents = (await catalog.listContents(schema)).filter(({ kind }) => kind !== "other");
     const unclaimed = contents.filter((table) => !project.has(table));
-    listings.push({ schema, total: contents.length, orphans: await describeAll(catalog, unclaimed) });
+    listings.push({
+      schema,
+      total: contents.length,
+      contents,
+      orphans: await describeAll(catalog, unclaimed),
+    });
   }
   const fingerprints = listings
     .flatMap(({ orphans }) => orphans)
@@ -95,8 +116,7 @@ export async function surveyOrphans(context: CleanupContext, config: OrphansConf
     );
   const unchangedSinceMs = await unchangedSince(context, fingerprints);
 
-  const survey: Survey = { candidates: [], overCap: [], warnings: absent };
-  for (const { schema, total, orphans } of listings) {
+  const bySchema = listings.map(({ schema, total, orphans }) => {
     const place =
       schema.database === warehouse.database ? schema.schema : `${schema.database}.${schema.schema}`;
     const candidates = orphans.map((table): Candidate => {
@@ -107,11 +127,17 @@ export async function surveyOrphans(context: CleanupContext, config: OrphansConf
         whyTooYoung([changedMs, inProjectMs], nowMs, config.older_than);
       return { name: `${place}.${table.name}`, keptBecause, tables: [table] };
     });
-    survey.candidates.push(...candidates);
-    const overCap = whyOverCap(countDue(candidates), total, config.max_share, `tables in ${place}`);
-    if (overCap) survey.overCap.push(overCap);
-  }
-  return survey;
+    return { place, total, candidates };
+  });
+  const candidates = bySchema.flatMap((schema) => schema.candidates);
+  const warnings = await checkUsage(context, candidates, config.older_than.ms);
+  const overCap = bySchema.flatMap(
+    (schema) =>
+      whyOverCap(countDue(schema.candidates), schema.total, config.max_share, `tables in ${schema.place}`) ??
+      [],
+  );
+  const afterDrops = (dropped: CatalogEntry[]): Promise<void> => forgetDropped(context, listings, dropped);
+  return { candidates, overCap, warnings: [...absent, ...warnings], afterDrops };
 }
 
 export async function surveyStaleSchemas(
@@ -160,10 +186,11 @@ export async function surveyStaleSchemas(
       whyKeepSchema(ref, tables, context, config) ?? whyTooYoung(lastUsedMs, nowMs, config.older_than);
     return { name: ref.schema, keptBecause, tables, schema: ref };
   });
+  const warnings = await checkUsage(context, candidates, config.older_than.ms);
   const overCap = whyOverCap(countDue(candidates), all.length, config.max_share, `schemas in ${database}`);
   // A schema vanishes from the manifest with its last model, so only the history can point it out.
   const abandoned = unused
     .filter((schema) => !matches(schema) && builtInMs.has(schema.toLowerCase()))
     .map((name) => ({ name, keptBecause: "dbt no longer builds in it, but it is not in match", tables: [] }));
-  return { candidates: [...candidates, ...abandoned], overCap: overCap ? [overCap] : [], warnings: [] };
+  return { candidates: [...candidates, ...abandoned], overCap: overCap ? [overCap] : [], warnings };
 }

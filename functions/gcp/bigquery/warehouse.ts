@@ -5,7 +5,9 @@ import {
   type BillingQuery,
   type Catalog,
   type CatalogEntry,
+  type Definition,
   type Query,
+  type ReadWindow,
   type Relation,
   type Row,
   type SchemaRef,
@@ -19,6 +21,7 @@ import { parseTableName, requireOneRead } from "../../warehouse/sql.ts";
 import { type ApiRequest, type ApiSettings, BigQueryApi, statusOf, unlessMissing } from "./api.ts";
 import { billedJobsSql, cancelDbtQueries, runningDbtQueries } from "./jobs.ts";
 import { type JobResource, type QuerySettings, runQuery } from "./query.ts";
+import { definitionsIn, readTablesSql } from "./readers.ts";
 import { transferRuns } from "./transfers.ts";
 
 export interface BigQuerySettings extends ApiSettings, QuerySettings {
@@ -49,6 +52,9 @@ const KINDS: Record<string, CatalogEntry["kind"]> = {
 const quote = BIGQUERY.quoteName;
 const quoteRelation = ({ database, schema, name }: Relation): string =>
   quote(`${database}.${schema}.${name}`);
+
+const jobsView = (project: string, location: string): string =>
+  `${quote(project)}.${quote(`region-${location.toLowerCase()}`)}.INFORMATION_SCHEMA.JOBS`;
 
 export class BigQueryWarehouse implements Warehouse, Catalog {
   readonly dialect = BIGQUERY;
@@ -156,6 +162,28 @@ export class BigQueryWarehouse implements Warehouse, Catalog {
     };
   }
 
+  async listDefinitions(databases: string[]): Promise<Definition[]> {
+    const schemas: SchemaRef[] = [];
+    for (const database of databases)
+      schemas.push(...(await this.listSchemas(database)).map((schema) => ({ database, schema })));
+    return definitionsIn(this.api, schemas);
+  }
+
+  /** A query is listed in the project that ran it, so this asks the dataset's project and dbt's. */
+  async readSince(schema: SchemaRef, since: ReadWindow): Promise<string[]> {
+    const { location = await this.location() } = await this.api.request<BigQueryResource>(inDataset(schema));
+    const names: string[] = [];
+    for (const project of new Set([schema.database, this.database, (await this.api.client()).projectId])) {
+      const statement = {
+        sql: readTablesSql(jobsView(project, location), schema, since),
+        purpose: "cleanup",
+      };
+      const { rows } = await runQuery(this.api, { ...this.settings, location }, statement);
+      names.push(...rows.map(({ name }) => String(name)));
+    }
+    return names;
+  }
+
   async schemaChangedAtMs(schema: SchemaRef): Promise<number | undefined> {
     return changedAtMs(await this.api.request<BigQueryResource>(inDataset(schema)));
   }
@@ -163,8 +191,7 @@ export class BigQueryWarehouse implements Warehouse, Catalog {
   private async billedJobs(query: BillingQuery): Promise<BilledJobs[]> {
     const location = await this.location();
     const { projectId } = await this.api.client();
-    const view = `${quote(projectId)}.${quote(`region-${location.toLowerCase()}`)}.INFORMATION_SCHEMA.JOBS`;
-    const statement = { sql: billedJobsSql(view, query), purpose: "cost-checks" };
+    const statement = { sql: billedJobsSql(jobsView(projectId, location), query), purpose: "cost-checks" };
     const { rows } = await runQuery(this.api, { ...this.settings, location }, statement);
     return rows.map((row) => ({
       user: String(row.user_email),

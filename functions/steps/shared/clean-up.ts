@@ -2,16 +2,20 @@
 import * as z from "zod";
 import { ownDataset } from "../../config/cloud.ts";
 import type { Config } from "../../config/schema.ts";
+import { outcomeOf } from "../../dbt/ledger.ts";
 import type { Manifest } from "../../dbt/manifest.ts";
+import { countedNodes } from "../../dbt/plan.ts";
 import { describeFindings, dropCandidates, prepareCleanup } from "../../features/cleanup/cleanup.ts";
 import type { CleanupContext, Survey } from "../../features/cleanup/survey.ts";
 import { PermanentError } from "../../lib/errors.ts";
 import { listSome } from "../../lib/text.ts";
 import type { Relation } from "../../ports/warehouse.ts";
 import type { StepContext, StepResult } from "../../runner/step.ts";
+import { pendingWorkOf, requireBuildState } from "../../runs/build-state.ts";
 import { artifactKey, invocationFolder, runId } from "../../runs/keys.ts";
 import { defineFormat, writeDocument } from "../../store/documents.ts";
 import { parseTableName } from "../../warehouse/sql.ts";
+import { projectCode } from "./project-code.ts";
 import { storedManifest } from "./stored-manifest.ts";
 
 const findingsFormat = defineFormat(1, {
@@ -28,13 +32,16 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
   const { run, config, signal } = context;
   const { store } = context.services;
   const warehouse = await context.warehouse();
+  const manifest = await plannedManifest(context);
   const cleanupContext = await prepareCleanup({
     warehouse,
     store,
     step: context.name,
     run: runId(run),
     nowMs: context.clock.nowMs(),
-    manifest: await plannedManifest(context),
+    manifest,
+    code: () => projectCode(context, manifest),
+    incomplete: await whyIncomplete(context),
     confirmedProjectName: config.cleanup?.dbt_project,
     configured: configuredTables(config, warehouse.database),
   });
@@ -66,6 +73,15 @@ export async function cleanUp(context: StepContext, { noun, drop, survey }: Clea
       report: key,
     },
   };
+}
+
+async function whyIncomplete(context: StepContext): Promise<string | undefined> {
+  const state = await requireBuildState(context.services.store, context.run);
+  if (countedNodes(state.plan).some((id) => outcomeOf(state.ledger, id) !== "succeeded"))
+    return "the run left nodes unbuilt";
+  return pendingWorkOf(context, state).caveats.some(({ degrades }) => degrades)
+    ? "the run has a caveat"
+    : undefined;
 }
 
 async function plannedManifest({ run, services }: StepContext): Promise<Manifest> {

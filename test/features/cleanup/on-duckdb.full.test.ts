@@ -14,7 +14,9 @@ const { create, namesIn, night } = onWarehouse(() => duckdb);
 it("knows no age until a later run has seen the same rows", async () => {
   await create("Aging", "live", "edited", '"odd. ""name"""');
   const manifest = manifestOf([model("aging.live")]);
-  const settings = { orphans: { schemas: "aging", older_than: "0s", max_share: "100%" } };
+  const settings = {
+    orphans: { schemas: "aging", older_than: "0s", max_share: "100%", only_former_models: false },
+  };
   const unknown = 'Kept: Aging.edited (its age is unknown), Aging.odd. "name" (its age is unknown).';
   expect((await night(0, manifest, settings)).detail).toContain(unknown);
   expect((await night(0, manifest, settings)).detail).toContain(unknown);

@@ -50,6 +50,7 @@ export function onWarehouse(current: () => TestWarehouse) {
       warehouse,
       manifest,
       configured: [],
+      code: async () => ({ manifest, compiled: new Map(), vars: [], envs: [] }),
       confirmedProjectName: dbt_project,
     });
     const survey = orphans
@@ -186,10 +187,10 @@ export function onWarehouse(current: () => TestWarehouse) {
       await create("second", "live", "c");
       const nodes = [model("capped.live"), model("second.live")];
       const manifest = manifestOf(nodes);
-      const orphans = { schemas: ["second", "capped"], max_share: "100%" };
+      const orphans = { schemas: ["second", "capped"], max_share: "100%", only_former_models: false };
       await night(0, manifest, { orphans });
 
-      expect((await night(30, manifest, { orphans: { schemas: orphans.schemas } })).problems).toEqual([
+      expect((await night(30, manifest, { orphans: { ...orphans, max_share: "25%" } })).problems).toEqual([
         expect.stringContaining("2 of 3 tables in capped are due, which is over the max_share of 25%."),
       ]);
       const denied = new WarehouseError("other", "Access Denied");
@@ -219,6 +220,40 @@ export function onWarehouse(current: () => TestWarehouse) {
         "3 candidates. Dropped: second.c, capped.b. Not dropped: capped.a (the drop failed).",
       );
       expect(last.problems).toEqual(["Could not drop capped.a. Access Denied"]);
+    });
+  });
+
+  describe("views outside dbt", () => {
+    it("keep what they read, through other orphans too, and all stays when they can't be listed", async () => {
+      await create("viewed", "live", "direct", "indirect", "unread");
+      await create("bi");
+      await create("tmp_viewed", "t");
+      await current().run(
+        "CREATE VIEW viewed.between_them AS SELECT * FROM viewed.indirect",
+        "CREATE VIEW viewed.gone_too AS SELECT * FROM viewed.unread",
+        "CREATE VIEW bi.report AS SELECT a.id FROM viewed.direct AS a, viewed.between_them AS b, tmp_viewed.t AS c",
+      );
+      const names = ["live", "direct", "indirect", "unread", "between_them", "gone_too"];
+      const settings = { orphans: { schemas: "viewed", max_share: "100%" } };
+      const tonight = manifestOf([model("viewed.live")]);
+      await night(0, manifestOf(names.map((name) => model(`viewed.${name}`))), settings);
+      await night(1, tonight, settings);
+
+      const listDefinitions = () => Promise.reject(new WarehouseError("other", "Access Denied"));
+      const blind = await night(50, tonight, settings, { warehouse: replacing({ listDefinitions }) });
+      expect(blind.warnings).toEqual([expect.stringContaining("Access Denied")]);
+      expect(await namesIn("viewed")).toHaveLength(6);
+      expect((await night(50, tonight, settings)).detail).toContain("viewed.direct (bi.report reads it)");
+      expect(await namesIn("viewed")).toEqual(["between_them", "direct", "indirect", "live"]);
+
+      const stale = { stale_schemas: { match: "tmp_*" } };
+      await night(51, tonight, stale);
+      expect((await night(70, tonight, stale)).detail).toContain("tmp_viewed (bi.report reads it)");
+
+      await current().run("CREATE TABLE viewed.unread AS SELECT 2 AS id");
+      expect((await night(71, tonight, settings)).detail).toContain(
+        "viewed.unread (never seen in the dbt project)",
+      );
     });
   });
 

@@ -16,7 +16,7 @@ function table(place, fields = {}) {
 }
 
 const nodes = [
-  model("marts.orders", {}, { raw_code: 'select * from "Marts"."hard_coded" join by_hand.rates' }),
+  model("marts.orders"),
   model("marts.inlined", { materialized: "ephemeral" }),
   model("marts.seasonal", { enabled: false }),
   model("marts.users_v2", {}, { name: "users", version: 2 }),
@@ -91,7 +91,6 @@ describe("an orphan", () => {
   it.each([
     [table("marts.was_table"), undefined],
     [table("marts.stranger"), undefined],
-    [table("marts.hard"), undefined],
     [table("mixed.was_table"), undefined],
     [table("marts.Manual_rates"), "listed in keep"],
     [table("marts.one1"), "listed in keep"],
@@ -106,14 +105,13 @@ describe("an orphan", () => {
     [table("marts_dbt_test__audit.not_null"), "dbt stores test failures here"],
     [table("raw.undeclared"), "this dbt target builds nothing in its schema"],
     [table("other.marts.orders"), "this dbt target builds nothing in its schema"],
-    [table("marts.hard_coded"), "the project's SQL names it"],
     [table("mixed.undeclared"), "never seen in the dbt project, and its schema holds sources"],
   ])("%j is kept because %s", (orphan, reason) => {
-    expect(whyKeepTable(orphan, facts, configure())).toBe(reason);
+    expect(whyKeepTable(orphan, facts, configure({ only_former_models: false }))).toBe(reason);
   });
 
-  it("must have been dbt's, with only_former_models", () => {
-    const config = configure({ only_former_models: true });
+  it("must have been dbt's, by default", () => {
+    const config = configure();
     expect(whyKeepTable(table("marts.stranger"), facts, config)).toBe("never seen in the dbt project");
     expect(whyKeepTable(table("marts.was_table"), facts, config)).toBeUndefined();
   });
@@ -126,7 +124,9 @@ describe("an orphan", () => {
     const view = table("marts.users_latest", { kind: "view" });
     const macro = "generate_latest_version_pointer_alias";
     expect(whyKeepTable(view, withMacro(`macro.shop.${macro}`), configure())).toMatch("latest version");
-    expect(whyKeepTable(view, withMacro(`macro.dbt.${macro}`), configure())).toBeUndefined();
+    expect(
+      whyKeepTable(view, withMacro(`macro.dbt.${macro}`), configure({ only_former_models: false })),
+    ).toBeUndefined();
   });
 });
 
@@ -146,7 +146,6 @@ describe("a schema", () => {
     ["dbt_pr_1", [table("dbt_pr_1.orders"), table("dbt_pr_1.orders__dbt_tmp")], undefined],
     ["dbt_pr_1_dbt_test__audit", [], undefined],
     ["dbt_pr_demo", [], "listed in keep"],
-    ["by_hand", [], "the project's SQL names it"],
     ["old_raw", [], "it held a source"],
     ["dbt_pr_2", [table("dbt_pr_2.f", { kind: "other" })], "it holds f: not a plain table or view"],
     [
