@@ -130,8 +130,9 @@ export class FileStore implements Store {
       await work(draft);
     } catch (error) {
       await rm(draft, { force: true }).catch(() => undefined);
-      const { code = "" } = error as NodeJS.ErrnoException;
-      const problem = DISK_PROBLEMS[code];
+      const { code = "", syscall } = error as NodeJS.ErrnoException;
+      // On a read-only disk, Node's recursive mkdir reports a missing folder.
+      const problem = DISK_PROBLEMS[code === "ENOENT" && syscall === "mkdir" ? "EROFS" : code];
       throw problem ? new Error(`${STATE_FOLDER_PROBLEM} ${this.#root}: ${problem} (${code}).`) : error;
     }
   }

@@ -81,6 +81,10 @@ function labelOf({ form, offset, start, end }: SecretMatch): string {
   return `${MASK}[${form.name}${isWhole ? "" : ` ${form.index}:${offset}:${offset + end - start}`}]`;
 }
 
+export function replaceLabels(text: string, mask: string): string {
+  return text.replace(LABEL, mask);
+}
+
 function redactOf(secrets: Secret[]): Redact {
   if (secrets.length === 0) return (text) => text;
   let known: NamedForm[] | undefined;

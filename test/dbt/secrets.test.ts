@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { maskedArtifact } from "../../functions/dbt/masking/artifacts.ts";
+import { redactor } from "../../functions/lib/secrets.ts";
 import { storedManifest } from "../../functions/steps/shared/stored-manifest.ts";
 import { startSlack } from "../stand-ins/slack.ts";
 import { modelPipeline } from "../support/model-dbt/pipeline.ts";
@@ -45,6 +47,13 @@ test("a stored manifest holds no secret, and reads back as dbt wrote it", async 
   expect(storedText(shop)).not.toContain("4711'");
   const manifest = await storedManifest(shop.services, "artifacts/nightly/2026-01-31T0900Z/manifest.json");
   expect(manifest?.nodes["model.shop.orders"].raw_code).toBe(sql);
+});
+
+test("the docs page stays a valid program when a secret is a name in it", () => {
+  const page = '<script>/*****/ var password = "password";</script>';
+  expect(maskedArtifact(page, redactor({ DB_PASSWORD: "password" }))).toBe(
+    '<script>/*****/ var _____ = "_____";</script>',
+  );
 });
 
 test("whatever the config hands over as a secret reaches no outlet", async () => {

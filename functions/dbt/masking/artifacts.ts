@@ -3,14 +3,16 @@ import { existsSync } from "node:fs";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { maskFields } from "../../lib/mask-fields.ts";
-import { holdsSecret, type Redact } from "../../lib/secrets.ts";
+import { holdsSecret, type Redact, replaceLabels } from "../../lib/secrets.ts";
 import type { Store } from "../../ports/store.ts";
 
 export function maskedArtifact(text: string, redact: Redact): string {
+  // The docs page is a program, and a secret such as "password" may be a name in it.
+  if (text.startsWith("<")) return replaceLabels(redact.labelled?.(text) ?? text, "_____");
   try {
     return JSON.stringify(maskFields(JSON.parse(text), redact.labelled ?? redact));
   } catch {
-    // The docs site, or a file that a killed dbt cut off.
+    // A killed dbt cut it off.
     return redact(text);
   }
 }
