@@ -1,9 +1,7 @@
-import { isBackfill } from "../config/jobs.ts";
-import { messageOf } from "../lib/errors.ts";
 import { finishStep } from "../runner/step-state.ts";
 import { recordLeftovers } from "../runs/caveats/upstream.ts";
 import type { RunContext } from "../runs/context.ts";
-import { artifactKey, lastGoodManifestKey } from "../runs/keys.ts";
+import { copyLastGoodManifest } from "../runs/last-good.ts";
 import { saveMergedResults } from "../runs/merged-results.ts";
 import { firstReadyAt } from "../runs/ready-time.ts";
 import { hasData } from "../runs/record.ts";
@@ -11,16 +9,6 @@ import { caveatDigest, degrading } from "../status/caveats.ts";
 import { headline } from "../status/notices.ts";
 import { verdictOf } from "../status/verdict.ts";
 import { buildRunView, loadSnapshot } from "../status/view.ts";
-
-/** A backfill is a new job each time, so its copies would pile up where nobody looks. */
-async function saveLastGoodManifest({ run, services, log }: RunContext): Promise<void> {
-  if (run.halt || run.request.step !== undefined || isBackfill(run.job)) return;
-  await services.store
-    .copy(artifactKey(run, "manifest.json"), lastGoodManifestKey(run.job))
-    .catch((error) => {
-      log({ severity: "WARNING", message: `The last good manifest was not updated: ${messageOf(error)}` });
-    });
-}
 
 /** Gives the run its final status, and publishes `run.finished`. Does nothing to an attempt that has ended. */
 export async function closeRun(context: RunContext): Promise<void> {
@@ -33,7 +21,7 @@ export async function closeRun(context: RunContext): Promise<void> {
   if (buildState?.ledger.invocations.at(-1)?.ended_at === null) await saveMergedResults(context, buildState);
   if (buildState && context.run.ended_at === null && context.run.request.step === undefined)
     await recordLeftovers(withoutClaims, buildState);
-  if (hasData(view.status)) await saveLastGoodManifest(context);
+  if (buildState && hasData(view.status)) await copyLastGoodManifest(context, buildState);
   const readyBefore = await firstReadyAt(context.services.store, context.run);
 
   await context.update((run, tools) => {

@@ -33,6 +33,10 @@ export const invocationFormat = defineFormat(1, {
   nodes: z.record(z.string(), nodeReportSchema),
   /** sunup made every report itself, so no hook has run. */
   without_dbt: z.boolean().optional(),
+  /** The code fingerprint of each intended node, from this dbt's own manifest. An older sunup recorded none. */
+  code: z.record(z.string(), z.string()).optional(),
+  /** The compiled fingerprints of the nodes that need one. */
+  compiled: z.record(z.string(), z.string()).optional(),
   /** Why dbt stopped short, when no node is to blame. */
   fault: z.object({ message: z.string(), killed: z.boolean() }).nullable(),
 });
@@ -44,7 +48,9 @@ export type Fault = NonNullable<Invocation["fault"]>;
 export type LedgerRecord =
   | { kind: "build"; invocation: Invocation; live: boolean }
   /** A resume also clears every failure and resets the retry budgets. */
-  | { kind: "invalidate"; ids: string[]; resume: boolean };
+  | { kind: "invalidate"; ids: string[]; resume: boolean }
+  /** The code of these nodes, or of one above them, has changed. What failed gets its tries again. */
+  | { kind: "edit"; ids: string[] };
 
 export interface NodeState {
   outcome: "succeeded" | "failed" | "unknown" | "running" | "unbuilt";
@@ -55,6 +61,9 @@ export interface NodeState {
   /** Its latest report, and the invocation that made it. */
   report?: NodeReport;
   invocation?: string;
+  /** The code fingerprint that it was last built or tried from. */
+  code?: string;
+  compiled?: string;
   /** Its latest failure, also after it recovered. */
   failure?: NodeReport;
   /** For a microbatch model: batches from here on may be missing. */
@@ -85,12 +94,22 @@ export function outcomeOf(ledger: Ledger, id: string): NodeState["outcome"] {
   return ledger.nodes.get(id)?.outcome ?? "unbuilt";
 }
 
-export function foldLedger(records: LedgerRecord[]): Ledger {
+/** A node counts as built only from the code that `planned` gives for it. */
+export function foldLedger(records: LedgerRecord[], planned: Record<string, string> = {}): Ledger {
   const ledger: Ledger = { nodes: new Map(), invocations: [], builds: 0, stalls: 0 };
   for (const record of records) {
     if (record.kind === "build") foldBuild(ledger, record.invocation, record.live);
+    else if (record.kind === "edit") foldEdit(ledger, record.ids);
     else foldInvalidation(ledger, record.ids, record.resume);
   }
+  const outdated = [...ledger.nodes].filter(
+    ([id, { outcome, code }]) => outcome === "succeeded" && code && planned[id] && code !== planned[id],
+  );
+  foldInvalidation(
+    ledger,
+    outdated.map(([id]) => id),
+    false,
+  );
   return ledger;
 }
 
@@ -108,6 +127,8 @@ function foldBuild(ledger: Ledger, invocation: Invocation, live: boolean): void 
     const report = invocation.nodes[id];
     const before = state.outcome;
     state.intended = true;
+    // A killed job loses its last reports, so a node without one may have been tried.
+    if (!report && !live && invocation.ended_at === null) state.code ??= invocation.code?.[id];
     if (!report || report.status === "skipped") {
       // It was listed because an ancestor was to be rebuilt, which voids an earlier success.
       if (before === "succeeded" && !isHook(id)) state.outcome = "unbuilt";
@@ -115,6 +136,8 @@ function foldBuild(ledger: Ledger, invocation: Invocation, live: boolean): void 
     }
     foldReport(state, report, live);
     state.invocation = invocation.key;
+    state.code = invocation.code?.[id];
+    state.compiled = invocation.compiled?.[id];
     // Hooks run in every invocation, so a hook's success is news only after its failure.
     const isNews = before !== "succeeded" && (!isHook(id) || state.failure !== undefined);
     if (state.outcome !== "succeeded" || isNews) progressed = true;
@@ -151,6 +174,11 @@ function foldReport(state: NodeState, report: NodeReport, live: boolean): void {
   } else {
     state.outcome = "unknown";
   }
+}
+
+function foldEdit(ledger: Ledger, ids: string[]): void {
+  for (const id of ids)
+    Object.assign(stateOf(ledger, id), { outcome: "unbuilt", attempts: 0, invalidated: true });
 }
 
 function foldInvalidation(ledger: Ledger, ids: string[], resume: boolean): void {

@@ -5,6 +5,7 @@ import { suggestion } from "../lib/text.ts";
 import { type DocumentOf, defineFormat } from "../store/documents.ts";
 import type { GraphNode } from "./graph.ts";
 import { Graph, graphNodeSchema, isBuildable, type ProjectGraph } from "./graph.ts";
+import type { LedgerRecord } from "./ledger.ts";
 import { sourceNameOf } from "./selection/source-selector.ts";
 
 export const planFormat = defineFormat(1, {
@@ -15,6 +16,12 @@ export const planFormat = defineFormat(1, {
   monitoring: z.array(z.string()).optional(),
   /** Tells apart the dbt targets that one store has served. */
   target: z.string().optional(),
+  /** The code fingerprint of each planned node. An older sunup's plan has none. */
+  code: z.record(z.string(), z.string()).optional(),
+  /** Digests of the project's files and settings, and of dbt itself, and how many builds the run had made by then. */
+  project: z.object({ digest: z.string(), dbt: z.string(), builds: z.number() }).optional(),
+  /** The edits that the run has met while under way: after how many builds, and the nodes to build again. */
+  edits: z.array(z.object({ attempt: z.number(), builds: z.number(), ids: z.array(z.string()) })).optional(),
   /** For each late source: the nodes that its `holds` names, and the planned nodes that wait for it. */
   holds: z.record(z.string(), z.object({ named: z.array(z.string()), held: z.array(z.string()) })),
 });
@@ -90,4 +97,12 @@ export function sourcesHeldBy(plan: Plan, lateSource: string): GraphNode[] {
   return (plan.holds[lateSource]?.named ?? []).flatMap((id) =>
     plan.graph[id]?.type === "source" ? plan.graph[id] : [],
   );
+}
+
+/** The run's ledger records, with the plan's edits in their places. */
+export function withEdits(records: LedgerRecord[], { edits = [] }: Plan): LedgerRecord[] {
+  let built = 0;
+  const editsAfter = (count: number): LedgerRecord[] =>
+    edits.filter(({ builds }) => builds === count).map(({ ids }) => ({ kind: "edit", ids }));
+  return records.flatMap((record) => (record.kind === "build" ? [record, ...editsAfter(++built)] : [record]));
 }

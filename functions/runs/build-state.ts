@@ -6,7 +6,7 @@ import { nodesBuiltOn } from "../dbt/caveat.ts";
 import { Graph } from "../dbt/graph.ts";
 import { foldLedger, invocationFormat, type LedgerRecord } from "../dbt/ledger.ts";
 import { computePendingWork, type PendingWork } from "../dbt/pending-work.ts";
-import { type Plan, planFormat } from "../dbt/plan.ts";
+import { type Plan, planFormat, withEdits } from "../dbt/plan.ts";
 import type { Store } from "../ports/store.ts";
 import { defineFormat, requireDocument } from "../store/documents.ts";
 import { type CaveatFacts, listCaveats, type RunCaveat } from "./caveats/list.ts";
@@ -72,7 +72,7 @@ export async function loadBuildState(store: Store, run: RunRecord): Promise<Buil
     return { kind: "build", invocation, live: entry.key === liveKey && invocation.ended_at === null };
   });
   const [sources, recorded] = await Promise.all([readSources(store, run), readRecordedCaveats(store, run)]);
-  return { plan, ledger: foldLedger(records), liveKey, sources, recorded };
+  return { plan, ledger: foldLedger(withEdits(records, plan), plan.code), liveKey, sources, recorded };
 }
 
 export async function requireBuildState(store: Store, run: RunRecord): Promise<BuildState> {

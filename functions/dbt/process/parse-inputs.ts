@@ -46,7 +46,7 @@ function filesUnder(path: string, seen: Set<string>): string[] {
     .flatMap((name) => filesUnder(join(path, name), seen));
 }
 
-function filesOfProject(dir: string, seen: Set<string>): string[] {
+export function filesOfProject(dir: string, seen: Set<string>): string[] {
   const settings = projectSettings(dir);
   const folders = Object.entries(DEFAULT_PATHS).flatMap(([key, fallback]) => settings[key] ?? fallback);
   return [

@@ -43,7 +43,7 @@ export interface DbtOutcome {
   parsedInputs?: string;
 }
 
-type OnEvent = (event: ReadEvent) => void;
+type OnEvent = (event: ReadEvent, targetPath: string) => void;
 
 /** Files to put in the target folder: the path of each, by its name there. */
 type TargetFiles = Record<string, string>;
@@ -177,7 +177,7 @@ export class DbtSession {
     let wasUpdated = false;
     const outcome = await this.#start(command, targetPath, (event) => {
       wasUpdated ||= isPartialUpdate(event);
-      onEvent?.(event);
+      onEvent?.(event, targetPath);
     });
     if (wasUpdated) {
       // dbt knows of an input that the digest lacks, such as an adapter's macros.
@@ -197,7 +197,7 @@ export class DbtSession {
     const onLine = (line: string): Promise<void> | undefined => {
       const event = events.read(line);
       if (!event) return undefined;
-      onEvent?.(event);
+      onEvent?.(event, targetPath);
       if (event.name === "MainEncounteredError") seen.error = event.data.exc || event.message;
       if (event.name === "MainKeyboardInterrupt" || event.data.keyboard_interrupt) seen.interrupted = true;
       if (event.name === "CommandCompleted") seen.completed = true;

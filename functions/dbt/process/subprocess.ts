@@ -3,12 +3,13 @@ import type { Dbt, DbtIo, Workspace } from "../../ports/dbt.ts";
 import { commandLine } from "./command-line.ts";
 import { readLines } from "./lines.ts";
 import { withLessCollecting } from "./python-gc.ts";
+import { envFor } from "./strictness.ts";
 
 /** Cloud Run sends SIGKILL ten seconds after SIGTERM, and progress has to be saved before that. */
 const STOP_GRACE_MS = 6000;
 
 export function dbtSubprocess(workspace: Workspace): Dbt {
-  const { executable, projectDir, env } = workspace;
+  const { executable, projectDir } = workspace;
   return {
     projectPath: projectDir,
     async run(command, { targetPath, onLine, signal }) {
@@ -20,7 +21,7 @@ export function dbtSubprocess(workspace: Workspace): Dbt {
       const child = execa(executable, commandLine(command, workspace, targetPath), {
         // A relative DuckDB path follows the working directory, not --project-dir.
         cwd: projectDir,
-        env: await withLessCollecting(env, command, targetPath),
+        env: await withLessCollecting(envFor(command, workspace), command, targetPath),
         extendEnv: false,
         stdin: "ignore",
         buffer: false,

@@ -1,0 +1,77 @@
+// Makes a run's plan, with the fingerprints that say which code it is a plan for.
+import { join } from "node:path";
+import { CodeReader, dbtFingerprint } from "../../dbt/fingerprints/code.ts";
+import { projectDigest } from "../../dbt/fingerprints/project-files.ts";
+import { type BuildSettings, readBuildSettings, targetSettingsOf } from "../../dbt/fingerprints/settings.ts";
+import { type Manifest, readManifest } from "../../dbt/manifest.ts";
+import type { Plan } from "../../dbt/plan.ts";
+import { type Planner, planProject } from "../../dbt/process/planning.ts";
+import type { DbtOutcome } from "../../dbt/process/session.ts";
+import { workspaceOf } from "../../dbt/workspace.ts";
+import type { StepContext } from "../../runner/step.ts";
+import { buildCount, type RunRecord } from "../../runs/record.ts";
+import type { Change } from "../../runs/update.ts";
+import { changeWait } from "../../runs/waits.ts";
+
+export interface ProjectState {
+  settings: BuildSettings;
+  digest: string;
+}
+
+export interface PlannedRun {
+  plan: Plan;
+  readsClock: boolean;
+  manifest: Manifest;
+  settings: BuildSettings;
+  code: CodeReader;
+}
+
+const SIMULATED: ProjectState = {
+  digest: "simulated",
+  settings: {
+    projectDir: "",
+    packageDirs: [],
+    target: targetSettingsOf("", {}),
+    project: {},
+    vars: [],
+    env: {},
+  },
+};
+
+/** Read it before dbt parses, so that an edit in between shows as a change afterwards. */
+export async function readProject({ job, run, services }: StepContext): Promise<ProjectState> {
+  if (services.mode === "simulate") return SIMULATED;
+  const settings = await readBuildSettings(workspaceOf(job.dbt, run, services));
+  return { settings, digest: projectDigest(settings) };
+}
+
+export async function planRun(
+  context: StepContext,
+  planner: Planner,
+  parsed: DbtOutcome,
+  { settings, digest }: ProjectState,
+  earlier: Plan | undefined,
+): Promise<PlannedRun> {
+  const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
+  const { plan, readsClock } = await planProject(planner, parsed);
+  const code = new CodeReader(manifest, settings);
+  const version = {
+    target: settings.target.place,
+    code: code.fingerprints(plan.planned),
+    project: { digest, dbt: dbtFingerprint(manifest), builds: buildCount(context.run) },
+    edits: earlier?.edits,
+  };
+  return { plan: { ...plan, ...version }, readsClock, manifest, settings, code };
+}
+
+const NOT_NEEDED = "nothing in the plan needs it";
+
+/** A run waits for a late source only while its plan has something that the source holds. */
+export function fitWaitsToPlan(run: RunRecord, plan: Plan, tools: Change): void {
+  for (const wait of run.waits.filter(({ kind }) => kind === "source")) {
+    const holdsNothing = plan.holds[wait.name]?.held.length === 0;
+    if (holdsNothing && wait.state === "waiting") changeWait(run, wait, "idle", NOT_NEEDED, tools);
+    if (!holdsNothing && wait.state === "idle" && wait.detail === NOT_NEEDED)
+      changeWait(run, wait, "waiting", "not checked yet", tools);
+  }
+}
