@@ -15,7 +15,8 @@ import { count } from "../lib/text.ts";
 import { sendUnsent, type UnsentView, unsentLine, viewUnsent } from "../notify/unsent/send.ts";
 import { isoTime } from "../ports/clock.ts";
 import { contextOf } from "../runs/context.ts";
-import { listTicks, readJobState } from "../runs/job-state.ts";
+import { futureRunNotices } from "../runs/future-runs.ts";
+import { isFutureRun, listTicks, readJobState } from "../runs/job-state.ts";
 import { runId } from "../runs/keys.ts";
 import { hasData, openHandles, type RunRecord, refOf } from "../runs/record.ts";
 import { type Services, servicesFor } from "../runs/services.ts";
@@ -36,6 +37,8 @@ type WatchReport = {
   /** The titles of earlier alerts that this check has sent. */
   resent_alerts: string[];
   unsent_alerts: UnsentView[];
+  /** A sentence on each run that is recorded for a time that has not come. */
+  future_runs: string[];
   /** Checks that could not be made, and alerts that could not be sent. */
   problems: string[];
 };
@@ -99,7 +102,9 @@ async function notify({ services, config, report }: Scan, alert: WatchAlert | un
 async function watchJob(scan: Scan, job: string): Promise<void> {
   const { services, config } = scan;
   const ticks = await listTicks(services, job);
-  const { turn } = await readJobState(services, job);
+  const state = await readJobState(services, job);
+  const { turn } = state;
+  scan.report.future_runs.push(...(await futureRunNotices(services, job)));
   for (const scheduled_at of new Set([...ticks.slice(-RECENT_RUNS), ...(turn ? [turn.scheduled_at] : [])])) {
     await check(scan, job, async () => {
       const run = await readRun(services, { job, scheduled_at });
@@ -107,10 +112,20 @@ async function watchJob(scan: Scan, job: string): Promise<void> {
     });
   }
 
-  const [nowMs, scheduled_at] = [services.clock.nowMs(), ticks.at(-1)];
-  const newest = scheduled_at ? await readRun(services, { job, scheduled_at }) : undefined;
+  const nowMs = services.clock.nowMs();
+  let newest: RunRecord | undefined;
+  for (const scheduled_at of ticks.toReversed()) {
+    const run = await readRun(services, { job, scheduled_at });
+    if (run && isFutureRun(state, run)) continue;
+    newest = run;
+    break;
+  }
+  const scheduleThen = newest && jobSettings(configOf(newest.release), job).schedule;
   await check(scan, job, () =>
-    notify(scan, missedStartAlert(jobSettings(config, job), newest, services.commandFlags, nowMs)),
+    notify(
+      scan,
+      missedStartAlert(jobSettings(config, job), newest, services.commandFlags, nowMs, scheduleThen),
+    ),
   );
   if (!newest) return;
   const context = contextOf(services, refOf(newest), newest);
@@ -147,6 +162,7 @@ function describe(report: WatchReport): string[] {
     ...(stopped_jobs.length > 0 ? [`Stopped ${count(stopped_jobs.length, "orphaned job")}.`] : []),
     ...(resent_events > 0 ? [`Sent ${count(resent_events, "event")} again.`] : []),
     ...resent_alerts.map((title) => `Sent an earlier alert: "${title}"`),
+    ...report.future_runs,
     ...problems,
   ];
 }
@@ -161,6 +177,7 @@ export const watch = defineCommand(z.strictObject({}), async (platform) => {
     resent_events: 0,
     resent_alerts: [],
     unsent_alerts: [],
+    future_runs: [],
     problems: [],
   };
   const startedAt = isoTime(services.clock.nowMs());

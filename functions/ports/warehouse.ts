@@ -105,6 +105,11 @@ export interface Dialect {
   quoteName(name: string): string;
   quoteText(text: string): string;
   castToText(sql: string): string;
+  /**
+   * The condition that a column of dates, times or their text is on the run date. A moment, which has an offset, is
+   * judged in `zone`, and any other value as it is written.
+   */
+  isOnRunDate(column: string, runDate: string, zone: string): string;
   /** What `@run_date` becomes. */
   runDateParameter: string;
   caseSensitiveSchemas: boolean;

@@ -10,12 +10,25 @@ const DOUBLE_QUOTED = `"(?:[^"]|"")*"`;
 const dottedName = (first: string, rest = first): RegExp =>
   new RegExp(`(?:${first})(?:\\.(?:${rest}))*`, "suy");
 
+/** Matches the text of a time that ends in an offset or a zone. */
+const HAS_ZONE = "[0-9]:[0-9][0-9][0-9:.]* ?[-+A-Za-z]";
+
+const daysAfter = (date: string, days: number): string =>
+  new Date(Date.parse(date) + days * 86_400_000).toISOString().slice(0, 10);
+
 export const BIGQUERY: Dialect = {
   name: "bigquery",
   title: "BigQuery",
   quoteName: (name) => `\`${name.replace(/[\\`]/g, "\\$&")}\``,
   quoteText: (text) => `'${text.replace(/[\\']/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r")}'`,
   castToText: (sql) => `CAST(${sql} AS STRING)`,
+  isOnRunDate(column, runDate, zone) {
+    const text = BIGQUERY.castToText(column);
+    const zoneOfValue = `IF(REGEXP_CONTAINS(${text}, '${HAS_ZONE}'), ${BIGQUERY.quoteText(zone)}, 'UTC')`;
+    // A literal takes the column's type, so this range lets BigQuery skip the other partitions.
+    const near = `${column} >= '${daysAfter(runDate, -1)}' and ${column} < '${daysAfter(runDate, 2)}'`;
+    return `${near} and DATE(CAST(${text} AS TIMESTAMP), ${zoneOfValue}) = @run_date`;
+  },
   runDateParameter: "@run_date",
   caseSensitiveSchemas: true,
   pseudoColumns: ["_PARTITIONTIME", "_PARTITIONDATE"],
@@ -32,6 +45,11 @@ export const DUCKDB: Dialect = {
   quoteName: (name) => `"${name.replaceAll('"', '""')}"`,
   quoteText: (text) => `'${text.replaceAll("'", "''")}'`,
   castToText: (sql) => `CAST(${sql} AS VARCHAR)`,
+  isOnRunDate(column, _runDate, zone) {
+    const text = DUCKDB.castToText(column);
+    const inZone = `timezone(${DUCKDB.quoteText(zone)}, CAST(${text} AS TIMESTAMPTZ))`;
+    return `CASE WHEN regexp_matches(${text}, '${HAS_ZONE}') THEN CAST(${inZone} AS DATE) ELSE CAST(${column} AS DATE) END = @run_date`;
+  },
   runDateParameter: "($1::DATE)",
   caseSensitiveSchemas: false,
   pseudoColumns: [],

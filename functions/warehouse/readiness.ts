@@ -11,6 +11,8 @@ import { judgeTransfer } from "./transfer.ts";
 
 type Ask = (sql: string) => Promise<Row[]>;
 
+const NOT_FINISHED = "'', 'false', 'f', '0', 'no', 'n', 'off'";
+
 const ready = (detail: string): Probe => ({ state: "ready", detail });
 const notReady = (detail: string): Probe => ({ state: "not-ready", detail });
 const unknown = (detail: string): Probe => ({ state: "unknown", detail });
@@ -38,7 +40,7 @@ export async function checkReadiness(wait: Gate | LateSource, context: ProbeCont
       const plan = await context.plan();
       return await checkLoadedAt(plan && sourcesHeldBy(plan, wait.name), context.scheduled_at, ask);
     }
-    if (wait.sentinel) return await checkSentinel(wait.sentinel, runDate, warehouse, ask);
+    if (wait.sentinel) return await checkSentinel(wait.sentinel, context, warehouse, ask);
     if (wait.transfer) {
       const runs = await requirePart(warehouse, "transfers").runs(wait.transfer);
       const { state, detail } = judgeTransfer(runs, runDate, timeZone);
@@ -69,19 +71,22 @@ function judgeBoolean(rows: Row[]): Probe {
 
 async function checkSentinel(
   sentinel: Sentinel,
-  runDate: string,
+  { run_date: runDate, timeZone }: ProbeContext,
   warehouse: Warehouse,
   ask: Ask,
 ): Promise<Probe> {
-  const { quoteName } = warehouse.dialect;
+  const { quoteName, castToText, isOnRunDate } = warehouse.dialect;
   const rowsOfDate = (table: string, dateColumn: string): string =>
-    `from ${warehouse.table(table)} where cast(${quoteName(dateColumn)} as date) = @run_date`;
+    `from ${warehouse.table(table)} where ${isOnRunDate(quoteName(dateColumn), runDate, timeZone)}`;
   const columnOr = (name: string | undefined, fallback: string): string =>
     name ? quoteName(name) : fallback;
 
+  const mark = columnOr(sentinel.finished_column, "true");
+  const finished = `case when lower(trim(${castToText(mark)})) not in (${NOT_FINISHED}) then ${mark} end`;
+
   // A producer that ran twice leaves two rows. The one that finished last makes the promise.
   const [row] = await ask(
-    `select ${columnOr(sentinel.finished_column, "true")} as sunup_finished, ${columnOr(sentinel.count_column, "0")} as sunup_promised ` +
+    `select ${finished} as sunup_finished, ${columnOr(sentinel.count_column, "0")} as sunup_promised ` +
       `${rowsOfDate(sentinel.table, sentinel.date_column)} order by 1 desc nulls last, 2 desc nulls last limit 1`,
   );
   if (!row) return notReady(`${sentinel.table} has no row for ${runDate} yet`);

@@ -8,7 +8,7 @@ import { lateSourceSchema } from "../../functions/config/waits.ts";
 import { checkReadiness } from "../../functions/warehouse/readiness.ts";
 
 /** Runs some SQL on a real DuckDB file, then the check. */
-function checker(check, plan?) {
+function checker(check, plan?, timeZone = "UTC") {
   const projectDir = mkdtempSync(join(tmpdir(), "sunup-readiness-"));
   onTestFinished(() => rmSync(projectDir, { recursive: true }));
   const path = join(projectDir, "warehouse.duckdb");
@@ -23,7 +23,7 @@ function checker(check, plan?) {
     }
     let queries = 0;
     const { state, detail } = await checkReadiness(wait, {
-      ...{ run_date: "2026-01-31", scheduled_at: "2026-01-31T09:00:00.000Z", timeZone: "UTC" },
+      ...{ run_date: "2026-01-31", scheduled_at: "2026-01-31T09:00:00.000Z", timeZone },
       warehouse: async () => new DuckDbWarehouse({ path, projectDir, attach: [] }),
       plan: async () => plan,
       onAnswer: () => queries++,
@@ -70,6 +70,30 @@ test.each([
   ["selec true", /^unknown.*the check failed/],
 ])("ready_when: %s", async (ready_when, expected) => {
   expect(await checker({ ready_when })("select 1")).toMatch(expected);
+});
+
+test.each([
+  ["timestamptz", "2026-01-30 22:30-05", "2026-01-31 22:30-05"],
+  ["text", "2026-01-31T03:30:00Z", "2026-02-01T03:30:00.5+00:00"],
+  ["date", "2026-01-30", "2026-01-31"],
+  ["timestamp", "2026-01-30 22:30", "2026-01-31 00:30"],
+  ["datetime", "2026-02-01 03:30", "2026-01-31 22:30"],
+  ["text", "2026-01-30", "2026-01-31"],
+  ["text", "2026-02-01 00:30:00", "2026-01-31T00:30:00"],
+])("in New York, the %s %s is not on the run date, and %s is", async (type, other, tonight) => {
+  const after = checker({ sentinel: { table: "runs", date_column: "t" } }, undefined, "America/New_York");
+  expect(await after(`create table runs (t ${type}); insert into runs values ('${other}')`)).toMatch(
+    /has no row/,
+  );
+  expect(await after(`insert into runs values ('${tonight}')`)).toMatch(/^ready/);
+});
+
+test("a text that means false is not finished, and doesn't hide a finished row", async () => {
+  const after = checker({ sentinel: { table: "runs", date_column: "day", finished_column: "done" } });
+  await after("create table runs (day date, done text)");
+  for (const text of ["false", "F", "0", " No ", ""])
+    expect(await after(`insert into runs values ('2026-01-31', '${text}')`)).toMatch(/is not finished/);
+  expect(await after("insert into runs values ('2026-01-31', 'done')")).toMatch(/^ready/);
 });
 
 test("loaded_at is ready once the source's own field has passed the scheduled time", async () => {

@@ -2,9 +2,10 @@
 
 import type { JobSettings } from "../../config/job-settings.ts";
 import { NIGHTLY } from "../../config/jobs.ts";
+import type { Schedule } from "../../config/schedule.ts";
 import { formatDuration, listSome } from "../../lib/text.ts";
 import { hasData, type RunRecord } from "../../runs/record.ts";
-import { isOnlyTickOfDate, latestTickMs, tickAt } from "../../runs/ticks.ts";
+import { isOnlyTickOfDate, latestTickMs, nextTickMs, tickAt } from "../../runs/ticks.ts";
 import { whyNotReady } from "../../status/caveat-text.ts";
 import { commandLine } from "../../status/command-line.ts";
 import { clockTime, estimateText, lateText, zonedTime } from "../../status/estimate-text.ts";
@@ -27,26 +28,27 @@ export interface WatchAlert {
 
 type Newest = Pick<RunRecord, "scheduled_at" | "run_date" | "ended_at" | "owner">;
 
-/** `newest` is the job's latest run, and `flags` what a command needs to reach this pipeline. */
+/** `newest` is the job's latest run, and `flags` what a command needs to reach this pipeline. `scheduleThen` is the one that run had. */
 export function missedStartAlert(
   job: JobSettings,
   newest: Newest | undefined,
   flags: string[],
   nowMs: number,
+  scheduleThen: Schedule = job.schedule,
 ): WatchAlert | undefined {
   const { name, schedule } = job;
   const tick = tickAt(schedule, latestTickMs(schedule, nowMs - START_GRACE_MS));
   const isDaily = isOnlyTickOfDate(schedule, tick);
   const about = { kind: "never-started", job: name } as const;
   // By date too, since the schedule's hour may have been changed after the day's run.
-  if (
-    newest &&
-    (newest.scheduled_at >= tick.scheduled_at || (isDaily && newest.run_date === tick.run_date))
-  ) {
+  if (newest && (newest.scheduled_at >= tick.scheduled_at || (isDaily && newest.run_date >= tick.run_date))) {
     const { run_date, scheduled_at } = newest;
     const title = `The ${name} run for ${run_date} has now started.`;
     return { ...about, run_date, scheduled_at, state: "cleared", title, lines: [] };
   }
+  // The new schedule's time may have passed before the schedule was changed.
+  if (newest && nextTickMs(scheduleThen, Date.parse(newest.scheduled_at)) > nowMs - START_GRACE_MS)
+    return undefined;
   const wasBusy =
     newest && newest.owner.since <= tick.scheduled_at && (newest.ended_at ?? "9") > tick.scheduled_at;
   // Any other job skips a scheduled time at which it is busy.

@@ -51,7 +51,12 @@ export function readState(args: DbtArguments, name: string): Json {
 }
 
 const glob = (pattern: string, text: string): boolean =>
-  new RegExp(`^${pattern.replace(/[^\w*]/g, "\\$&").replaceAll("*", ".*")}$`).test(text);
+  new RegExp(
+    `^${pattern
+      .replace(/[^\w*]/g, "\\$&")
+      .replaceAll("*", ".*")
+      .replace(/\\\[\\!(.*?)\\\]/g, (_, set) => `[^${set.replaceAll("\\", "")}]`)}$`,
+  ).test(text);
 
 function isModified(project: ParsedProject, old: Json, node: Json): boolean {
   const before = old.nodes[node.unique_id] ?? old.sources[node.unique_id] ?? old.exposures[node.unique_id];
@@ -109,6 +114,13 @@ function matcher(project: ParsedProject, args: DbtArguments, criterion: string):
       const rows = readState(args, "run_results.json").results.filter(({ status }) => status === value);
       const ids = new Set(rows.map(({ unique_id }) => unique_id));
       return ({ unique_id }) => ids.has(unique_id);
+    }
+    case "source_status": {
+      const loadTimes = ({ results }: Json): Json =>
+        Object.fromEntries(results.map((row) => [row.unique_id, row.max_loaded_at]));
+      const before = loadTimes(readState(args, "sources.json"));
+      const now = loadTimes(readState({ ...args, state: args.target_path }, "sources.json"));
+      return ({ unique_id }) => value === "fresher" && now[unique_id] > (before[unique_id] ?? "");
     }
     case "state": {
       if (value !== "modified") break;
