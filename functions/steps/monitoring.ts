@@ -10,6 +10,7 @@ import { count, formatNumber, listSome, shorten } from "../lib/text.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
 import { requireBuildState } from "../runs/build-state.ts";
 import { closedSources } from "../runs/waits.ts";
+import { alreadyAppended, noteAppended } from "./shared/monitoring-appends.ts";
 
 export const step: Step = {
   skip: ({ config }) => (config.monitoring ? undefined : "monitoring is not configured"),
@@ -31,11 +32,20 @@ export const step: Step = {
 function build(context: StepContext, graph: Graph, ids: string[], counted: string[]): Promise<StepResult> {
   const { retry } = context.config;
   return context.withDbt(async (dbt) => {
-    const stateDir = await writeStateDir(join(dbt.workDir, "state"), exactSet(ids));
-    const statuses = new Map<string, string>();
+    const appended = await alreadyAppended(context, graph.nodes, ids);
+    // dbt runs a unit test only together with its model, which it had to pass.
+    const unitTests = appended
+      .flatMap((id) => graph.childrenOf(id))
+      .filter((id) => graph.typeOf(id) === "unit_test");
+    const statuses = new Map([...appended, ...unitTests].map((id) => [id, "success"]));
+    const due = ids.filter((id) => !statuses.has(id));
+    if (counted.every((id) => statuses.has(id)))
+      return { status: "succeeded", detail: "Its rows were already added" };
+    const stateDir = await writeStateDir(join(dbt.workDir, "state"), exactSet(due));
     const outcome = await dbt.run({ kind: "build", stateDir }, ({ name, node, data }) => {
       if (name === "NodeFinished" && node) statuses.set(node, data.run_result?.status ?? "error");
     });
+    await noteAppended(context, statuses);
     await dbt.keep(outcome, "run_results.json");
     if (outcome.fault) throw faultError(outcome, retry);
 
@@ -51,14 +61,10 @@ function build(context: StepContext, graph: Graph, ids: string[], counted: strin
         `${graph.nameOf(unique_id)} (${shorten((message ?? "").replace(/\s+/g, " "), 300)})`,
     );
     const detail = failed.length > 0 ? `${total}; failed: ${listSome(causes)}` : `${total}. See dbt's log.`;
-    // Another try builds them all again, which would add the rows of a model that only appends a second time.
-    const hasAppended = counted.some(
-      (id) => graph.nodes[id]?.traits.includes("append-only") && isGoodStatus(statuses.get(id) ?? ""),
-    );
     const mayPass =
       failed.length > 0 &&
       failed.every(({ message }) => classifyFailure(message ?? "", retry).class === "transient");
-    if (mayPass && !hasAppended) throw new Error(detail);
+    if (mayPass) throw new Error(detail);
     return { status: "failed", detail, data };
   });
 }

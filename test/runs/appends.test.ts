@@ -128,6 +128,15 @@ describe("rows are added once", () => {
     expect(await shop.counts()).toEqual({ log: 1, total: 1 });
   });
 
+  test("the monitoring step, which runs again after a later build, appends once", async () => {
+    const shop = await appendingShop();
+    shop.configure({ monitoring: { select: "log+" } });
+    await shop.night(NIGHT);
+    expect((await shop.run({ rebuild: ["staged"] })).status).toBe("succeeded");
+    expect(shop.built.filter((name) => name === "total")).toHaveLength(2);
+    expect(await shop.counts()).toEqual(ONCE);
+  });
+
   test("a full refresh may be repeated", async () => {
     const shop = await appendingShop();
     shop.configure({ dbt: { full_refresh: true } });

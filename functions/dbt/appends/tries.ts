@@ -59,7 +59,7 @@ export function tryFinder(invocations: Invocation[], notes: TryNotes): (id: stri
 const REFUSED =
   /^\s*(?:(?:Binder|Parser|Catalog|Conversion|Constraint|Invalid Input) Error|Syntax error|Unrecognized name|No matching signature|Not found: Table|division by zero|(?:column|relation) \S+ does not exist)/i;
 
-function compareVersions(note: TryNote, now: TableVersion, isOnlyWriter: boolean): TryNote["outcome"] {
+export function compareVersions(note: TryNote, now: TableVersion, isOnlyWriter: boolean): TryNote["outcome"] {
   const { before } = note;
   if (isSameVersion(before, now)) return "unchanged";
   const [was, is] = [rowsIn(before), rowsIn(now)];
