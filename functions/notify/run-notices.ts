@@ -22,6 +22,7 @@ import type { ForecastView } from "../status/with-forecast.ts";
 import { ownersOf } from "./unsent-alerts.ts";
 
 const MAX_FAILURES_IN_FULL = 5;
+const MAX_CAVEATS_POSTED = 5;
 
 const brief = (text: string): NoticeLine => ({ text, maxLength: 500 });
 
@@ -48,7 +49,7 @@ export function heartbeatNotice(view: ForecastView): Notice {
     ...(view.status === "running" || view.status === "waiting" ? forecastLines(view) : []),
     view.status === "running" && !hasMissingSource ? latenessLine(view) : "",
     view.nodes.planned > 0 ? nodesLine(view) : "",
-    ...caveatLines(degrading(view)),
+    ...caveatLines(degrading(view), MAX_CAVEATS_POSTED),
   ];
   return { title: headline(view), severity: shownStatus(view), lines: lines.map(brief) };
 }
@@ -125,7 +126,10 @@ export function summaryNotice(view: RunView, extras: SummaryExtras): Notice {
     severity: shownStatus(view),
     lines: [extras.hasRecovered ? "The run has recovered from its earlier failure." : ""],
     paragraphs: [
-      caveatLines(view.caveats.filter(({ acknowledged }) => !acknowledged)),
+      caveatLines(
+        view.caveats.filter(({ acknowledged }) => !acknowledged),
+        MAX_CAVEATS_POSTED,
+      ),
       hasData(view.status) ? nextCommands(view).map(([label, code]) => [label, { code }]) : [],
       [...summaryFacts(view, extras.nowMs), cost ? `Cost: ${cost}` : ""],
       ...(extras.unreported ? failureParagraphs(view, extras.unreported) : []),

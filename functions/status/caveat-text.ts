@@ -1,5 +1,5 @@
 // Caveats in words, for the terminal, Slack, the report and the site.
-import { count, formatDuration, listSome, shellLine } from "../lib/text.ts";
+import { count, formatDuration, listSome, shellLine, shorten } from "../lib/text.ts";
 import { type CaveatView, degrading } from "./caveats.ts";
 
 const MAX_CAVEATS_SHOWN = 10;
@@ -33,7 +33,7 @@ export function caveatSentence(caveat: CaveatView): string {
   const names = exposures.map((id) => id.split(".").slice(2).join("."));
   const noun = exposure_count === 1 ? "dashboard" : "dashboards";
   return [
-    message,
+    shorten(message, 500),
     holds && "Nothing below it is built.",
     exposure_count > 0 && `It reaches the ${noun} ${listSome(names, 5, exposure_count)}.`,
     ack && `Acknowledged by ${ack.by} until ${ack.until}: ${ack.reason}`,
@@ -49,19 +49,15 @@ export function caveatLabel({ degrades, acknowledged, is_new }: CaveatView): str
 }
 
 /** A line for each of the first caveats that degrade, of the first warnings, and of the first acknowledged ones. */
-export function caveatLines(caveats: CaveatView[]): string[] {
+export function caveatLines(caveats: CaveatView[], most = MAX_CAVEATS_SHOWN): string[] {
   const groups: [string, CaveatView[]][] = [
     ["more caveat", degrading({ caveats })],
     ["more warning", caveats.filter(({ degrades, acknowledged }) => !degrades && !acknowledged)],
     ["more acknowledged caveat", caveats.filter(({ acknowledged }) => acknowledged)],
   ];
   return groups.flatMap(([noun, members]) => [
-    ...members
-      .slice(0, MAX_CAVEATS_SHOWN)
-      .map((caveat) => `${caveatLabel(caveat)}: ${caveatSentence(caveat)}`),
-    ...(members.length > MAX_CAVEATS_SHOWN
-      ? [`And ${count(members.length - MAX_CAVEATS_SHOWN, noun)}.`]
-      : []),
+    ...members.slice(0, most).map((caveat) => `${caveatLabel(caveat)}: ${caveatSentence(caveat)}`),
+    ...(members.length > most ? [`And ${count(members.length - most, noun)}.`] : []),
   ]);
 }
 
