@@ -1,14 +1,12 @@
 // Turns the roles of infra/roles.ts into one pipeline's accounts and grants.
 import type { CloudConfig } from "../functions/config/cloud.ts";
 import { resourceNames } from "../functions/gcp/environment.ts";
+import { agentMember } from "./agents.ts";
 import { type Grant, grantResource } from "./grants.ts";
 import { buildsBucket } from "./kinds.ts";
 import type { PipelineSpec } from "./pipeline.ts";
-import { type Dataset, keyOf, PROJECT_NUMBER, type Resource } from "./resource.ts";
+import { type Dataset, keyOf, type Resource } from "./resource.ts";
 import { ACCOUNTS, type AccountName } from "./roles.ts";
-
-export const PUBSUB_AGENT = `serviceAccount:service-${PROJECT_NUMBER}@gcp-sa-pubsub.iam.gserviceaccount.com`;
-const IAP_AGENT = `serviceAccount:service-${PROJECT_NUMBER}@gcp-sa-iap.iam.gserviceaccount.com`;
 
 const isUsersOwn = (account: AccountName, cloud: CloudConfig): boolean =>
   account === "dbt" && !!cloud.service_account;
@@ -95,23 +93,13 @@ export function accountNeeds(account: AccountName, pipeline: PipelineSpec): stri
 }
 
 export function grantsOf(pipeline: PipelineSpec): Grant[] {
-  const { cloud, release, functions, siteMembers } = pipeline;
+  const { cloud, functions, siteMembers } = pipeline;
   const names = resourceNames(cloud);
   const memberFor = (account: AccountName): string => `serviceAccount:${accountEmail(account, cloud)}`;
   const accounts = accountsOf(pipeline);
   const site = `${cloud.name}-site`;
   return [
     ...accounts.flatMap((account) => standingGrants(account, pipeline)),
-    ...accounts
-      .filter((account) => ACCOUNTS[account].runsJobs)
-      .map(
-        (account): Grant => ({
-          on: "job",
-          target: release.job_name,
-          member: memberFor(account),
-          role: "run.jobsExecutorWithOverrides",
-        }),
-      ),
     ...functions.map(
       ({ entryPoint, topic }): Grant => ({
         on: "function",
@@ -120,9 +108,9 @@ export function grantsOf(pipeline: PipelineSpec): Grant[] {
         role: "run.invoker",
       }),
     ),
-    { on: "topic", target: names.deadLettersTopic, member: PUBSUB_AGENT, role: "pubsub.publisher" },
+    { on: "topic", target: names.deadLettersTopic, member: agentMember("pubsub"), role: "pubsub.publisher" },
     ...(siteMembers
-      ? [{ on: "service", target: site, member: IAP_AGENT, role: "run.invoker" } as const]
+      ? [{ on: "service", target: site, member: agentMember("iap"), role: "run.invoker" } as const]
       : []),
     ...(siteMembers ?? []).map(
       (member): Grant => ({ on: "iap", target: site, member, role: "iap.httpsResourceAccessor" }),
@@ -137,15 +125,18 @@ export function datasetAccess(pipeline: PipelineSpec): Dataset["access"] {
   });
 }
 
+export function grantsElsewhere(pipeline: PipelineSpec): Grant[] {
+  return accountsOf(pipeline)
+    .flatMap((account) => warehouseGrants(account, pipeline))
+    .filter(({ target }) => target !== pipeline.cloud.project);
+}
+
 /** Deploy changes no project but its own, so it lists what another project's owner has to grant. */
 export function accessNotes(pipeline: PipelineSpec): string[] {
-  const commands = accountsOf(pipeline)
-    .flatMap((account) => warehouseGrants(account, pipeline))
-    .filter(({ target }) => target !== pipeline.cloud.project)
-    .map(
-      ({ target, member, role }) =>
-        `  gcloud projects add-iam-policy-binding ${target} --member=${member} --role=roles/${role} --condition=None`,
-    );
+  const commands = grantsElsewhere(pipeline).map(
+    ({ target, member, role }) =>
+      `  gcloud projects add-iam-policy-binding ${target} --member=${member} --role=roles/${role} --condition=None`,
+  );
   if (commands.length === 0) return [];
   return [
     [

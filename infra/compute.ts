@@ -1,7 +1,8 @@
 // What runs: the image and its job, the functions, the workflow and the site.
 import { environmentVariables, resourceNames } from "../functions/gcp/environment.ts";
 import { MOUNTED_SECRETS_VARIABLE, mountedSecretPath } from "../functions/gcp/mounted-secrets.ts";
-import { accountEmail, accountNeeds, PUBSUB_AGENT, secretVariables } from "./accounts.ts";
+import { accountEmail, accountNeeds, secretVariables } from "./accounts.ts";
+import { agentKey, agentMember, createAgentCommand } from "./agents.ts";
 import { buildConfig, NODE_MAJOR, SITE_ENTRY } from "./image.ts";
 import { buildsBucket } from "./kinds.ts";
 import type { CloudFunction, PipelineSpec } from "./pipeline.ts";
@@ -118,7 +119,11 @@ function deadLettering(name: string, { cloud }: PipelineSpec): NonNullable<Resou
       `--max-delivery-attempts=${DELIVERY_ATTEMPTS}`,
       "--ack-deadline=600",
     ),
-    subscription("add-iam-policy-binding", `--member=${PUBSUB_AGENT}`, "--role=roles/pubsub.subscriber"),
+    subscription(
+      "add-iam-policy-binding",
+      `--member=${agentMember("pubsub")}`,
+      "--role=roles/pubsub.subscriber",
+    ),
   ];
 }
 
@@ -156,6 +161,7 @@ function cloudFunction(
     name,
     needs: [
       ...topics,
+      ...(topic ? [agentKey("eventarc"), agentKey("pubsub")] : []),
       ...(["build", "invoker", account] as const).flatMap((each) => accountNeeds(each, pipeline)),
     ],
     configure: [{ command }, ...(topic ? deadLettering(name, pipeline) : [])],
@@ -205,10 +211,7 @@ function site(pipeline: PipelineSpec): Resource {
     kind: "service",
     name,
     needs: [keyOf({ kind: "image", name: release.id }), ...accountNeeds("site", pipeline)],
-    configure: [
-      { command: ["beta", "services", "identity", "create", "--service=iap.googleapis.com"] },
-      { command },
-    ],
+    configure: [{ command: createAgentCommand("iap") }, { command }],
   };
 }
 

@@ -31,7 +31,7 @@ export function listCommands(cloud: CloudLocation): Partial<Record<Kind | "secre
   };
 }
 
-/** Undefined for what holds the history, which is never removed. */
+/** Undefined for what holds the history or serves the whole project, which is never removed. */
 export function removeCommand({ kind, name }: ResourceId, cloud: CloudLocation): GcloudCommand | undefined {
   const { region } = cloud;
   const grant = grantNamed(name);
@@ -50,6 +50,7 @@ export function removeCommand({ kind, name }: ResourceId, cloud: CloudLocation):
     bucket: name === buildsBucket(cloud) ? ["storage", "rm", `gs://${name}`, "--recursive"] : undefined,
     dataset: undefined,
     release: undefined,
+    agent: undefined,
   };
   return commands[kind];
 }

@@ -54,6 +54,7 @@ export const KINDS = [
   "dataset",
   "bucket",
   "account",
+  "agent",
 ] as const;
 
 export type Kind = (typeof KINDS)[number];

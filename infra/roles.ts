@@ -9,8 +9,6 @@ interface Powers {
   purpose: string;
   /** It reads and writes the store, and publishes events. */
   keepsState?: boolean;
-  /** It starts and cancels each release's job. */
-  runsJobs?: boolean;
   /** The variables of cloud.secrets that it gets. */
   secrets?: RegExp;
   dataset?: "READER" | "WRITER";
@@ -22,13 +20,15 @@ interface Powers {
   data?: string[];
 }
 
+/** On the project: a grant on each release's own job would be seconds old, and not yet in effect, at the switch. */
+const RUNS_JOBS = "run.jobsExecutorWithOverrides";
+
 /** Commands run in the trigger and in the site. Stopping a run posts to Slack, and drift calls Hightouch and GitHub. */
 const takesCommands = {
   keepsState: true,
-  runsJobs: true,
   secrets: /^(SLACK|HIGHTOUCH|GITHUB)_/,
   dataset: "READER",
-  project: ["workflows.invoker", "run.viewer", "bigquery.jobUser"],
+  project: ["workflows.invoker", "run.viewer", RUNS_JOBS, "bigquery.jobUser"],
   queries: ["bigquery.jobUser", "bigquery.resourceViewer"],
 } satisfies Partial<Powers>;
 
@@ -65,15 +65,14 @@ export const ACCOUNTS: Record<AccountName, Powers> = {
   workflow: {
     ending: "workflow",
     purpose: "runs workflow.yaml",
-    runsJobs: true,
-    project: ["run.viewer", "logging.logWriter"],
+    project: ["run.viewer", RUNS_JOBS, "logging.logWriter"],
   },
   events: { ending: "events", purpose: "writes workflow_run_events", dataset: "WRITER" },
   invoker: { ending: "invoker", purpose: "delivers Pub/Sub messages to functions" },
   build: {
     ending: "build",
     purpose: "builds the image and the functions",
-    project: ["run.builder", "logging.logWriter"],
+    project: ["run.builder", "logging.logWriter", "artifactregistry.writer", "storage.objectViewer"],
   },
   site: { ...takesCommands, ending: "site", purpose: "serves the governance site" },
 };

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { messageOf, UsageError } from "../../functions/lib/errors.ts";
 import { count, shellLine } from "../../functions/lib/text.ts";
+import type { RunRecord } from "../../functions/runs/record.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
 import { readRun } from "../../functions/runs/update.ts";
 import type { DeployPlan } from "../deploy/plan.ts";
@@ -69,6 +70,7 @@ async function carryOut(cli: Cli, options: DeployFlags, plan: DeployPlan): Promi
   const { deploy } = await import("../deploy/deploy.ts");
   const { showProgress } = await import("../deploy/progress.ts");
   const { openSession } = await import("../deploy/session.ts");
+  const { verifyRelease } = await import("../deploy/verify.ts");
   const session = openSession(plan.project, showProgress(cli.stderr));
   const controller = new AbortController();
   const releaseSignals = cli.onInterrupt(() => {
@@ -81,10 +83,10 @@ async function carryOut(cli: Cli, options: DeployFlags, plan: DeployPlan): Promi
   const deployed = await deploy(plan, session, { force: options.force, signal: controller.signal }).finally(
     releaseSignals,
   );
-  const { release, applied, unchanged, removed } = deployed;
+  const { release, applied, unchanged, removed, site_error } = deployed;
   const verified =
     options.verify &&
-    (await verify(cli, options).catch((cause: unknown) => {
+    (await verifyRelease(() => dryRun(cli, options), session.access).catch((cause: unknown) => {
       throw new Error(`Release ${release} is live, but could not be verified: ${messageOf(cause)}`, {
         cause,
       });
@@ -94,12 +96,18 @@ async function carryOut(cli: Cli, options: DeployFlags, plan: DeployPlan): Promi
     verified === undefined
       ? "To try it without building: sunup run --cloud --mode dry-run"
       : `Its dry run ${verified ? "passed" : "failed"}.`,
+    ...(site_error
+      ? [
+          "The site was not deployed, and runs don't need it. IAP needs a project in an organization, or set-up in the console.",
+          site_error,
+        ]
+      : []),
   ]);
-  if (verified === false) cli.exitWith(1);
+  if (verified === false || site_error) cli.exitWith(1);
 }
 
 /** The dry run's own report counts as progress, so that stdout holds one result. */
-async function verify(cli: Cli, { config }: DeployFlags): Promise<boolean> {
+async function dryRun(cli: Cli, { config }: DeployFlags): Promise<RunRecord | undefined> {
   const aside: Cli = { ...cli, stdout: cli.stderr, exitWith() {} };
   const terminal = new Terminal(aside, {});
   const pipeline = await openPipeline(aside, { config, cloud: true }, terminal.log);
@@ -108,5 +116,5 @@ async function verify(cli: Cli, { config }: DeployFlags): Promise<boolean> {
   await sendAndFollow(aside, {}, { ...pipeline, send: async () => reply }, terminal, message);
   // `sunup run` would also exit 0 for a degraded run, and for an earlier one that is still under way.
   const run = reply.run && (await readRun(servicesFor(pipeline.platform, "dry-run"), reply.run));
-  return run?.status === "succeeded" && run.owner.execution === reply.execution;
+  return run?.owner.execution === reply.execution ? run : undefined;
 }

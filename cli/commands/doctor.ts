@@ -15,7 +15,10 @@ function findingText({ name, status, detail, fix }: DoctorFinding): string {
 
 export function registerDoctor(program: Command, cli: Cli): void {
   command(program, "doctor", "check dbt, the profile, the config and each credential")
-    .option("--cloud", "also check the deployed resources, and Google's workflow engine")
+    .option(
+      "--cloud",
+      "also check the deployed resources, each account's permissions, and Google's workflow engine",
+    )
     .action(async (options: CommonOptions & { cloud?: boolean }) => {
       const { runChecks } = await import("./doctor/check.ts");
       const { CHECKS } = await import("./doctor/checks.ts");

@@ -9,6 +9,7 @@ const AT_ONCE = 8;
 export interface DeployProgress {
   started(label: string): void;
   finished(label: string, outcome: "done" | "failed"): void;
+  note(line: string): void;
 }
 
 export async function reporting<T>(
@@ -35,6 +36,10 @@ export function stepsOf(
   return [...(first ? [{ command: first }] : []), ...(resource.configure ?? [])];
 }
 
+export function withPlaceholders(command: GcloudCommand, values: Record<string, string>): GcloudCommand {
+  return command.map((word) => word.replace(/__[A-Z_]+?__/g, (name) => values[name] ?? name));
+}
+
 export async function runSteps(
   steps: ReturnType<typeof stepsOf>,
   known: Record<string, string>,
@@ -42,9 +47,7 @@ export async function runSteps(
 ): Promise<void> {
   const values = { ...known };
   for (const { command, saveAs } of steps) {
-    const output = await run(
-      command.map((word) => word.replace(/__[A-Z_]+?__/g, (name) => values[name] ?? name)),
-    );
+    const output = await run(withPlaceholders(command, values));
     if (!saveAs) continue;
     values[saveAs] = output.trim();
     if (!values[saveAs]) throw new Error(`gcloud ${command.join(" ")} printed nothing.`);
@@ -65,7 +68,8 @@ export async function applyInOrder(
   /** Two changes to one policy at the same time collide. */
   function queueFor(resource: Resource): LimitFunction {
     const grant = grantNamed(resource.name);
-    const policy = grant ? `${grant.on} ${grant.target}` : keyOf(resource);
+    const onProject = resource.kind === "agent" || grant?.on === "project";
+    const policy = onProject ? "project" : grant ? `${grant.on} ${grant.target}` : keyOf(resource);
     const queue = policies.get(policy) ?? pLimit(1);
     policies.set(policy, queue);
     return queue;

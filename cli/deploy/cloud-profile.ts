@@ -11,6 +11,8 @@ export interface CloudProfile {
   text?: string;
   /** cloud.warehouse, completed from the target, since functions have no profile to read. */
   warehouse: CloudConfig["warehouse"];
+  /** The account in `impersonate_service_account`. */
+  impersonates?: string;
   /** Why dbt could not work in the cloud with it. */
   faults: string[];
 }
@@ -97,6 +99,8 @@ export async function readCloudProfile(project: DeployProject): Promise<CloudPro
     config: profiles.config,
     [resolved.name]: { target: cloud.target, outputs: { [cloud.target]: output } },
   };
+  const { impersonate_service_account: account } = resolved.connection;
+  const impersonates = account ? String(account).replace(SECRET_PLACEHOLDER, "ACCOUNT") : undefined;
   // dbt reads YAML 1.1, where an unquoted "no" is a boolean.
-  return { text: stringify(kept, { lineWidth: 0, compat: "yaml-1.1" }), warehouse, faults };
+  return { text: stringify(kept, { lineWidth: 0, compat: "yaml-1.1" }), warehouse, impersonates, faults };
 }

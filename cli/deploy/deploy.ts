@@ -7,6 +7,7 @@ import { messageOf, UsageError } from "../../functions/lib/errors.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
 import { APIS } from "../../infra/apis.ts";
 import { keyOf, type Resource } from "../../infra/resource.ts";
+import { belongsToSite } from "../../infra/resources.ts";
 import { applyInOrder, reporting, runSteps, stepsOf } from "./apply.ts";
 import { exists, fingerprintOf, isRemovable, pendingResources, recordedResources } from "./changes.ts";
 import { applyDataset } from "./dataset.ts";
@@ -29,6 +30,8 @@ export interface Deployed {
   applied: string[];
   unchanged: number;
   removed: string[];
+  /** Why the site was not deployed. The pipeline is live all the same. */
+  site_error?: string;
 }
 
 export async function missingApis({ gcloud }: Session): Promise<string[]> {
@@ -46,10 +49,16 @@ export function createSecretAdvice(name: string, project: string): string {
 
 /** Enables the APIs, lists what exists, and makes the bucket, since the marker lives there. */
 async function prepare(plan: DeployPlan, session: Session): Promise<Inventory> {
-  const { gcloud, cloud, progress } = session;
+  const { gcloud, cloud, progress, access } = session;
   const apis = await missingApis(session);
-  if (apis.length > 0) await reporting(progress, "enable APIs", () => gcloud(enableCommand(apis)));
-  const inventory = await reporting(progress, `look at ${cloud.project}`, () => takeInventory(gcloud, cloud));
+  if (apis.length > 0) {
+    await reporting(progress, "enable APIs", () => gcloud(enableCommand(apis)));
+    access.noteChange();
+  }
+  const label = `look at ${cloud.project}`;
+  const inventory = await reporting(progress, label, () =>
+    access.retry(label, () => takeInventory(gcloud, cloud)),
+  );
   const secrets = namedSecrets(plan.project.cloud).filter((name) => !inventory.secret?.has(name));
   if (secrets.length > 0) {
     const advice = secrets.map((name) => `  ${createSecretAdvice(name, cloud.project)}`);
@@ -92,27 +101,43 @@ export async function deploy(
   { force, signal }: DeployOptions = {},
 ): Promise<Deployed> {
   if (plan.release.faults.length > 0) throw new UsageError(plan.release.faults.join("\n"));
-  const { gcloud, cloud, progress } = session;
+  const { gcloud, cloud, progress, access, clock } = session;
   const cwd = mkdtempSync(join(tmpdir(), "sunup-deploy-"));
   try {
     // First of all, so that a file edited during the deploy doesn't enter a release that was named without it.
     writeFiles(plan.files, cwd);
-    const placeholders = await lookUpPlaceholders(session);
     const inventory = await prepare(plan, session);
+    const placeholders = await access.retry("look up the project", () => lookUpPlaceholders(session));
 
     return await withJournal(session, async (journal) => {
+      const changed = new Set(pendingResources(plan.resources, inventory, journal.resources));
+      /** The watchdog expects no run from before its schedule was made or changed. */
+      const sinceOf = (resource: Resource): string | undefined =>
+        resource.kind === "schedule" && changed.has(resource)
+          ? isoTime(clock.nowMs())
+          : journal.resources[keyOf(resource)]?.since;
+
       async function apply(resource: Resource): Promise<void> {
+        const key = keyOf(resource);
         const steps = stepsOf(resource, exists(resource, inventory) ?? false);
-        await runSteps(steps, placeholders, (command) => gcloud(command, { cwd }));
-        if (resource.dataset) await applyDataset(gcloud, cloud, resource.dataset);
-        journal.resources[keyOf(resource)] = { fingerprint: fingerprintOf(resource) };
+        await runSteps(steps, placeholders, async (command) => {
+          const output = await access.retry(key, () => gcloud(command, { cwd }), signal);
+          if (changed.has(resource) && ["account", "agent", "grant"].includes(resource.kind))
+            access.noteChange();
+          return output;
+        });
+        const { dataset } = resource;
+        if (dataset) await access.retry(key, () => applyDataset(gcloud, cloud, dataset), signal);
+        journal.resources[key] = { fingerprint: fingerprintOf(resource), since: sinceOf(resource) };
       }
 
-      const pending = force ? plan.resources : pendingResources(plan.resources, inventory, journal.resources);
+      const pending = force ? plan.resources : [...changed];
       for (const key of plan.resources.map(keyOf)) delete journal.resources[key]?.retired_at;
-      for (const key of pending.map(keyOf)) journal.resources[key] = { fingerprint: null };
+      for (const resource of pending)
+        journal.resources[keyOf(resource)] = { fingerprint: null, since: sinceOf(resource) };
       await journal.save();
-      await applyInOrder(
+      const isUnfinished = (resource: Resource): boolean => !journal.resources[keyOf(resource)]?.fingerprint;
+      const site_error = await applyInOrder(
         pending,
         async (resource) => {
           // Only a deploy that still holds the marker may switch the release.
@@ -120,10 +145,17 @@ export async function deploy(
           await reporting(progress, keyOf(resource), () => apply(resource));
         },
         signal,
+      ).then(
+        () => undefined,
+        (error: unknown) => {
+          if (signal?.aborted || !pending.filter(isUnfinished).every(belongsToSite)) throw error;
+          return messageOf(error);
+        },
       );
       return {
+        site_error,
         release: plan.release.stored.id,
-        applied: pending.map(keyOf),
+        applied: pending.filter((resource) => !isUnfinished(resource)).map(keyOf),
         unchanged: plan.resources.length - pending.length,
         removed: await removeRetired(plan, inventory, journal, session).catch((error: unknown) => {
           throw new Error(

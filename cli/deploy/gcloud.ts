@@ -9,7 +9,7 @@ import type { GcloudCommand } from "../../infra/resource.ts";
 export type Gcloud = (command: GcloudCommand, options?: { input?: string; cwd?: string }) => Promise<string>;
 
 const KEPT_LINES = 25;
-/** A new account, role or API takes a minute or two to be known everywhere. */
+/** A change that this deploy made is waited for longer: see access-wait.ts. */
 const TRANSIENT =
   /concurrent policy changes|ABORTED|UNAVAILABLE|RESOURCE_EXHAUSTED|Quota exceeded|(?:status|code)=\[?(?:429|50[023])|HTTPError (?:429|50[023])|service (?:account|agent).* (?:does not exist|not found)|Unknown service account|(?:wait|take) a few minutes|unable to queue the operation|missing permission on the build service account|Permission denied on secret/i;
 

@@ -12,6 +12,7 @@ import { parseTableName } from "../../functions/warehouse/sql.ts";
 import type { CloudFunction, DataRole, PipelineSpec, SchedulerJob } from "../../infra/pipeline.ts";
 import { packageFile } from "../local/package-files.ts";
 import type { DeployProject } from "./project.ts";
+import type { ProjectNeeds } from "./project-needs.ts";
 import type { StagedRelease } from "./stage-image.ts";
 
 export function cloudFunctions(cloud: CloudLocation): CloudFunction[] {
@@ -54,7 +55,10 @@ function projectOfTransfer(transfer: string): string | undefined {
   return /^projects\/([a-z][^/]*)\//.exec(transfer)?.[1];
 }
 
-function extraDataRoles({ gates, late_sources, aws_costs, cleanup }: Config): DataRole[] {
+function extraDataRoles(
+  { gates, late_sources, aws_costs, cleanup }: Config,
+  { grantsIn }: ProjectNeeds,
+): DataRole[] {
   const roles: DataRole[] = [];
   const need = (account: DataRole["account"], role: string, project: string | undefined): void => {
     roles.push({ account, role, project });
@@ -72,6 +76,7 @@ function extraDataRoles({ gates, late_sources, aws_costs, cleanup }: Config): Da
     ...(cleanup?.orphans?.schemas ?? []).map((name) => name.split(".").at(-2)),
   ];
   for (const project of new Set(cleaned)) if (project) need("dbt", "bigquery.resourceViewer", project);
+  if (grantsIn) need("dbt", "bigquery.dataOwner", undefined);
   return roles;
 }
 
@@ -89,7 +94,7 @@ export function describePipeline(
     functionSource,
     workflowSource: readFileSync(packageFile("workflow.yaml"), "utf8"),
     schedules: schedulesOf(config),
-    extraDataRoles: extraDataRoles(config),
+    extraDataRoles: extraDataRoles(config, release.needs),
     siteMembers: config.site && siteMembers(config.site),
   };
 }

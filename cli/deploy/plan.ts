@@ -1,5 +1,6 @@
-import { accessNotes } from "../../infra/accounts.ts";
+import { accessNotes, grantsElsewhere, grantsOf } from "../../infra/accounts.ts";
 import { APIS } from "../../infra/apis.ts";
+import type { Grant } from "../../infra/grants.ts";
 import { type GcloudCommand, keyOf, type Resource } from "../../infra/resource.ts";
 import { resourcesOf } from "../../infra/resources.ts";
 import { stepsOf } from "./apply.ts";
@@ -7,6 +8,7 @@ import { type FileSet, fingerprintFiles, under } from "./file-set.ts";
 import { fullCommand } from "./gcloud.ts";
 import { describePipeline } from "./pipeline.ts";
 import type { DeployProject } from "./project.ts";
+import { needsNotes } from "./project-needs.ts";
 import { functionFiles } from "./stage-functions.ts";
 import { describeRelease, type StagedRelease } from "./stage-image.ts";
 
@@ -16,6 +18,8 @@ export interface DeployPlan {
   notes: string[];
   /** Each comes after what it needs. */
   resources: Resource[];
+  /** All that the accounts need, also in projects that deploy leaves alone. */
+  grants: Grant[];
   /** The folder that the commands run in. */
   files: FileSet;
 }
@@ -46,7 +50,9 @@ export async function makePlan(project: DeployProject, commit: string | null): P
     Object.entries(files).map(([name, text]) => [name, { text }] as const),
   );
   const files: FileSet = new Map([...under("functions", source), ...under("image", release.files), ...small]);
-  return { project, release, notes: [...release.notes, ...accessNotes(pipeline)], resources, files };
+  const notes = [...release.notes, ...accessNotes(pipeline), ...needsNotes(release.needs, pipeline.cloud)];
+  const grants = [...grantsOf(pipeline), ...grantsElsewhere(pipeline)];
+  return { project, release, notes, resources, grants, files };
 }
 
 /** What a first deploy runs. */

@@ -21,5 +21,10 @@ export function showProgress(stream: NodeJS.WriteStream): DeployProgress {
       stream.write(`${outcome === "done" ? "✓" : "✗"} ${label} (${took})\n`);
       redraw();
     },
+    note(line) {
+      status?.clear();
+      stream.write(`${line}\n`);
+      redraw();
+    },
   };
 }

@@ -3,6 +3,7 @@ import { type CloudEnvironment, readEndpoints, resourceNames } from "../../funct
 import { type Clock, systemClock } from "../../functions/ports/clock.ts";
 import { activeRunsCommand } from "../../infra/kinds.ts";
 import { PROJECT_NUMBER } from "../../infra/resource.ts";
+import { AccessWait } from "./access-wait.ts";
 import type { DeployProgress } from "./apply.ts";
 import { type Gcloud, gcloudFor } from "./gcloud.ts";
 import { gcloudStore } from "./gcloud-store.ts";
@@ -14,6 +15,7 @@ export interface Session extends JournalSettings {
   cloud: CloudEnvironment;
   gcloud: Gcloud;
   progress: DeployProgress;
+  access: AccessWait;
 }
 
 export function openSession(
@@ -31,6 +33,7 @@ export function openSession(
     region,
     by: `${env.GITHUB_ACTOR ?? env.USER ?? env.USERNAME ?? "someone"} on ${hostname()}`,
     progress,
+    access: new AccessWait(clock, (line) => progress.note(line)),
   };
 }
 

@@ -18,6 +18,7 @@ import {
 } from "./dbt-project.ts";
 import { type FileSet, fingerprintFiles, under, writeFiles } from "./file-set.ts";
 import type { DeployProject } from "./project.ts";
+import { findProjectNeeds, missingTokenFaults, type ProjectNeeds } from "./project-needs.ts";
 import { functionFiles } from "./stage-functions.ts";
 
 export interface StagedRelease {
@@ -25,6 +26,7 @@ export interface StagedRelease {
   stored: Omit<StoredRelease, "commit">;
   files: FileSet;
   recipe: ImageRecipe;
+  needs: ProjectNeeds;
   warehouse: CloudProfile["warehouse"];
   /** Why it could not work. A plan shows them, and a deploy stops. */
   faults: string[];
@@ -135,7 +137,8 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
     files,
     recipe,
     warehouse: profile.warehouse,
-    faults: [...profile.faults, ...loginFaults(cloud)],
+    faults: [...profile.faults, ...loginFaults(cloud), ...missingTokenFaults(project.config, cloud)],
+    needs: findProjectNeeds(app, profile.impersonates),
     notes: listed.credentials.map((path) => `${path} holds a credential, and is left out of the image.`),
   };
 }

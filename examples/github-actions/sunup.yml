@@ -1,7 +1,7 @@
 # Copy this to .github/workflows/sunup.yml in your dbt repository, where package.json depends on sunup.
 # It needs two repository variables, for keyless authentication by Workload Identity Federation:
 #   WORKLOAD_IDENTITY_PROVIDER  projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/PROVIDER
-#   DEPLOY_SERVICE_ACCOUNT      an account with the deployer's roles (see docs/get-started/deploy.md)
+#   DEPLOY_SERVICE_ACCOUNT      an account with the deployer's roles (see docs/reference/roles.md)
 name: sunup
 
 on:

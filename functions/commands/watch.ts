@@ -23,6 +23,7 @@ import { type Services, servicesFor } from "../runs/services.ts";
 import { readRun, resendEvents } from "../runs/update.ts";
 import { DIED } from "../status/view.ts";
 import { viewWithForecast } from "../status/with-forecast.ts";
+import { scheduledSince } from "../store/deploy-record.ts";
 import { defineCommand } from "./command.ts";
 
 /** How many of each job's latest runs are checked. */
@@ -121,12 +122,18 @@ async function watchJob(scan: Scan, job: string): Promise<void> {
     break;
   }
   const scheduleThen = newest && jobSettings(configOf(newest.release), job).schedule;
-  await check(scan, job, () =>
-    notify(
-      scan,
-      missedStartAlert(jobSettings(config, job), newest, services.commandFlags, nowMs, scheduleThen),
-    ),
-  );
+  await check(scan, job, async () => {
+    const alert = missedStartAlert(
+      jobSettings(config, job),
+      newest,
+      services.commandFlags,
+      nowMs,
+      scheduleThen,
+    );
+    const isRaised = alert?.state === "raised";
+    const since = isRaised && config.cloud && (await scheduledSince(services.store, config.cloud.name, job));
+    if (!since || alert.scheduled_at >= since) await notify(scan, alert);
+  });
   if (!newest) return;
   const context = contextOf(services, refOf(newest), newest);
   const isOpen = newest.ended_at === null;

@@ -14,7 +14,12 @@ export const deployRecordFormat = defineFormat(1, {
   /** By kind and name. A null fingerprint means that it may be half made. */
   resources: z.record(
     z.string(),
-    z.object({ fingerprint: z.string().nullable(), retired_at: z.string().optional() }),
+    z.object({
+      fingerprint: z.string().nullable(),
+      retired_at: z.string().optional(),
+      /** For a schedule: when it was made or last changed. */
+      since: z.string().optional(),
+    }),
   ),
 });
 
@@ -24,6 +29,16 @@ export type DeployMarker = NonNullable<DeployRecord["in_progress"]>;
 export function liveMarker(record: DeployRecord | undefined, nowMs: number): DeployMarker | undefined {
   const marker = record?.in_progress;
   return marker && Date.parse(marker.expires_at) > nowMs ? marker : undefined;
+}
+
+/** When deploy made or last changed a job's schedule. No run was due before that. */
+export async function scheduledSince(
+  store: Store,
+  pipeline: string,
+  job: string,
+): Promise<string | undefined> {
+  const record = await readDocument(store, DEPLOY_RECORD_KEY, deployRecordFormat);
+  return record?.resources[`schedule ${pipeline}-run-${job}`]?.since;
 }
 
 export async function deployInProgress(store: Store, nowMs: number): Promise<DeployMarker | undefined> {

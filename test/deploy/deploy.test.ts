@@ -51,7 +51,7 @@ test("a changed model makes a new job and leaves the functions and the workflow 
   await cloud.deploy();
   editModel(cloud.folder);
   const { applied } = await cloud.deploy();
-  expect(kindsOf(applied)).toEqual(["grant", "image", "job", "release"]);
+  expect(kindsOf(applied)).toEqual(["image", "job", "release"]);
   expect(cloud.names("run jobs")).toHaveLength(2);
 });
 

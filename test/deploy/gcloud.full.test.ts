@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { runChecks } from "../../cli/commands/doctor/check.ts";
 import { gcloudCheck, resourcesCheck, secretsCheck } from "../../cli/commands/doctor/cloud.ts";
 import { conformanceCheck, interpreterAnswers } from "../../cli/commands/doctor/conformance.ts";
+import { permissionsCheck } from "../../cli/commands/doctor/permissions.ts";
 import { destroy } from "../../cli/deploy/destroy.ts";
 import { plannedCommands } from "../../cli/deploy/plan.ts";
 import { loadProject } from "../../cli/local/project.ts";
@@ -43,7 +44,11 @@ test("gcloud's own parser accepts every kind of command that is planned or run",
   onTestFinished((await installFakeGcloud(cloud.google, bin)).stop);
   const platform = { env: { ...cloud.env, PATH: `${bin}:${process.env.PATH}` } };
   const subject = { project: loadProject(join(cloud.folder, "sunup.yml")), platform, checksCloud: true };
-  await runChecks([gcloudCheck, secretsCheck, resourcesCheck, conformanceCheck], subject, () => {});
+  await runChecks(
+    [gcloudCheck, secretsCheck, resourcesCheck, permissionsCheck, conformanceCheck],
+    subject,
+    () => {},
+  );
   expect(cloud.google.calls.map((call) => call.slice(0, 2).join(" "))).toContain("workflows run");
   writeTree(cloud.folder, { "sunup.yml": config({}, { retention: 0, schedule: { cron: "5 9 * * *" } }) });
   await cloud.deploy();
@@ -102,11 +107,11 @@ test("the command line plans, fails, resumes, repeats, checks and destroys throu
   });
 
   google.before = (line) => {
-    if (line.startsWith("workflows deploy")) throw new Error("PERMISSION_DENIED");
+    if (line.startsWith("workflows deploy")) throw new Error("INVALID_ARGUMENT");
   };
   expect(await sunup("deploy")).toMatchObject({
     code: 1,
-    error: expect.stringContaining("PERMISSION_DENIED"),
+    error: expect.stringContaining("INVALID_ARGUMENT"),
   });
   const hiccups = ["Workflows service agent does not exist"];
   google.before = (line) => {
@@ -132,6 +137,7 @@ test("the command line plans, fails, resumes, repeats, checks and destroys throu
     "dbt and its profile": { status: "failed" },
     warehouse: { status: "skipped" },
     resources: { status: "ok" },
+    permissions: { status: "ok" },
     "workflow engine": { status: "ok" },
   });
   google.workflowResult = JSON.stringify({ ...answers, range: [1, 2] });
@@ -140,6 +146,18 @@ test("the command line plans, fails, resumes, repeats, checks and destroys throu
     resources: { status: "warning", fix: expect.stringContaining("resume sunup-watch") },
     "workflow engine": { status: "failed", detail: "range: Google gives [1,2], and the interpreter [1,2,3]" },
   });
+  const dbt = "sunup-dbt@acme-data.iam.gserviceaccount.com";
+  google.bindings.delete(`projects acme-data serviceAccount:${dbt} roles/bigquery.dataEditor`);
+  google.denied.add(`${dbt} pubsub.topics.publish`);
+  const { permissions } = await doctor();
+  expect(permissions.detail.split("\n")).toEqual([
+    `${dbt} lacks bigquery.tables.create on project acme-data`,
+    `${dbt} lacks bigquery.tables.updateData on project acme-data`,
+    `${dbt} lacks pubsub.topics.publish on topic sunup-events`,
+  ]);
+  expect(permissions.fix).toContain(
+    `gcloud projects add-iam-policy-binding acme-data --condition=None --member=serviceAccount:${dbt} --role=roles/bigquery.dataEditor`,
+  );
   google.delete("functions", "sunup-poll");
   expect((await doctor()).resources).toMatchObject({
     status: "failed",
@@ -151,7 +169,7 @@ test("the command line plans, fails, resumes, repeats, checks and destroys throu
   expect([
     ...google.resources.functions.keys(),
     ...google.resources.workflows.keys(),
-    ...google.bindings,
+    ...[...google.bindings].filter((binding) => !binding.endsWith(".serviceAgent")),
   ]).toEqual([]);
 });
 

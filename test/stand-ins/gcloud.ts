@@ -1,5 +1,6 @@
 // A `gcloud` executable for tests, with a project's resources behind it. Like the real one it refuses to create
-// twice, to change what is absent, to use an API that is off, and to read a file that isn't there.
+// twice, to change what is absent, to use an API that is off, and to read a file that isn't there. As in a new
+// project, no API is on and no service agent exists, and with `iamDelayMs` a change to IAM takes effect late.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { serveOnLoopback } from "../support/servers.ts";
@@ -22,13 +23,44 @@ const GROUPS = {
 };
 type Group = keyof typeof GROUPS;
 
+/** Some of each role's permissions. */
+const ROLES = {
+  "artifactregistry.writer": /^artifactregistry\.repositories\.(up|down)loadArtifacts$/,
+  "bigquery.dataEditor": /^bigquery\.(tables\.(create|updateData|getData|list)|datasets\.create)$/,
+  "bigquery.dataOwner": /^bigquery\.(tables|datasets)\./,
+  "bigquery.dataViewer": /^bigquery\.tables\.(getData|list)$/,
+  "bigquery.jobUser": /^bigquery\.jobs\.create$/,
+  "bigquery.metadataViewer": /^bigquery\.tables\.list$/,
+  "bigquery.resourceViewer": /^bigquery\.jobs\.listAll$/,
+  "bigquery.user": /^bigquery\.(jobs\.create|datasets\.create|tables\.list)$/,
+  "logging.logWriter": /^logging\.logEntries\.create$/,
+  "pubsub.publisher": /^pubsub\.topics\.publish$/,
+  "run.invoker": /^run\.(routes\.invoke|jobs\.run)$/,
+  "run.jobsExecutorWithOverrides": /^run\.(jobs\.run(WithOverrides)?|executions\.cancel)$/,
+  "run.viewer": /^run\.\w+\.(get|list)$/,
+  "secretmanager.secretAccessor": /^secretmanager\.versions\.access$/,
+  "storage.admin": /^storage\./,
+  "storage.objectUser": /^storage\.objects\.(create|delete|get|list)$/,
+  "storage.objectViewer": /^storage\.objects\.(get|list)$/,
+  "workflows.invoker": /^workflows\.executions\./,
+  "workflows.viewer": /^workflows\.executions\.(get|list)$/,
+};
+
+const agentEmail = (service: string) => `service-4711@gcp-sa-${service}.iam.gserviceaccount.com`;
+
 const refuse = (message: string): never => {
   throw new Error(message);
 };
 
 export class FakeProject {
   readonly id = "acme-data";
-  readonly apis = new Set(["cloudresourcemanager.googleapis.com"]);
+  readonly apis = new Set<string>();
+  readonly agents = new Set<string>();
+  /** "ACCOUNT PERMISSION", as a deny policy would. */
+  readonly denied = new Set<string>();
+  iamDelayMs = 0;
+  nowMs = () => 0;
+  private readonly changedAtMs = new Map<string, number>();
   readonly resources = Object.fromEntries(Object.keys(GROUPS).map((group) => [group, new Map()])) as Record<
     Group,
     Map<string, Record<string, string>>
@@ -65,10 +97,63 @@ export class FakeProject {
     if (flags.image) this.find("artifacts docker images", flags.image.split(":").at(-1));
     for (const [, secret] of (flags["set-secrets"] ?? "").matchAll(/=([\w-]+):latest/g)) {
       const access = `secrets ${secret} serviceAccount:${flags["service-account"]} roles/secretmanager.secretAccessor`;
-      if (!this.bindings.has(access)) refuse(`PERMISSION_DENIED on secret ${secret}`);
+      if (!this.isInEffect(access)) refuse(`Permission denied on secret: ${secret}`);
     }
+    this.checkBuildersAndAgents(args.join(" "), flags);
     const words = args.filter((arg) => !arg.startsWith("--") && arg !== "beta");
     return this.special(words, flags, cwd, input) ?? this.ordinary(words, flags);
+  }
+
+  private isInEffect(binding: string): boolean {
+    return (
+      this.bindings.has(binding) &&
+      this.nowMs() >= (this.changedAtMs.get(binding) ?? -Infinity) + this.iamDelayMs
+    );
+  }
+
+  /** Whether the account could use a role on the project by now. */
+  mayUse(email: string, role: string): boolean {
+    return this.isInEffect(`projects ${this.id} serviceAccount:${email} roles/${role}`);
+  }
+
+  private checkBuildersAndAgents(line: string, flags): void {
+    const agentWorks = (service) => this.mayUse(agentEmail(service), `${service}.serviceAgent`);
+    const builder = (flags["build-service-account"] ?? flags["service-account"])?.split("/").at(-1);
+    if (line.startsWith("builds submit") && !this.mayUse(builder, "logging.logWriter"))
+      refuse("PERMISSION_DENIED: The caller does not have permission");
+    if (line.startsWith("functions deploy")) {
+      if (!this.mayUse(builder, "storage.objectViewer"))
+        refuse("Build failed: Access to bucket gcf-v2-sources-4711-us-central1 denied.");
+      if (!this.mayUse(builder, "artifactregistry.writer"))
+        refuse('Build failed: Permission "artifactregistry.repositories.uploadArtifacts" denied.');
+      if (flags["trigger-topic"] && !agentWorks("eventarc"))
+        refuse("Permission denied while using the Eventarc Service Agent.");
+    }
+    if (line.startsWith("workflows deploy") && !agentWorks("workflows"))
+      refuse("FAILED_PRECONDITION: Workflows service agent does not exist");
+  }
+
+  /** As Policy Troubleshooter answers: from the resource's own policy and its project's. */
+  private troubleshoot(resource: string, flags): string {
+    const [, service, kind, name] =
+      /^\/\/(\w+)\.googleapis\.com\/(?:.*\/)?(\w+)\/([^/]+)$/.exec(resource) ?? refuse("INVALID_ARGUMENT");
+    const group = Object.keys(GROUPS).find(
+      (each) => GROUPS[each] === service && each.endsWith(kind),
+    ) as Group;
+    if (!this.resources[group].has(name)) return "UNKNOWN_INFO";
+    const email = flags["principal-email"];
+    const holds = Object.keys(ROLES)
+      .filter((role) => ROLES[role].test(flags.permission))
+      .some(
+        (role) =>
+          this.mayUse(email, role) ||
+          this.isInEffect(`${group} ${name} serviceAccount:${email} roles/${role}`),
+      );
+    return holds && !this.denied.has(`${email} ${flags.permission}`) ? "CAN_ACCESS" : "CANNOT_ACCESS";
+  }
+
+  private requireApi(service: string): true {
+    return this.apis.has(`${service}.googleapis.com`) || refuse(`SERVICE_DISABLED: ${service}`);
   }
 
   private find(group: Group, name: string) {
@@ -79,7 +164,9 @@ export class FakeProject {
     const is = (start: string) => words.join(" ").startsWith(start);
     const last = words.at(-1);
     const object = () => this.objects.get(last) ?? refuse(`${last} not found: 404`);
-    if (is("projects describe")) return "4711\n";
+    if (is("projects describe")) return this.requireApi("cloudresourcemanager") && "4711\n";
+    if (is("policy-intelligence troubleshoot-policy iam"))
+      return this.requireApi("policytroubleshooter") && `${this.troubleshoot(last, flags)}\n`;
     if (is("services list")) return [...this.apis].join("\n");
     if (is("secrets versions describe")) return this.find("secrets", flags.secret).state ?? "ENABLED";
     if (flags.filter === "state=PAUSED")
@@ -114,14 +201,18 @@ export class FakeProject {
       const [image] = JSON.parse(readFileSync(join(cwd, flags.config), "utf8")).images;
       this.find("artifacts repositories", image.split("/")[2]);
       this.resources["artifacts docker images"].set(image.split(":").at(-1), flags);
-    } else if (!is("services identity create")) return undefined;
+    } else if (is("services identity create")) {
+      const [service] = flags.service.split(".");
+      this.requireApi(service);
+      this.agents.add(agentEmail(service));
+    } else return undefined;
     return "";
   }
 
   private ordinary(words: string[], flags): string {
     const group = (Object.keys(GROUPS).find((start) => words.join(" ").startsWith(`${start} `)) ??
       refuse(`Invalid choice: ${words}`)) as Group;
-    if (!this.apis.has(`${GROUPS[group]}.googleapis.com`)) refuse(`SERVICE_DISABLED: ${GROUPS[group]}`);
+    this.requireApi(GROUPS[group]);
     const all = this.resources[group];
     const verb = words[group.split(" ").length];
     const given = flags.service ?? words.at(-1).replace(/^gs:\/\/|^.*\/release:/, "");
@@ -151,6 +242,10 @@ export class FakeProject {
     else if (verb === "add-iam-policy-binding") {
       if (flags.member.includes(`@${this.id}.iam`))
         this.find("iam service-accounts", flags.member.split(":")[1]);
+      const email = flags.member.split(":")[1];
+      if (email.includes("@gcp-sa-") && !this.agents.has(email))
+        refuse(`INVALID_ARGUMENT: Service account ${email} does not exist.`);
+      if (!this.bindings.has(binding)) this.changedAtMs.set(binding, this.nowMs());
       this.bindings.add(binding);
     } else refuse(`Invalid choice: ${verb}`);
     return "";

@@ -5,6 +5,7 @@ import { conformanceCheck } from "./conformance.ts";
 import { dbtCheck, projectCheck, warehouseCheck } from "./dbt.ts";
 import { githubCheck, hightouchCheck } from "./hightouch.ts";
 import { metabaseChecks } from "./metabase.ts";
+import { permissionsCheck } from "./permissions.ts";
 import { slackCheck } from "./slack.ts";
 import { WAREHOUSE_STEP_CHECKS } from "./warehouse-steps.ts";
 
@@ -21,5 +22,6 @@ export const CHECKS: readonly Check[] = [
   gcloudCheck,
   secretsCheck,
   resourcesCheck,
+  permissionsCheck,
   conformanceCheck,
 ];

@@ -10,14 +10,17 @@ import { isNotFound } from "../../deploy/gcloud.ts";
 import { namesIn, takeInventory } from "../../deploy/inventory.ts";
 import { makePlan } from "../../deploy/plan.ts";
 import { deployProject, requireCloud } from "../../deploy/project.ts";
-import { lookUpPlaceholders, openSession, type Session } from "../../deploy/session.ts";
+import { openSession, type Session } from "../../deploy/session.ts";
 import { describeRelease } from "../../deploy/stage-image.ts";
 import type { Check, DoctorContext, Verdict } from "./check.ts";
 
 const DEPLOY = "Run `sunup deploy`.";
 
 export function sessionOf({ project, platform }: DoctorContext): Session {
-  return openSession({ cloud: requireCloud(project), env: platform.env }, { started() {}, finished() {} });
+  return openSession(
+    { cloud: requireCloud(project), env: platform.env },
+    { started() {}, finished() {}, note() {} },
+  );
 }
 
 export const releaseCheck: Check = {
@@ -41,7 +44,8 @@ export const gcloudCheck: Check = {
   async run(subject) {
     if (!subject.checksCloud || !subject.project.config.cloud) return undefined;
     const session = sessionOf(subject);
-    await lookUpPlaceholders(session);
+    // The one question that a project answers before any API is enabled.
+    await missingApis(session);
     return { status: "ok", detail: `reaches ${session.cloud.project}` };
   },
 };
@@ -49,7 +53,7 @@ export const gcloudCheck: Check = {
 export const secretsCheck: Check = {
   name: "secrets",
   needs: [gcloudCheck.name],
-  fix: "Enable secretmanager.googleapis.com, and give yourself roles/secretmanager.viewer.",
+  fix: "Run `gcloud services enable secretmanager.googleapis.com`, and give yourself roles/secretmanager.viewer.",
   async run(subject) {
     const { gcloud, cloud } = sessionOf(subject);
     const names = namedSecrets(requireCloud(subject.project));

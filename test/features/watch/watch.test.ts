@@ -1,6 +1,8 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { readHistory } from "../../../functions/features/history/read.ts";
 import { updateRun } from "../../../functions/runs/update.ts";
+import { DEPLOY_RECORD_KEY, deployRecordFormat } from "../../../functions/store/deploy-record.ts";
+import { writeDocument } from "../../../functions/store/documents.ts";
 import { startSlack } from "../../stand-ins/slack.ts";
 import { virtualNights } from "../../support/virtual-nights.ts";
 
@@ -37,6 +39,19 @@ test("a run that never started is reported once, and so is its start", async () 
   expect((await events("2026-02-01")).filter(({ step }) => step === "watch").map(({ type }) => type)).toEqual(
     ["alert.raised", "alert.cleared"],
   );
+});
+
+test("no run is expected from before the deploy that made its schedule", async () => {
+  const { watch, goTo, platform } = await watched({ cloud: { project: "acme-data" } });
+  await writeDocument(platform.store, DEPLOY_RECORD_KEY, deployRecordFormat, {
+    region: "us-central1",
+    in_progress: null,
+    resources: { "schedule sunup-run-nightly": { fingerprint: "f", since: "2026-01-31T12:00:00.000Z" } },
+  });
+  await goTo(0, 195);
+  expect(await watch()).toMatchObject({ posted: [], message: "All is well." });
+  await goTo(1, 15);
+  expect((await watch()).posted).toEqual([expect.stringContaining("2026-02-01 never started")]);
 });
 
 test("an alert that Slack refused is tried again by the watchdog's next check", async () => {
