@@ -29,8 +29,15 @@ main:
             - unless_built:
                 switch:
                   - condition: '${not (default(map.get(ending, "status"), "") in ["succeeded", "degraded"])}'
-                    next: break
-        next: done
+                    return: '${ending}'
+    # Then one more run builds the current-state models for the current date, if any needs it.
+    - unless_no_last_run:
+        switch:
+          - condition: '${map.get(request.backfill, "last_run_at") == null}'
+            next: done
+    - name_last_run:
+        assign:
+          - request.scheduled_at: '${request.backfill.last_run_at}'
     - single_run:
         call: one_run
         args: { request: '${request}' }

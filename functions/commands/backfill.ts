@@ -3,45 +3,114 @@ import { selectorTerm } from "../config/dbt.ts";
 import { jobSettings } from "../config/job-settings.ts";
 import { configOf } from "../config/release.ts";
 import type { Config } from "../config/schema.ts";
-import { calendarDate, listOf, text } from "../config/values.ts";
+import { calendarDate, flag, listOf, text } from "../config/values.ts";
+import { datesIn, union } from "../dbt/dates/spans.ts";
 import { UsageError } from "../lib/errors.ts";
-import { backfillJobName, backfillTime, datesBetween } from "../runs/backfill.ts";
+import { count } from "../lib/text.ts";
+import {
+  backfillJobName,
+  backfillTime,
+  datesBetween,
+  lastRunAt,
+  MAX_BACKFILL_DATES,
+} from "../runs/backfill.ts";
+import { readJobDates } from "../runs/dates/missing.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
 import { type Backfill, requestFor, runSelectorKeys } from "../runs/request.ts";
+import { type Services, servicesFor } from "../runs/services.ts";
 import { tickAt } from "../runs/ticks.ts";
 import { defineCommand } from "./command.ts";
 
-export const backfillCommandSchema = z.strictObject({
-  job: runSelectorKeys.job,
-  mode: runSelectorKeys.mode,
-  from: calendarDate,
-  to: calendarDate,
-  select: listOf(selectorTerm).refine((terms) => terms.length > 0, "must name what to build."),
-  exclude: listOf(selectorTerm).prefault([]),
-  label: text.max(200).optional(),
-});
+export const backfillCommandSchema = z
+  .strictObject({
+    job: runSelectorKeys.job,
+    mode: runSelectorKeys.mode,
+    from: calendarDate.optional(),
+    to: calendarDate.optional(),
+    select: listOf(selectorTerm)
+      .refine((terms) => terms.length > 0, "must name what to build.")
+      .optional(),
+    exclude: listOf(selectorTerm).prefault([]),
+    label: text.max(200).optional(),
+    missing: flag.optional(),
+    force: flag.optional(),
+  })
+  .superRefine((command, context) => {
+    for (const key of ["from", "to", "select"] as const) {
+      if ((command[key] === undefined) === Boolean(command.missing)) continue;
+      const message = command.missing
+        ? "can't go with missing, which finds the dates and models by itself."
+        : "is required, unless missing is given.";
+      context.addIssue({ code: "custom", path: [key], message });
+    }
+  });
 
-export function resolveBackfill(
-  command: z.output<typeof backfillCommandSchema>,
-  config: Config,
-  nowMs: number,
-): { job: string; backfill: Backfill } {
-  const { from, to, select, exclude } = command;
-  const today = tickAt(jobSettings(config, command.job).schedule, nowMs).run_date;
-  if (to > today) throw new UsageError(`${to} is in the future. A backfill can reach up to ${today}.`);
-  const backfill = { dates: datesBetween(from, to), base_job: command.job, select, exclude };
-  return { job: backfillJobName(backfill, command.label), backfill };
+type BackfillCommand = z.output<typeof backfillCommandSchema>;
+
+export const NOTHING_MISSING = "No dated model lacks a date, and no table is left to restore.";
+
+export interface ResolvedBackfill {
+  job: string;
+  backfill: Backfill;
+  /** How many missing dates are past the limit, and so left to the next backfill. */
+  beyondLimit: number;
 }
 
+async function findMissing(
+  services: Services,
+  config: Config,
+  job: string,
+): Promise<Pick<Backfill, "dates" | "select">> {
+  const { models, unrestored } = await readJobDates(services, config, job);
+  const incomplete = models.filter(({ lacking }) => lacking.length > 0);
+  return {
+    dates: datesIn(union(...incomplete.map(({ lacking }) => lacking))),
+    select: [
+      ...incomplete.map(({ name }) => `${name}+`),
+      ...Object.values(unrestored).map(({ name }) => name),
+    ],
+  };
+}
+
+/** Undefined when it is to build what is missing, and nothing is. */
+export async function resolveBackfill(
+  services: Services,
+  command: BackfillCommand,
+  config: Config,
+  nowMs: number,
+): Promise<ResolvedBackfill | undefined> {
+  const { from = "", to = "", exclude, missing, force } = command;
+  const today = tickAt(jobSettings(config, command.job).schedule, nowMs).run_date;
+  if (to > today) throw new UsageError(`${to} is in the future. A backfill can reach up to ${today}.`);
+  const { dates: all, select } = missing
+    ? await findMissing(services, config, command.job)
+    : { dates: datesBetween(from, to), select: command.select ?? [] };
+  if (select.length === 0) return undefined;
+  const dates = all.slice(0, MAX_BACKFILL_DATES);
+  const last_run_at = lastRunAt(dates.at(-1) ?? today);
+  const backfill = { dates, base_job: command.job, select, exclude, missing, force, last_run_at };
+  return { job: backfillJobName(backfill, command.label), backfill, beyondLimit: all.length - dates.length };
+}
+
+export const beyondLimitNote = ({ beyondLimit }: ResolvedBackfill): string =>
+  beyondLimit > 0
+    ? ` Run it again for the ${count(beyondLimit, "date")} past the limit of ${MAX_BACKFILL_DATES}.`
+    : "";
+
 export const backfill = defineCommand(backfillCommandSchema, async (platform, command, origin) => {
-  const resolved = resolveBackfill(
+  const mode = command.mode ?? modeFromEnv(platform.env);
+  const config = configOf(await platform.currentRelease());
+  const resolved = await resolveBackfill(
+    servicesFor(platform, "prod"),
     command,
-    configOf(await platform.currentRelease()),
+    config,
     Date.parse(origin.publishedAt),
   );
+  if (!resolved) return { message: NOTHING_MISSING };
   const { job } = resolved;
-  const mode = command.mode ?? modeFromEnv(platform.env);
-  const request = requestFor({ job, mode, ...backfillTime(command.from) }, origin);
+  const { dates, last_run_at = "" } = resolved.backfill;
+  const request = requestFor({ job, mode, ...backfillTime(dates[0] ?? last_run_at.slice(0, 10)) }, origin);
   const execution = await platform.executions.start({ ...request, backfill: resolved.backfill });
-  return { message: `Started ${job}, from ${command.from} to ${command.to}.`, execution, data: { job } };
+  const what = dates.length > 0 ? `from ${dates[0]} to ${dates.at(-1)}` : "to restore the present";
+  return { message: `Started ${job}, ${what}.${beyondLimitNote(resolved)}`, execution, data: { job } };
 });

@@ -40,7 +40,7 @@ export function admit(
     }
     if (request.from_scheduler)
       return nothing(`${subject} has already started, and the schedule never resumes a run.`);
-    if (run.status === "succeeded" && !run.has_caveats && !asksForMore)
+    if (run.status === "succeeded" && !run.has_caveats && !asksForMore && !request.backfill?.present)
       return nothing(
         `${subject} has already succeeded. Nothing to do. To build again, add --rebuild SELECTOR.`,
       );

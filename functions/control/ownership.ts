@@ -61,6 +61,7 @@ export function takeOver(
   run.created_at ||= now;
   run.owner = { execution, since: now };
   run.release = release;
+  if (request.backfill) Object.assign(run, { backfill: request.backfill, run_date: request.run_date });
   run.status = "running";
   run.ended_at = null;
   run.halt = null;

@@ -9,6 +9,8 @@ import type { Platform } from "../ports/platform.ts";
 import { releaseForBackfill } from "../runs/backfill.ts";
 import { loadBuildState } from "../runs/build-state.ts";
 import { contextOf } from "../runs/context.ts";
+import { stillMissing } from "../runs/dates/missing.ts";
+import { completeRequest } from "../runs/dates/present.ts";
 import { acquireJobSlot, isFutureRun, readJobState } from "../runs/job-state.ts";
 import { artifactKey, stateKey } from "../runs/keys.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
@@ -48,7 +50,10 @@ type NotOwning = Declined | typeof WAIT_FOR_SLOT;
 export async function answer(platform: Platform, body: unknown): Promise<Owning | NotOwning> {
   const { request, execution, switches } = parseInput("The workflow's argument", startCallSchema, body);
   const services = servicesFor(platform, request.mode ?? modeFromEnv(switches) ?? "prod");
-  const owned = await own(services, request, execution);
+  const complete = await completeRequest(services, request);
+  if (!complete)
+    return { outcome: "nothing", status: "succeeded", message: "The backfill has nothing left to build." };
+  const owned = await own(services, complete, execution);
   if ("outcome" in owned) return owned;
 
   const ref = { ...refOf(owned), execution };
@@ -99,8 +104,12 @@ async function own(
     found?.ended_at === null && (await services.executions.liveness(found.owner.execution)) !== "ended";
   const resumes = services.resumesRuns && !(found && isFutureRun(state, found));
   const run = ownerLives || resumes || request.step !== undefined ? found : undefined;
-  const lastBuiltDate = services.resumesRuns ? (state.last_built_date ?? undefined) : undefined;
+  // A backfill's dates are all older than the one that it ends on.
+  const lastBuiltDate =
+    services.resumesRuns && !request.backfill ? (state.last_built_date ?? undefined) : undefined;
   const admission = admit(request, { run, ownerLives, lastBuiltDate, lastBuiltAt: state.last_built_at });
+  if (admission.outcome === "refused")
+    admission.message += await stillMissing(services, configOf(await services.currentRelease()), request.job);
   if (admission.outcome !== "admitted") return { ...admission, status: run?.status };
 
   const release = releaseFor(await services.currentRelease(), request);

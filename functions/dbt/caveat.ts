@@ -22,6 +22,10 @@ export const caveatSchema = z.looseObject({
   left_by: z.string().optional(),
   /** With `left_by`: the tables of that run through which it reaches this one. */
   via: z.array(z.string()).optional(),
+  /** The dates that a model lacks, or may hold twice. */
+  dates: z.array(z.object({ from: z.string(), to: z.string() })).optional(),
+  /** The command that puts it right, when that is not `sunup run`. */
+  command: z.string().optional(),
   /** For a stale source, the time since its last load. */
   age_seconds: z.number().optional(),
 });

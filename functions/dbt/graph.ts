@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { belowSomeGroup } from "../lib/nodes-below.ts";
+import { dateFactsSchema } from "./dates/facts.ts";
 
 export const graphNodeSchema = z.object({
   /** dbt's resource type. */
@@ -18,6 +19,8 @@ export const graphNodeSchema = z.object({
   relation: z.object({ database: z.string(), schema: z.string(), name: z.string() }).optional(),
   /** For a source: `meta.sunup.version_query`. */
   version_query: z.string().optional(),
+  /** For a model: how it depends on the run date. */
+  dates: dateFactsSchema.optional(),
   /** Such as microbatch, append-only, reads-this, empty, has-freshness and disabled. */
   traits: z.array(z.string()),
 });

@@ -40,6 +40,9 @@ export function backfillJobName(backfill: Backfill, label = ""): string {
     select.toSorted(),
     exclude.toSorted(),
     label,
+    // Only when set, so that a backfill begun before these options existed keeps its name.
+    ...(backfill.force ? ["force"] : []),
+    ...(backfill.missing ? [dates, backfill.last_run_at] : []),
   ]);
   return BACKFILL_PREFIX + createHash("sha256").update(identity).digest("hex").slice(0, 8);
 }
@@ -48,6 +51,9 @@ export function backfillJobName(backfill: Backfill, label = ""): string {
 export function backfillTime(run_date: string): RunTime {
   return { run_date, scheduled_at: `${run_date}T00:00:00.000Z` };
 }
+
+/** Names the run that follows the last date. Its run date is the current one, which may change before a resume. */
+export const lastRunAt = (lastDate: string): string => `${lastDate}T23:59:00.000Z`;
 
 export function releaseForBackfill(release: Release, backfill: Backfill): Release {
   const { vars } = jobSettings(configOf(release), backfill.base_job).dbt;
@@ -60,14 +66,6 @@ export function releaseForBackfill(release: Release, backfill: Backfill): Releas
       ...release.config,
       dbt: { ...dbt, vars, select: backfill.select, exclude, full_refresh: false },
     },
-  };
-}
-
-/** The microbatch window of one date. */
-export function windowOf(runDate: string): { start: string; end: string } {
-  return {
-    start: runDate,
-    end: String(DateTime.fromISO(runDate, { zone: "utc" }).plus({ days: 1 }).toISODate()),
   };
 }
 

@@ -83,6 +83,25 @@ const ledgerEntrySchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("arrival"), source: z.string() }),
 ]);
 
+export const backfillSchema = z.object({
+  dates: z.array(z.string()),
+  /** The job whose vars it takes. */
+  base_job: z.string(),
+  select: z.array(z.string()),
+  exclude: z.array(z.string()),
+  /** Each date builds only the models that lack it. */
+  missing: z.boolean().optional(),
+  force: z.boolean().optional(),
+  /** Names the run for the current date, which follows the others. */
+  last_run_at: z.string().optional(),
+  /** In that run: the time that dbt is given. */
+  present: z.object({ run_date: z.string(), scheduled_at: z.string() }).optional(),
+  /** In the others, once they have a plan: what they leave to that run. */
+  built_last: z.array(z.string()).optional(),
+  /** It was begun by a release that built the whole selection for each date. */
+  builds_all: z.boolean().optional(),
+});
+
 export const runFormat = defineFormat(1, {
   job: z.string(),
   scheduled_at: z.string(),
@@ -90,6 +109,7 @@ export const runFormat = defineFormat(1, {
   mode: z.enum(MODES),
   created_at: z.string(),
   release: releaseSchema,
+  backfill: backfillSchema.optional(),
   simulation: z.object({ scenario: z.unknown(), began_ms: z.number(), pace: z.number() }).optional(),
 
   status: runStatus,

@@ -9,7 +9,7 @@ import type { Env } from "../lib/env.ts";
 import { UsageError } from "../lib/errors.ts";
 import { rawScenarioSchema } from "../simulation/scenario.ts";
 import { modeFromEnv } from "./modes/choose.ts";
-import { MODES, type Mode } from "./record.ts";
+import { backfillSchema, MODES, type Mode } from "./record.ts";
 
 /** The keys by which any command names a run. */
 export const runSelectorKeys = {
@@ -37,14 +37,6 @@ export const runCommandSchema = z.strictObject({
   ...runSelectorKeys,
   rebuild: listOf(selectorTerm).prefault([]),
   scenario: rawScenarioSchema.optional(),
-});
-
-export const backfillSchema = z.object({
-  dates: z.array(z.string()),
-  /** The job whose vars it takes. */
-  base_job: z.string(),
-  select: z.array(z.string()),
-  exclude: z.array(z.string()),
 });
 
 export type Backfill = z.output<typeof backfillSchema>;

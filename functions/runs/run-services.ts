@@ -32,7 +32,7 @@ export function runServices(
     clock,
     log,
     warehouse,
-    dbt: services.dbt(workspaceOf(job.dbt, run, services)),
+    dbt: services.dbt(workspaceOf(job.dbt, run.backfill?.present ?? run, services)),
     probe: async (wait) => {
       const probe = await checkReadiness(wait, {
         run_date: run.run_date,

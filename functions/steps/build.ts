@@ -1,10 +1,9 @@
 // Builds all that is still to build and not blocked, in one dbt process.
 
 import { join } from "node:path";
-import { isBackfill } from "../config/jobs.ts";
 import { type Invocation, invocationFormat, isGoodStatus, outcomeOf } from "../dbt/ledger.ts";
-import { type BatchGap, nextProcess } from "../dbt/microbatch.ts";
-import { countedNodes, type Plan } from "../dbt/plan.ts";
+import { type NextProcess, nextProcess } from "../dbt/microbatch.ts";
+import { countedNodes } from "../dbt/plan.ts";
 import type { DbtSession } from "../dbt/process/session.ts";
 import { Progress } from "../dbt/progress.ts";
 import { exactSet, readRunResults, writeStateDir } from "../dbt/run-results.ts";
@@ -12,7 +11,6 @@ import { count, formatNumber, listSome } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { DbtCommand } from "../ports/dbt.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
-import { windowOf } from "../runs/backfill.ts";
 import { type BuildState, pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
 import { checkUpstream, noteBuilding, recordLeftovers } from "../runs/caveats/upstream.ts";
 import { noteBuilt } from "../runs/job-state.ts";
@@ -22,6 +20,7 @@ import { writeDocument } from "../store/documents.ts";
 import { type GuardedBuild, guardAppends, settleAppends } from "./build/append-guard.ts";
 import { mayHaveLeftQueries, stopQueries } from "./build/orphaned-queries.ts";
 import { noteSourceVersions } from "./build/source-versions.ts";
+import { chooseByDate, noteDatedBuild, syncDates } from "./dates/build.ts";
 import { checkAwsCosts } from "./shared/aws-costs.ts";
 import { PacedSaver } from "./shared/paced-saver.ts";
 
@@ -31,39 +30,42 @@ export const step: Step = {
     const { plan } = await requireBuildState(context.services.store, context.run);
     await checkUpstream(context, plan);
     await checkAwsCosts(context, plan);
-    const buildState = await requireBuildState(context.services.store, context.run);
-    const { ids, gap } = nextProcess(
-      buildState.plan,
-      buildState.ledger,
-      pendingWorkOf(context, buildState).build,
-    );
+    await syncDates(context);
+    const { buildState, next } = await chooseNext(context);
+    const { ids } = next;
     if (ids.length > 0) {
-      const last = buildState.ledger.invocations.at(-1);
+      const last = buildState.ledger.invocations.findLast(({ without_dbt }) => !without_dbt);
       if (last && mayHaveLeftQueries(last)) await stopQueries(context, last);
       await noteSourceVersions(context, buildState.plan, ids);
       const guarded = await guardAppends(context, buildState, ids);
       await context.withDbt(async (dbt) =>
-        invoke(
-          context,
-          dbt,
-          buildState,
-          ids,
-          guarded,
-          await commandFor(context, dbt, buildState.plan, guarded.ids, gap),
-        ),
+        invoke(context, dbt, buildState, ids, guarded, await commandFor(context, dbt, guarded.ids, next)),
       );
       await checkAwsCosts(context, plan, ids);
     }
+    await syncDates(context);
     return report(context, ids);
   },
 };
 
+async function chooseNext(context: StepContext): Promise<{ buildState: BuildState; next: NextProcess }> {
+  const before = await requireBuildState(context.services.store, context.run);
+  const entries = context.run.ledger.length;
+  const chosen = await chooseByDate(context, before, pendingWorkOf(context, before).build);
+  // The models that it skipped are now in the ledger.
+  const buildState =
+    context.run.ledger.length === entries
+      ? before
+      : await requireBuildState(context.services.store, context.run);
+  const setting = { nowMs: context.clock.nowMs(), fullRefresh: context.job.dbt.full_refresh };
+  return { buildState, next: nextProcess(buildState.plan, buildState.ledger, chosen, setting) };
+}
+
 async function commandFor(
   context: StepContext,
   dbt: DbtSession,
-  plan: Plan,
   ids: string[],
-  gap: BatchGap | undefined,
+  { gap, eventTime }: NextProcess,
 ): Promise<DbtCommand> {
   const folder = join(dbt.workDir, "state");
   const failed = gap?.retryOf
@@ -76,14 +78,7 @@ async function commandFor(
     const args = { ...failed.args, full_refresh: false };
     return { kind: "retry", stateDir: await writeStateDir(folder, { ...failed, args, results: [row] }) };
   }
-  const now = isoTime(context.clock.nowMs()).slice(0, 19).replace("T", " ");
-  const { job, run_date } = context.run;
-  const hasBatches = ids.some((id) => plan.graph[id]?.traits.includes("microbatch"));
-  return {
-    kind: "build",
-    stateDir: await writeStateDir(folder, exactSet(ids)),
-    eventTime: isBackfill(job) && hasBatches ? windowOf(run_date) : gap && { start: gap.from, end: now },
-  };
+  return { kind: "build", stateDir: await writeStateDir(folder, exactSet(ids)), eventTime };
 }
 
 async function invoke(
@@ -119,6 +114,7 @@ async function invoke(
   // The intent is on record before dbt starts, so that a kill at any moment leaves its nodes still to build.
   await noteBuilt(services, context.run);
   await noteBuilding(context);
+  await noteDatedBuild(context, plan, guarded.ids, command);
   await saver.saveNow();
   await context.update(({ ledger }) => {
     if (!ledger.some((entry) => entry.kind === "build" && entry.key === key))

@@ -24,6 +24,7 @@ import { hasData } from "../runs/record.ts";
 import { absentSources, judgeSources, sourcesOf } from "../runs/sources.ts";
 import { changeWait, isAbsent } from "../runs/waits.ts";
 import { writeDocument } from "../store/documents.ts";
+import { checkDates, planForDate } from "./dates/plan.ts";
 import { checkAwsCostsWithoutStep } from "./shared/aws-costs.ts";
 import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
 
@@ -49,7 +50,9 @@ export const step: Step = {
       const planner = { dbt, job, retry: config.retry, env: services.env };
       // A rerun only checks again. A new plan could add nodes that it would never build.
       const planned = earlier && !run.request.replans ? undefined : await planProject(planner, checked);
-      const plan = planned?.plan ?? (earlier as BuildState).plan;
+      const plan = planned
+        ? await planForDate(context, planner, planned.plan, earlier)
+        : (earlier as BuildState).plan;
       const artifact = await readSourcesArtifact(checked);
       const sources = judgeSources(
         plan,
@@ -59,7 +62,8 @@ export const step: Step = {
       );
 
       if (planned) {
-        const pending = earlier && (await findPending(context, planner, earlier, plan));
+        const unrestored = await checkDates(context, plan, earlier);
+        const pending = earlier && [...(await findPending(context, planner, earlier, plan)), ...unrestored];
         await dbt.keep(checked, "manifest.json", artifactKey(run, "manifest.json"));
         await dbt.saveParseCache(checked, parseCacheKeys(context).run);
         if (!planned.readsClock) await dbt.saveParseCache(checked, parseCacheKeys(context).job);

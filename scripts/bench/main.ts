@@ -13,6 +13,7 @@ const BENCHMARKS: Record<string, () => Promise<{ run: Benchmark }>> = {
   peers: () => import("./peers.ts"),
   estimate: () => import("./estimate.ts"),
   status: () => import("./status.ts"),
+  dates: () => import("./dates.ts"),
   site: () => import("./site.ts"),
 };
 

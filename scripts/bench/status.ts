@@ -1,4 +1,5 @@
 // What a year of history adds to `sunup status`, for a run that is waiting for its late source.
+
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -17,6 +18,7 @@ import { timingHistoryKey } from "../../functions/estimate/of-run.ts";
 import { timingHistoryFormat } from "../../functions/estimate/timing-history.ts";
 import { median } from "../../functions/lib/statistics.ts";
 import { isoTime } from "../../functions/ports/clock.ts";
+import type { Store } from "../../functions/ports/store.ts";
 import { planKey } from "../../functions/runs/build-state.ts";
 import { acquireJobSlot, readJobState } from "../../functions/runs/job-state.ts";
 import { invocationKey, recordKey } from "../../functions/runs/keys.ts";
@@ -36,7 +38,7 @@ const CONFIG = {
 };
 
 /** Stores the nights as runs. The last has built its early half, and this process poses as its execution. */
-async function fillStore(configDir: string, nights: WholeNight[]): Promise<void> {
+export async function fillStore(configDir: string, nights: WholeNight[]): Promise<Store> {
   writeFileSync(join(configDir, "sunup.yml"), stringify(CONFIG));
   writeFileSync(join(configDir, "dbt_project.yml"), "name: shop");
   const platform = localPlatform({
@@ -84,9 +86,10 @@ async function fillStore(configDir: string, nights: WholeNight[]): Promise<void>
     await writeDocument(store, recordKey(run), runFormat, run);
   }
   await writeDocument(store, timingHistoryKey("nightly"), timingHistoryFormat, timingHistory());
+  return store;
 }
 
-function status(cwd: string): void {
+export function status(cwd: string): void {
   const { stdout } = execaSync(process.execPath, [packageFile("dist/cli.js"), "status", "--json"], { cwd });
   if (!JSON.parse(stdout).estimate) throw new Error("sunup status gave no estimate.");
 }

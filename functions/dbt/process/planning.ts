@@ -6,6 +6,7 @@ import type { JobSettings } from "../../config/job-settings.ts";
 import type { RetryConfig } from "../../config/retry.ts";
 import type { Env } from "../../lib/env.ts";
 import { PermanentError, UsageError } from "../../lib/errors.ts";
+import { withDates } from "../dates/classify.ts";
 import { classifyFailure } from "../failure-class.ts";
 import type { ProjectGraph } from "../graph.ts";
 import { graphOf, hasDefaultSelector, mayReadClock, readManifest } from "../manifest.ts";
@@ -54,7 +55,7 @@ export async function planProject(
 ): Promise<{ plan: Plan; readsClock: boolean }> {
   const { job, env } = planner;
   const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
-  const graph = withReportNode(graphOf(manifest), manifest, job.costReport);
+  const graph = withReportNode(withDates(graphOf(manifest), manifest, job.dbt), manifest, job.costReport);
   const { select: terms = [], exclude = [], selector } = job.dbt;
   const setting = selector ? "selector" : "select";
   const narrowsByEnv = Object.keys({ ...env, ...job.dbt.env }).some((name) =>

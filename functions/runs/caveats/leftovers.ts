@@ -104,8 +104,9 @@ function ownLeftovers({ run, plan, ledger, caveats }: RunResult): Pick<Leftover,
     [
       ...reach(via ?? subjectsOf(graph, unique_id), (node) => (isTable(node) ? [] : graph.childrenOf(node))),
     ].filter(isTable);
+  // Each run finds missing dates for itself, in the record of dates.
   const passedOn = caveats
-    .filter(({ kind }) => kind !== "test-warning" && kind !== "failed-upstream")
+    .filter(({ kind }) => !["test-warning", "failed-upstream", "missing-dates"].includes(kind))
     .map((caveat) => ({ caveat, nodes: firstTables(caveat) }));
   return [...failures, ...passedOn.filter(({ nodes }) => nodes.length > 0)];
 }

@@ -1,0 +1,70 @@
+// Keeps an appending model from getting a date that another run has already given it.
+import { appendsEveryTime } from "../../dbt/appends/traits.ts";
+import type { Caveat } from "../../dbt/caveat.ts";
+import { dayOf, overlaps } from "../../dbt/dates/spans.ts";
+import type { GraphNode } from "../../dbt/graph.ts";
+import { isGoodStatus, type Ledger } from "../../dbt/ledger.ts";
+import { shellLine } from "../../lib/text.ts";
+import type { StepContext } from "../../runner/step.ts";
+import { missingDatesCaveat } from "../../runs/dates/caveats.ts";
+import type { ModelDates } from "../../runs/dates/record.ts";
+import { SKIPPED_SUFFIX } from "../../runs/dates/results.ts";
+import { askTable } from "./table.ts";
+
+export interface AppendDecision {
+  /** Why the model is kept from dbt. */
+  skip?: string;
+  caveat?: Caveat;
+  /** What the table has shown. */
+  learnt?: "has-date" | "no-table";
+}
+
+/** Undefined for a model that can be built twice, and for one whose earlier try in this run is guarded there. */
+export async function decideAppend(
+  context: StepContext,
+  { id, node, model }: { id: string; node: GraphNode; model: ModelDates | undefined },
+  ledger: Ledger,
+  isPast: boolean,
+): Promise<AppendDecision | undefined> {
+  const { run, job } = context;
+  const { run_date: date } = run;
+  if (node.dates?.kind !== "by-date" || !appendsEveryTime(node)) return undefined;
+  if (job.dbt.full_refresh && !node.traits.includes("never-full-refresh")) return undefined;
+  if (node.dates.follows_time && !run.backfill) return undefined;
+  const day = dayOf(date);
+  const isHeld = overlaps(model?.held ?? [], day);
+  const tries = ledger.invocations
+    .filter(({ key }) => !key.endsWith(SKIPPED_SUFFIX))
+    .flatMap(({ nodes }) => nodes[id]?.status ?? [])
+    .filter((status) => status !== "skipped");
+  if (tries.some(isGoodStatus) || (tries.length > 0 && !isHeld)) return undefined;
+
+  const isUnsure = overlaps(model?.unsure ?? [], day);
+  if (!isHeld && !isPast && !isUnsure && model?.held.length) return undefined;
+  const answer = await askTable(context, node, isHeld ? undefined : date);
+  if (answer.state === "no-table") return { learnt: "no-table" };
+  if (answer.state === "empty" || answer.state === "lacks-date") return undefined;
+  const isKnownAbsent = !isUnsure && (!isPast || day[0] >= (model?.known_from ?? Infinity));
+  const doubt = !isHeld && answer.state === "unknown" ? answer.reason : undefined;
+  if (doubt && isKnownAbsent) return undefined;
+
+  if (run.backfill?.force) {
+    const message = `${node.name} ${doubt ? "may have held" : "already held"} ${date}, and --force appended it.`;
+    const dates = [{ from: date, to: date }];
+    return { caveat: { kind: "possible-duplicates", unique_id: id, message, dates } };
+  }
+  if (!doubt) return { skip: `${node.name} already holds ${date}, so it is skipped.`, learnt: "has-date" };
+  const command = shellLine([
+    "sunup",
+    "backfill",
+    "--from",
+    date,
+    "--to",
+    date,
+    "--select",
+    `${node.name}+`,
+    "--force",
+  ]);
+  const message = `${node.name} may already hold ${date}, so nothing was appended: ${doubt}. If it lacks that date: ${command}`;
+  return { skip: message, caveat: { ...missingDatesCaveat(id, node.name, [day]), message, command } };
+}

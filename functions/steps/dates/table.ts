@@ -1,0 +1,41 @@
+// Asks a dated model's own table what the record of dates can't say.
+import { dateAt, hourOf } from "../../dbt/dates/spans.ts";
+import type { GraphNode } from "../../dbt/graph.ts";
+import { messageOf } from "../../lib/errors.ts";
+import { WarehouseError } from "../../ports/warehouse.ts";
+import type { StepContext } from "../../runner/step.ts";
+
+export type TableAnswer =
+  | { state: "no-table" | "empty" | "has-rows" | "has-date" | "lacks-date" }
+  | { state: "unknown"; reason: string };
+
+/** Without a date, only whether the table is there and has rows. It never throws. */
+export async function askTable(context: StepContext, node: GraphNode, date?: string): Promise<TableAnswer> {
+  try {
+    if (!node.relation) return { state: "unknown", reason: "its table is not known" };
+    const warehouse = await context.warehouse();
+    const { quoteName } = warehouse.dialect;
+    const { database, schema, name } = node.relation;
+    const table = [database, schema, name].map(quoteName).join(".");
+    const hasRow = async (filter: string, runDate?: string): Promise<boolean> => {
+      const sql = `select 1 as found from ${table}${filter} limit 1`;
+      return (await warehouse.query({ sql, runDate, purpose: "dates" })).length > 0;
+    };
+    let reason = "sunup can't tell which column holds the date; name it in meta.sunup.date_column";
+    // First, since a table may refuse a query that has no filter on its partitions.
+    for (const column of date ? (node.dates?.columns ?? []) : []) {
+      const value = dateAt(hourOf(String(date)) + column.days * 24);
+      try {
+        const found = await hasRow(` where cast(${quoteName(column.name)} as date) = @run_date`, value);
+        return { state: found ? "has-date" : "lacks-date" };
+      } catch (error) {
+        reason = `${messageOf(error).split("\n")[0]}; name the column in meta.sunup.date_column`;
+      }
+    }
+    if (!(await hasRow(""))) return { state: "empty" };
+    return date ? { state: "unknown", reason } : { state: "has-rows" };
+  } catch (error) {
+    if (error instanceof WarehouseError && error.fault === "missing") return { state: "no-table" };
+    return { state: "unknown", reason: messageOf(error) };
+  }
+}
