@@ -28,7 +28,14 @@ export async function changedAtResume(
   const notes = await readTableNotes(services.store, run);
   const forced = [...graph.withDescendants(named)].filter((id) => appendsEveryTime(plan.graph[id]));
   for (const id of forced) notes.forced[id] = run.attempt;
-  const marked = edited.filter((id) => appendsEveryTime(plan.graph[id]) || graph.isEphemeral(id));
+  // The build compares fingerprints itself, and so also sees an edit being undone. This is for what they don't show.
+  const showsInCode = (id: string): boolean => {
+    const before = earlier.plan.code?.[id];
+    return before !== undefined && before !== plan.code?.[id];
+  };
+  const marked = edited.filter(
+    (id) => (appendsEveryTime(plan.graph[id]) && !showsInCode(id)) || graph.isEphemeral(id),
+  );
   for (const id of marked) notes.edited_after[id] = earlier.ledger.invocations.length;
 
   // With no change to the code above a failure, the fix was in the data.

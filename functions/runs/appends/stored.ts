@@ -11,6 +11,8 @@ export const tableNotesFormat = defineFormat(1, {
   tries: z.record(z.string(), z.record(z.string(), tryNoteSchema)),
   /** The appending models that a person's `--rebuild` reached, with the attempt that it was for. */
   forced: z.record(z.string(), z.number()),
+  /** Each appending model's code as this run last saw it, and since when. A full refresh counts only if it is later. */
+  code: z.record(z.string(), z.object({ fingerprint: z.string().optional(), since: z.string() })),
   /** Each source as it was before dbt built on it. One that a resume found changed is read again. */
   sources: z.record(z.string(), z.object({ version: tableVersionSchema, changed: z.boolean() })),
   /** For a source that a resume found changed: how many invocations the run had made by then. */
@@ -24,7 +26,7 @@ export type TableNotes = DocumentOf<typeof tableNotesFormat>;
 const notesKey = (run: RunName): string => stateKey(run, "tables.json");
 
 export async function readTableNotes(store: Store, run: RunName): Promise<TableNotes> {
-  const none = { tries: {}, forced: {}, sources: {}, changed_after: {}, edited_after: {} };
+  const none = { tries: {}, forced: {}, code: {}, sources: {}, changed_after: {}, edited_after: {} };
   return (await readDocument(store, notesKey(run), tableNotesFormat)) ?? none;
 }
 
@@ -36,7 +38,7 @@ export async function saveTableNotes(store: Store, run: RunName, notes: TableNot
 const writerSchema = z.object({
   /** The id of the run that was last given the model, or `manual`. */
   by: z.string(),
-  full_refresh: z.object({ at: z.string(), by: z.string(), code: z.string().optional() }).optional(),
+  full_refresh: z.object({ at: z.string(), by: z.string() }).optional(),
 });
 
 export type TableWriter = z.output<typeof writerSchema>;

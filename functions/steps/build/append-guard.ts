@@ -59,9 +59,14 @@ export async function guardAppends(
   const nodeOf = (id: string): GraphNode => plan.graph[id] as GraphNode;
   const graph = new Graph(plan.graph);
   const notes = await readTableNotes(services.store, run);
+  const finished_at = isoTime(context.clock.nowMs());
+  for (const id of due) {
+    const [seen, fingerprint] = [notes.code[id], codeOf(state, id)];
+    if (!seen || seen.fingerprint !== fingerprint)
+      notes.code[id] = { fingerprint, since: seen ? finished_at : "" };
+  }
   const rulings = await ruleOn(context, state, notes, ids, due);
 
-  const finished_at = isoTime(context.clock.nowMs());
   const reports: GuardedBuild["reports"] = {};
   const noted: Record<string, TryNote> = {};
   for (const [id, { action, caveat, version, wasRefreshed }] of rulings) {
@@ -117,7 +122,7 @@ export async function guardAppends(
   return { ids: ids.filter((id) => !reports[id] && !blocked.has(id)), reports };
 }
 
-const codeOf = ({ plan }: BuildState, id: string): string | undefined => Object(plan).code?.[id];
+const codeOf = ({ plan }: BuildState, id: string): string | undefined => plan.code?.[id];
 
 async function ruleOn(
   context: StepContext,
@@ -134,7 +139,7 @@ async function ruleOn(
   const writerOf = await readWriters(context.services.store);
 
   /** A full refresh from outside this run, since the latest try. */
-  const refreshOf = (id: string): { index: number; code?: string } | undefined => {
+  const refreshOf = (id: string): { index: number; at: string } | undefined => {
     const refresh = writerOf(plan.graph[id])?.full_refresh;
     const [latest] = tries.get(id) ?? [];
     if (!refresh || !latest || refresh.by === runId(run) || refresh.at <= latest.invocation.started_at)
@@ -153,8 +158,10 @@ async function ruleOn(
     if (!latest) return { action: "run", version, wasRefreshed: false };
     const refresh = refreshOf(id);
     const index = refresh?.index ?? latest.index;
-    const code = refresh ? refresh.code : latest.note?.code;
-    const wasEdited = !refresh && (notes.edited_after[id] ?? 0) > index;
+    const code = latest.note?.code;
+    const codeChanged = refresh
+      ? (notes.code[id]?.since ?? "") > refresh.at
+      : (notes.edited_after[id] ?? 0) > index || (code !== undefined && code !== codeOf(state, id));
     const wasToldOfHook = ledger.invocations
       .slice(index)
       .some(({ nodes }) => nodes[id]?.guard === "hook-due");
@@ -165,7 +172,7 @@ async function ruleOn(
       // One `--rebuild` allows one more append, whatever fails after it.
       isForced: notes.forced[id] === run.attempt && latest.invocation.started_at < run.owner.since,
       wasForced: !refresh && latest.note?.is_forced === true,
-      codeChanged: wasEdited || (code !== undefined && code !== codeOf(state, id)),
+      codeChanged,
       inputsChanged: isOutdated(id, index),
       owesHook: !refresh && owesHook(latest) && !wasToldOfHook,
     });
@@ -206,10 +213,7 @@ export async function settleAppends(
   const at = isoTime(context.clock.nowMs());
   await recordWriters(
     services.store,
-    refreshed.map(([id]) => [
-      plan.graph[id] as GraphNode,
-      { by, full_refresh: { at, by, code: codeOf(state, id) } },
-    ]),
+    refreshed.map(([id]) => [plan.graph[id] as GraphNode, { by, full_refresh: { at, by } }]),
   );
 
   const tries = new Map(
