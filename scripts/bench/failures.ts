@@ -20,7 +20,7 @@ import { requestFor } from "../../functions/runs/request.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
 import { inspectRun } from "../../functions/status/with-forecast.ts";
 import { writeDocument } from "../../functions/store/documents.ts";
-import { asTimes, atMost, type Benchmark, median, medianMs } from "./benchmark.ts";
+import { asTimes, atMost, type Benchmark, median } from "./benchmark.ts";
 
 const TIME = "2026-01-31T09:00:00.000Z";
 const LAYERS = 10;
@@ -128,6 +128,14 @@ async function runsOf(configDir: string, size: number): Promise<Record<string, (
   };
 }
 
+/** Processor time, since on a busy machine the longer of two tries waits more than its share. */
+async function cpuMs(work: () => Promise<unknown>): Promise<number> {
+  const before = process.cpuUsage();
+  await work();
+  const { user, system } = process.cpuUsage(before);
+  return (user + system) / 1000;
+}
+
 export const run: Benchmark = async (print, rounds = 7) => {
   const folders = [
     mkdtempSync(join(tmpdir(), "sunup-bench-")),
@@ -141,7 +149,7 @@ export const run: Benchmark = async (print, rounds = 7) => {
       const [fewBytes, manyBytes] = [(await few()).length, (await many()).length];
       // Alternately, so that a change in the machine's load falls on both.
       const pairs: [number, number][] = [];
-      while (pairs.length < rounds) pairs.push([await medianMs(1, few), await medianMs(1, many)]);
+      while (pairs.length < rounds) pairs.push([await cpuMs(few), await cpuMs(many)]);
       const [fewMs, manyMs] = [median(pairs.map(([ms]) => ms)), median(pairs.map(([, ms]) => ms))];
       print(
         `${what}: ${manyMs.toFixed(0)} ms against ${fewMs.toFixed(0)} ms, ${manyBytes} bytes against ${fewBytes}`,
