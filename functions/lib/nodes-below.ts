@@ -50,17 +50,26 @@ function sortBelow(edges: Edges, roots: string[]): SortedNodes {
 
 /** For each node, a bit for each group of which some member is above it. */
 function belowAny({ ids, indexes, starts, parents }: SortedNodes, groups: string[][]): Int32Array {
-  const [atOrBelow, below] = [new Int32Array(ids.length), new Int32Array(ids.length)];
-  for (const [bit, group] of groups.entries())
-    for (const index of group.flatMap((id) => indexes.get(id) ?? []))
-      atOrBelow[index] = (atOrBelow[index] ?? 0) | (1 << bit);
-  for (let node = 0, edge = 0; node < below.length; node++) {
-    let bits = 0;
-    for (const end = starts[node + 1] ?? 0; edge < end; edge++) bits |= atOrBelow[parents[edge] ?? 0] ?? 0;
-    below[node] = bits;
-    atOrBelow[node] = (atOrBelow[node] ?? 0) | bits;
+  const bits = new Int32Array(ids.length);
+  const members = groups.map((group) => group.flatMap((id) => indexes.get(id) ?? []));
+  for (const [bit, nodes] of members.entries())
+    for (const node of nodes) bits[node] = (bits[node] ?? 0) | (1 << bit);
+  spreadDown(bits, starts, parents);
+  // A member is not below itself. Children come first, since each reads its parents' bits.
+  for (const node of members.flat().sort((a, b) => b - a))
+    bits[node] = parents
+      .subarray(starts[node], starts[node + 1])
+      .reduce((all, parent) => all | (bits[parent] ?? 0), 0);
+  return bits;
+}
+
+function spreadDown(bits: Int32Array, starts: Int32Array, parents: Int32Array): void {
+  for (let node = 0, edge = 0; node < bits.length; node++) {
+    let word = bits[node] as number;
+    for (const end = starts[node + 1] as number; edge < end; edge++)
+      word |= bits[parents[edge] as number] as number;
+    bits[node] = word;
   }
-  return below;
 }
 
 function belowAll(sorted: SortedNodes, groups: string[][]): Int32Array {
