@@ -189,3 +189,34 @@ describe("a profile's credentials", () => {
     expect(message).not.toContain("hunter2");
   });
 });
+
+describe("table versions", () => {
+  const table = { type: "TABLE", creationTime: "1000", lastModifiedTime: "2000", numRows: "3" };
+  const read = (...names) =>
+    bigQueryAt(standIn.endpoint).versions.read(
+      names.map((name) => ({ database: "shop", schema: "raw", name })),
+    );
+
+  it("follows the change time, and starts no query", async () => {
+    standIn.tables = { before: table, after: { ...table, lastModifiedTime: "2001" } };
+    const [before, after] = await read("before", "after");
+    expect(before).toMatchObject({ state: "known", rows: 3 });
+    expect(after.version).not.toBe(before.version);
+    expect(standIn.requests.map(({ method }) => method)).toEqual(["GET", "GET"]);
+  });
+
+  it("has none for a table that is streamed into, external or denied", async () => {
+    standIn.tables = {
+      streamed: { ...table, streamingBuffer: {} },
+      external: { ...table, type: "EXTERNAL" },
+    };
+    standIn.fault = { kind: "a 403", path: /denied/ };
+    const unknown = { state: "unknown", reason: expect.any(String) };
+    expect(await read("streamed", "external", "denied", "gone")).toEqual([
+      unknown,
+      unknown,
+      unknown,
+      { state: "absent" },
+    ]);
+  });
+});

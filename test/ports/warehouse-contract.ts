@@ -155,7 +155,8 @@ export function warehouseContract(current: () => TestWarehouse) {
       expect(rest.map(({ state }) => state)).toEqual(["unknown", "unknown", "absent", "absent"]);
       expect(await warehouse().versions.read([table])).toEqual([first]);
 
-      await current().run("INSERT INTO versioned.t SELECT 1");
+      // Not an INSERT, after which the BigQuery emulator keeps its old metadata.
+      await current().run("CREATE OR REPLACE TABLE versioned.t AS SELECT 1 AS id UNION ALL SELECT 1");
       const [second] = await warehouse().versions.read([table]);
       expect(second).toMatchObject({ state: "known", rows: 2 });
       expect(second.version).not.toBe(first.version);

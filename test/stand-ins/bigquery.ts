@@ -77,6 +77,8 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
     jobs: [] as RunningJob[],
     /** `own`: bigquery.jobUser. `redacted`: bigquery.jobs.list. `all`: bigquery.jobs.listAll. */
     maySeeJobs: "all" as "own" | "redacted" | "all",
+    /** Answers to tables.get, by table name, for what the emulator has no metadata for. */
+    tables: {} as Record<string, object>,
     transferRuns: {} as Record<string, object[]>,
     /** By `dataset.view`. The emulator leaves out the SQL of a view that a statement created. */
     viewSql: {} as Record<string, string>,
@@ -152,6 +154,8 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
       if (Number(query.get("pageSize")) > 1000) return refuse(response, 400, "invalid", "Invalid pageSize");
       return answer(response, page({ transferRuns }, "transferRuns", query));
     }
+    const table = method === "GET" && state.tables[/\/tables\/([^/]+)$/.exec(path)?.[1] ?? ""];
+    if (table) return answer(response, { kind: "bigquery#table", ...table });
     if (method === "GET" && path.endsWith("/jobs")) return listJobs(response, query);
     const cancelled = /\/jobs\/([^/]+)\/cancel$/.exec(path)?.[1];
     if (cancelled) return cancelJob(response, cancelled, query);
