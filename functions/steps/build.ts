@@ -23,9 +23,14 @@ import { noteSourceVersions } from "./build/source-versions.ts";
 import { chooseByDate, noteDatedBuild, syncDates } from "./dates/build.ts";
 import { checkAwsCosts } from "./shared/aws-costs.ts";
 import { PacedSaver } from "./shared/paced-saver.ts";
+import { BuiltCode } from "./versions/built-code.ts";
+import { readProject } from "./versions/plan-run.ts";
+import { replanIfEdited } from "./versions/replan.ts";
+import { saveLastGood } from "./versions/save-last-good.ts";
 
 export const step: Step = {
   async run(context) {
+    if (await replanIfEdited(context)) return report(context, []);
     // Another job may have failed while this one waited for the dbt lock.
     const { plan } = await requireBuildState(context.services.store, context.run);
     await checkUpstream(context, plan);
@@ -106,6 +111,7 @@ async function invoke(
     invocation.without_dbt = true;
     invocation.ended_at = now();
   }
+  const builtCode = new BuiltCode(context, invocation, plan, await readProject(context));
   const saver = new PacedSaver(services, log, () => {
     invocation.saved_at = now();
     return writeDocument(services.store, invocationKey(context.run, key), invocationFormat, invocation);
@@ -125,11 +131,13 @@ async function invoke(
 
   const progress = new Progress(invocation, plan.graph);
   try {
-    const outcome = await dbt.run(command, (event) => {
+    const outcome = await dbt.run(command, (event, targetPath) => {
+      builtCode.take(event, targetPath, () => saver.saveSoon());
       progress.stopping = dbt.signal.aborted;
       if (progress.take(event, now)) saver.saveSoon();
     });
     progress.reconcile((await readRunResults(outcome.targetPath))?.results ?? [], now());
+    await builtCode.finish(outcome.targetPath);
     const hasFailedNode = Object.values(invocation.nodes).some(
       ({ status }) => !isGoodStatus(status) && status !== "skipped",
     );
@@ -152,6 +160,7 @@ async function report(context: StepContext, ids: string[]): Promise<StepResult> 
   const buildState = await requireBuildState(context.services.store, context.run);
   await recordLeftovers(context, buildState);
   await saveMergedResults(context, buildState);
+  await saveLastGood(context, buildState);
   const { plan, ledger } = buildState;
   const builtOf = (nodes: string[]): number =>
     countedNodes(plan, nodes).filter((id) => outcomeOf(ledger, id) === "succeeded").length;

@@ -1,12 +1,11 @@
 // Checks the sources that are there. The manifest that dbt writes on the way gives the run its plan.
 
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isBackfill } from "../config/jobs.ts";
 import { nodesToRebuildOnResume } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
-import { faultError, type Planner, planProject, select } from "../dbt/process/planning.ts";
+import { faultError, type Planner, select } from "../dbt/process/planning.ts";
 import { parseCacheKeys } from "../runner/perform.ts";
 import type { Step, StepContext } from "../runner/step.ts";
 import { changedAtResume } from "../runs/appends/resume.ts";
@@ -19,14 +18,15 @@ import {
   requireBuildState,
 } from "../runs/build-state.ts";
 import { checkUpstream, recordLeftovers } from "../runs/caveats/upstream.ts";
-import { artifactKey, invocationFolder } from "../runs/keys.ts";
-import { hasData } from "../runs/record.ts";
+import { artifactKey } from "../runs/keys.ts";
 import { absentSources, judgeSources, sourcesOf } from "../runs/sources.ts";
-import { changeWait, isAbsent } from "../runs/waits.ts";
+import { isAbsent } from "../runs/waits.ts";
 import { writeDocument } from "../store/documents.ts";
-import { checkDates, planForDate } from "./dates/plan.ts";
+import { checkDates } from "./dates/plan.ts";
 import { checkAwsCostsWithoutStep } from "./shared/aws-costs.ts";
 import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
+import { changedNodes } from "./versions/changed.ts";
+import { fitWaitsToPlan, inSameTarget, type PlannedRun, planRun, readProject } from "./versions/plan-run.ts";
 
 export const step: Step = {
   run: (context) =>
@@ -40,6 +40,7 @@ export const step: Step = {
       const selection = { select: ["resource_type:source"], exclude };
       // Today's freshness says nothing about a past date, so a backfill only reads the project.
       const checksSources = !isBackfill(run.job);
+      const project = await readProject(context);
       const checked = await dbt.run(checksSources ? { kind: "freshness", selection } : { kind: "parse" });
       const hasManifest = existsSync(join(checked.targetPath, "manifest.json"));
       if (!hasManifest || checked.fault?.killed) throw faultError(checked, config.retry);
@@ -49,10 +50,11 @@ export const step: Step = {
       const earlier = await loadBuildState(services.store, run);
       const planner = { dbt, job, retry: config.retry, env: services.env };
       // A rerun only checks again. A new plan could add nodes that it would never build.
-      const planned = earlier && !run.request.replans ? undefined : await planProject(planner, checked);
-      const plan = planned
-        ? await planForDate(context, planner, planned.plan, earlier)
-        : (earlier as BuildState).plan;
+      const planned =
+        earlier && !run.request.replans
+          ? undefined
+          : await planRun(context, planner, checked, project, earlier);
+      const plan = planned?.plan ?? (earlier as BuildState).plan;
       const artifact = await readSourcesArtifact(checked);
       const sources = judgeSources(
         plan,
@@ -62,8 +64,11 @@ export const step: Step = {
       );
 
       if (planned) {
-        const unrestored = await checkDates(context, plan, earlier);
-        const pending = earlier && [...(await findPending(context, planner, earlier, plan)), ...unrestored];
+        const unrestored = await checkDates(context, plan, inSameTarget(earlier, plan));
+        const pending = earlier && [
+          ...(await findPending(context, planner, earlier, planned)),
+          ...unrestored,
+        ];
         await dbt.keep(checked, "manifest.json", artifactKey(run, "manifest.json"));
         await dbt.saveParseCache(checked, parseCacheKeys(context).run);
         if (!planned.readsClock) await dbt.saveParseCache(checked, parseCacheKeys(context).job);
@@ -83,29 +88,15 @@ async function findPending(
   context: StepContext,
   planner: Planner,
   earlier: BuildState,
-  plan: Plan,
+  planned: PlannedRun,
 ): Promise<string[]> {
-  const { run, services } = context;
-  const { rebuild, was } = run.request;
+  const { plan } = planned;
+  const { rebuild } = context.run.request;
   const named =
     rebuild.length > 0 ? [...(await select(planner, "--rebuild", { select: rebuild }, plan.graph))] : [];
-  const pendingAfter = async (edited: string[]): Promise<string[]> => {
-    const changed = await changedAtResume(context, earlier, plan, { named, edited });
-    return nodesToRebuildOnResume(plan, earlier.ledger, [...named, ...edited, ...changed]);
-  };
-  if (hasData(was) || earlier.ledger.invocations.length === 0) return pendingAfter([]);
-
-  const stateDir = join(planner.dbt.workDir, "earlier");
-  await mkdir(stateDir);
-  const manifestKey = `${invocationFolder(run, run.plan?.invocation ?? "")}manifest.json`;
-  // With the earlier manifest gone, nothing is known to be unchanged.
-  if (!(await services.store.download(manifestKey, join(stateDir, "manifest.json")))) {
-    await pendingAfter([]);
-    return plan.planned;
-  }
-  const modified = await planner.dbt.list({ select: ["state:modified"] }, stateDir);
-  if (modified.fault) throw faultError(modified, planner.retry);
-  return pendingAfter([...modified.ids]);
+  const { edited, unknown } = await changedNodes(context, planner.dbt, earlier, planned);
+  const changed = await changedAtResume(context, earlier, plan, { named, edited });
+  return nodesToRebuildOnResume(plan, earlier.ledger, [...named, ...edited, ...unknown, ...changed]);
 }
 
 async function adoptPlan(context: StepContext, plan: Plan, pending: string[] | undefined): Promise<void> {
@@ -117,10 +108,6 @@ async function adoptPlan(context: StepContext, plan: Plan, pending: string[] | u
   await context.update((run, tools) => {
     if (pending && run.plan?.attempt !== attempt) run.ledger.push({ kind: "resume", attempt });
     run.plan = { attempt, invocation: context.key };
-    for (const wait of run.waits) {
-      const holdsNothing = wait.kind === "source" && plan.holds[wait.name]?.held.length === 0;
-      if (holdsNothing && wait.state === "waiting")
-        changeWait(run, wait, "idle", "nothing in the plan needs it", tools);
-    }
+    fitWaitsToPlan(run, plan, tools);
   });
 }

@@ -120,7 +120,7 @@ test("a run whose record can't be read keeps its files, and the others still exp
   });
 });
 
-test("a failed run resumes after its files have gone, and builds all that may have changed", async () => {
+test("a failed run resumes after its files have gone, and repeats no success", async () => {
   const scenario = { models: { a: [], b: ["a"] }, failures: [{ model: "b", times: 1 }] };
   const pipeline = pipelineWith({ scenario });
   await pipeline.run();
@@ -128,7 +128,7 @@ test("a failed run resumes after its files have gone, and builds all that may ha
   expect(await pipeline.status()).toMatchObject({ failures: [{ name: "b" }], artifacts_expired: true });
   await pipeline.run({ run_date: "2020-01-31" });
   expect(await pipeline.status()).toMatchObject({ status: "succeeded", artifacts_expired: false });
-  expect(pipeline.built).toEqual(["a", "a", "b"]);
+  expect(pipeline.built).toEqual(["a", "b"]);
 });
 
 test("any run from the command line removes the old files, and logs and report then say so", async () => {

@@ -9,9 +9,11 @@ import { type Planner, planProject } from "../../dbt/process/planning.ts";
 import type { DbtOutcome } from "../../dbt/process/session.ts";
 import { workspaceOf } from "../../dbt/workspace.ts";
 import type { StepContext } from "../../runner/step.ts";
+import type { BuildState } from "../../runs/build-state.ts";
 import { buildCount, type RunRecord } from "../../runs/record.ts";
 import type { Change } from "../../runs/update.ts";
 import { changeWait } from "../../runs/waits.ts";
+import { planForDate } from "../dates/plan.ts";
 
 export interface ProjectState {
   settings: BuildSettings;
@@ -50,18 +52,23 @@ export async function planRun(
   planner: Planner,
   parsed: DbtOutcome,
   { settings, digest }: ProjectState,
-  earlier: Plan | undefined,
+  earlier: BuildState | undefined,
 ): Promise<PlannedRun> {
   const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
-  const { plan, readsClock } = await planProject(planner, parsed);
+  const { plan: whole, readsClock } = await planProject(planner, parsed);
+  const plan = await planForDate(context, planner, { ...whole, target: settings.target.place }, earlier);
   const code = new CodeReader(manifest, settings);
   const version = {
-    target: settings.target.place,
     code: code.fingerprints(plan.planned),
     project: { digest, dbt: dbtFingerprint(manifest), builds: buildCount(context.run) },
-    edits: earlier?.edits,
+    edits: earlier?.plan.edits,
   };
   return { plan: { ...plan, ...version }, readsClock, manifest, settings, code };
+}
+
+/** What a run built in another target says nothing about this one. An older sunup didn't record the target. */
+export function inSameTarget(earlier: BuildState | undefined, { target }: Plan): BuildState | undefined {
+  return (earlier?.plan.target ?? target) === target ? earlier : undefined;
 }
 
 const NOT_NEEDED = "nothing in the plan needs it";

@@ -18,8 +18,9 @@ import {
   sourcesOf,
 } from "../../runs/sources.ts";
 import { writeDocument } from "../../store/documents.ts";
+import { checkDates } from "../dates/plan.ts";
 import { changedNodes } from "./changed.ts";
-import { fitWaitsToPlan, planRun, readProject } from "./plan-run.ts";
+import { fitWaitsToPlan, inSameTarget, planRun, readProject } from "./plan-run.ts";
 
 const MAX_EDITS = 10;
 
@@ -54,10 +55,11 @@ export async function replanIfEdited(context: StepContext): Promise<boolean> {
       throw error;
     }
     const planner = { dbt, job, retry: config.retry, env: services.env };
-    const planned = await planRun(context, planner, parsed, project, earlier.plan);
+    const planned = await planRun(context, planner, parsed, project, earlier);
     const { edited: changed, unknown } = await changedNodes(context, dbt, earlier, planned);
+    const unrestored = await checkDates(context, planned.plan, inSameTarget(earlier, planned.plan));
     const graph = new Graph(planned.plan.graph);
-    const below = graph.withDescendants([...changed, ...unknown]);
+    const below = graph.withDescendants([...changed, ...unknown, ...unrestored]);
     const ids = planned.plan.planned.filter((id) => below.has(id));
     const edit = { attempt: run.attempt, builds: buildCount(run), ids };
     const plan = { ...planned.plan, edits: [...edits, edit] };
@@ -83,7 +85,7 @@ export async function replanIfEdited(context: StepContext): Promise<boolean> {
 /** A source that is new to the plan, or is now another table, is still to be checked. */
 function sourcesAfterEdit(run: RunRecord, earlier: BuildState, plan: Plan): SourceFreshness[] {
   if (isBackfill(run.job)) return earlier.sources;
-  const isSameTarget = (earlier.plan.target ?? plan.target) === plan.target;
+  const isSameTarget = inSameTarget(earlier, plan) !== undefined;
   const definitionIn = ({ graph }: Plan, id: string): string =>
     JSON.stringify([graph[id]?.relation, graph[id]?.loaded_at, graph[id]?.traits]);
   const standing = earlier.sources.filter(
