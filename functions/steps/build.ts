@@ -74,7 +74,7 @@ async function commandFor(
 ): Promise<DbtCommand> {
   const folder = join(dbt.workDir, "state");
   const failed = gap?.retryOf
-    ? await readInvocationResults(context.services.store, context.run, gap.retryOf)
+    ? await readInvocationResults(context.services.store, context.run, gap.retryOf, context.services.redact)
     : undefined;
   const row = failed?.results.find(({ unique_id }) => unique_id === gap?.id);
   // dbt retries single batches only when some succeeded and some failed.
