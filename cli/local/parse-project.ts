@@ -10,6 +10,7 @@ import { DbtSession } from "../../functions/dbt/process/session.ts";
 import { workspaceOf } from "../../functions/dbt/workspace.ts";
 import { redactor } from "../../functions/lib/secrets.ts";
 import type { Platform } from "../../functions/ports/platform.ts";
+import { withUnnamedSources } from "../../functions/warehouse/unnamed-sources.ts";
 
 /** The plan that a run would make, from `dbt parse`. It touches neither the warehouse nor any run. */
 export async function parseAndPlan(
@@ -33,6 +34,6 @@ export async function parseAndPlan(
     const parsed = await dbt.run({ kind: "parse" });
     if (parsed.fault || !existsSync(join(parsed.targetPath, "manifest.json")))
       throw faultError(parsed, config.retry);
-    return (await planProject({ dbt, job, retry: config.retry, env }, parsed)).plan;
+    return (await planProject({ dbt, job, retry: config.retry, env }, parsed, withUnnamedSources)).plan;
   }).finally(() => store.removeAll(folder));
 }

@@ -6,6 +6,7 @@ import { isBackfill } from "../config/jobs.ts";
 import { nodesToRebuildOnResume } from "../dbt/pending-work.ts";
 import { type Plan, planFormat } from "../dbt/plan.ts";
 import { faultError, type Planner, select } from "../dbt/process/planning.ts";
+import { termsForDbt } from "../dbt/selection/source-selector.ts";
 import { parseCacheKeys } from "../runner/perform.ts";
 import type { Step, StepContext } from "../runner/step.ts";
 import { changedAtResume } from "../runs/appends/resume.ts";
@@ -18,6 +19,7 @@ import {
   requireBuildState,
 } from "../runs/build-state.ts";
 import { checkUpstream, recordLeftovers } from "../runs/caveats/upstream.ts";
+import { chooseFresherSources } from "../runs/fresher-sources.ts";
 import { artifactKey } from "../runs/keys.ts";
 import { absentSources, judgeSources, sourcesOf } from "../runs/sources.ts";
 import { isAbsent } from "../runs/waits.ts";
@@ -35,7 +37,7 @@ export const step: Step = {
       const absent = run.waits.filter(isAbsent).map(({ name }) => name);
       const exclude = job.lateSources
         .filter(({ name }) => absent.includes(name))
-        .flatMap(({ holds }) => holds);
+        .flatMap(({ holds }) => termsForDbt(holds));
       // Naming every source keeps a default selector, which is about models, from narrowing the check.
       const selection = { select: ["resource_type:source"], exclude };
       // Today's freshness says nothing about a past date, so a backfill only reads the project.
@@ -48,14 +50,16 @@ export const step: Step = {
       await dbt.keep(checked, "sources.json");
 
       const earlier = await loadBuildState(services.store, run);
-      const planner = { dbt, job, retry: config.retry, env: services.env };
+      const artifact = await readSourcesArtifact(checked);
+      const chooseFresher: Planner["chooseFresher"] = (sources, whole) =>
+        chooseFresherSources(context, artifact, sources, absentSources(run, whole));
+      const planner = { dbt, job, retry: config.retry, env: services.env, chooseFresher };
       // A rerun only checks again. A new plan could add nodes that it would never build.
       const planned =
         earlier && !run.request.replans
           ? undefined
           : await planRun(context, planner, checked, project, earlier);
       const plan = planned?.plan ?? (earlier as BuildState).plan;
-      const artifact = await readSourcesArtifact(checked);
       const sources = judgeSources(
         plan,
         checksSources ? sourcesOf(plan, artifact) : [],

@@ -45,6 +45,23 @@ export function warehouseContract(current: () => TestWarehouse) {
       expect(await ask("SELECT id FROM raw.orders WHERE id < 0")).toEqual([]);
     });
 
+    it("judges a moment's date in a zone, and any other value as it is written", async () => {
+      const { dialect } = warehouse();
+      const moment = dialect.name === "bigquery" ? "TIMESTAMP" : "TIMESTAMPTZ";
+      const pairs = [
+        [`${moment} '2026-01-31 03:30:00+00'`, `${moment} '2026-02-01 03:30:00+00'`],
+        ["'2026-01-31T03:30:00Z'", "'2026-02-01T03:30:00Z'"],
+        ["DATE '2026-01-30'", "DATE '2026-01-31'"],
+        ["DATETIME '2026-02-01 03:30:00'", "DATETIME '2026-01-31 03:30:00'"],
+        ["'2026-01-30'", "'2026-01-31'"],
+      ];
+      for (const [other, tonight] of pairs) {
+        const sql = `SELECT id FROM (SELECT 1 AS id, ${other} AS t UNION ALL SELECT 2, ${tonight}) AS marks
+          WHERE ${dialect.isOnRunDate("t", "2026-01-31", "America/New_York")}`;
+        expect([tonight, await ask(sql)]).toEqual([tonight, [{ id: 2 }]]);
+      }
+    });
+
     it("binds @run_date as a date, however often it is used", async () => {
       const sql = `SELECT COUNT(*) AS n, MAX(@run_date) AS day FROM ${warehouse().table("raw.orders")}
         WHERE ${warehouse().dialect.quoteName("day")} = @run_date;`;

@@ -6,13 +6,17 @@ import type { JobSettings } from "../../config/job-settings.ts";
 import type { RetryConfig } from "../../config/retry.ts";
 import type { Env } from "../../lib/env.ts";
 import { PermanentError, UsageError } from "../../lib/errors.ts";
+import type { Workspace } from "../../ports/dbt.ts";
 import { withDates } from "../dates/classify.ts";
 import { classifyFailure } from "../failure-class.ts";
 import type { ProjectGraph } from "../graph.ts";
-import { graphOf, hasDefaultSelector, mayReadClock, readManifest } from "../manifest.ts";
+import { graphOf, hasDefaultSelector, type Manifest, mayReadClock, readManifest } from "../manifest.ts";
 import { withoutMonitoring } from "../monitoring.ts";
 import { countedNodes, makePlan, type Plan, sourcesHeldBy, unmatchedTermError } from "../plan.ts";
+import { refuseInMemory, resolveProfile } from "../profile.ts";
 import { withReportNode } from "../references/cost-report.ts";
+import { projectVars } from "../selection/project-vars.ts";
+import { SOURCE_STATUS, usesSourceStatus, writeSourceState } from "../selection/source-status.ts";
 import type { DbtOutcome, DbtSession } from "./session.ts";
 
 /** dbt's own words, as an error that is retried only if the fault is transient. */
@@ -27,6 +31,8 @@ export interface Planner {
   job: JobSettings;
   retry: RetryConfig;
   env: Env;
+  /** Narrows the sources that `source_status:fresher` may select. Without it, all count as fresher. */
+  chooseFresher?(sources: string[], plan: Plan): Promise<string[]>;
 }
 
 const BAD_SELECTOR = /Could not find selector named|is not a valid method name|Invalid selector/i;
@@ -37,10 +43,14 @@ export async function select(
   setting: string,
   selection: Selection,
   graph: ProjectGraph,
+  fresher?: string[],
 ): Promise<Set<string>> {
-  const listed = await dbt.list(selection);
+  const state = fresher && (await writeSourceState(dbt.workDir, fresher));
+  const listed = await dbt.list(selection, state?.stateDir, state && { "sources.json": state.current });
   const terms = selection.select?.flatMap((term) => term.split(/[\s,]+/)) ?? [];
-  const unmatched = listed.unmatched.find((term) => terms.includes(term));
+  const unmatched = listed.unmatched.find(
+    (term) => terms.includes(term) && !term.includes(`${SOURCE_STATUS}:`),
+  );
   if (unmatched) throw unmatchedTermError(setting, unmatched, graph);
   if (BAD_SELECTOR.test(listed.fault?.message ?? ""))
     throw new UsageError(`${setting}: ${listed.fault?.message}`);
@@ -48,14 +58,35 @@ export async function select(
   return listed.ids;
 }
 
+async function fresherSources({ job, chooseFresher }: Planner, graph: ProjectGraph): Promise<string[]> {
+  const sources = Object.keys(graph).filter((id) => graph[id]?.traits.includes("has-freshness"));
+  return chooseFresher ? chooseFresher(sources, makePlan(graph, undefined, job.lateSources)) : sources;
+}
+
+/** Adds the sources that nodes read without source(). It reads SQL, which is the warehouse folder's job. */
+type SourceFinder = (
+  graph: ProjectGraph,
+  manifest: Manifest,
+  values: Pick<Workspace, "vars" | "env">,
+) => ProjectGraph;
+
 /** The plan for the manifest that `parsed` left behind. */
 export async function planProject(
   planner: Planner,
   parsed: DbtOutcome,
+  withUnnamedSources: SourceFinder,
 ): Promise<{ plan: Plan; readsClock: boolean }> {
   const { job, env } = planner;
   const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
-  const graph = withReportNode(withDates(graphOf(manifest), manifest, job.dbt), manifest, job.costReport);
+  const { workspace } = planner.dbt;
+  if (Object.values(manifest.nodes).some(({ database }) => database === "memory"))
+    refuseInMemory(await resolveProfile(workspace));
+  const values = { vars: projectVars(workspace), env: workspace.env };
+  const graph = withReportNode(
+    withDates(withUnnamedSources(graphOf(manifest), manifest, values), manifest, job.dbt),
+    manifest,
+    job.costReport,
+  );
   const { select: terms = [], exclude = [], selector } = job.dbt;
   const setting = selector ? "selector" : "select";
   const narrowsByEnv = Object.keys({ ...env, ...job.dbt.env }).some((name) =>
@@ -67,8 +98,9 @@ export async function planProject(
     selector !== undefined ||
     hasDefaultSelector(manifest) ||
     narrowsByEnv;
+  const fresher = usesSourceStatus(job.dbt, manifest) ? await fresherSources(planner, graph) : undefined;
   const selected = isNarrowed
-    ? await select(planner, setting, { select: terms, exclude, selector }, graph)
+    ? await select(planner, setting, { select: terms, exclude, selector }, graph, fresher)
     : undefined;
   const whole = makePlan(graph, selected, job.lateSources);
   const plan = job.monitoring
@@ -83,7 +115,8 @@ export async function planProject(
         `The late source ${name} checks loaded_at, but holds ${lacking}, which has no loaded_at_field.`,
       );
   }
-  if (countedNodes(plan).length === 0) {
+  // A night on which no source is fresher has nothing to build.
+  if (countedNodes(plan).length === 0 && !fresher) {
     if (countedNodes(whole).length > 0)
       throw new UsageError(`monitoring selects all that the job ${job.name} builds.`);
     throw new UsageError(

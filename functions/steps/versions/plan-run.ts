@@ -13,6 +13,7 @@ import type { BuildState } from "../../runs/build-state.ts";
 import { buildCount, type RunRecord } from "../../runs/record.ts";
 import type { Change } from "../../runs/update.ts";
 import { changeWait } from "../../runs/waits.ts";
+import { withUnnamedSources } from "../../warehouse/unnamed-sources.ts";
 import { planForDate } from "../dates/plan.ts";
 
 export interface ProjectState {
@@ -55,7 +56,7 @@ export async function planRun(
   earlier: BuildState | undefined,
 ): Promise<PlannedRun> {
   const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
-  const { plan: whole, readsClock } = await planProject(planner, parsed);
+  const { plan: whole, readsClock } = await planProject(planner, parsed, withUnnamedSources);
   const plan = await planForDate(context, planner, { ...whole, target: settings.target.place }, earlier);
   const code = new CodeReader(manifest, settings);
   const version = {
