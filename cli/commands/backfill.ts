@@ -80,15 +80,15 @@ async function outlineOf(
   return outlineBackfill(plan, parts);
 }
 
-interface Findings {
+interface BackfillFindings {
   /** The dates that each model already held, by its name. */
   skipped: Record<string, string[]>;
   caveats: Caveat[];
   unrestored: string[];
 }
 
-async function findingsOf(services: Services, runs: RunRecord[]): Promise<Findings> {
-  const findings: Findings = { skipped: {}, caveats: [], unrestored: [] };
+async function findingsOf(services: Services, runs: RunRecord[]): Promise<BackfillFindings> {
+  const findings: BackfillFindings = { skipped: {}, caveats: [], unrestored: [] };
   for (const run of runs) {
     const state = await loadBuildState(services.store, run);
     if (!state) continue;
@@ -108,7 +108,7 @@ async function findingsOf(services: Services, runs: RunRecord[]): Promise<Findin
   return findings;
 }
 
-function findingLines({ skipped, caveats, unrestored }: Findings, job: string): string[] {
+function findingLines({ skipped, caveats, unrestored }: BackfillFindings, job: string): string[] {
   const messages = [...new Set(caveats.map(({ message }) => message))];
   return [
     ...Object.entries(skipped).map(

@@ -82,9 +82,9 @@ const sections = z.strictObject({
 
 export type Config = z.output<typeof sections>;
 
-type ReportProblem = (path: PropertyKey[], message: string) => void;
+type ProblemReporter = (path: PropertyKey[], message: string) => void;
 
-function checkNames(config: Config, report: ReportProblem): void {
+function checkNames(config: Config, report: ProblemReporter): void {
   const waitNames = new Set<string>();
   const jobNames = new Set([NIGHTLY]);
   for (const [section, taken] of [
@@ -101,7 +101,7 @@ function checkNames(config: Config, report: ReportProblem): void {
   }
 }
 
-function checkJobChoices(config: Config, report: ReportProblem): void {
+function checkJobChoices(config: Config, report: ProblemReporter): void {
   for (const [index, job] of config.jobs.entries()) {
     for (const section of ["late_sources", "gates", "steps"] as const) {
       const known = [
@@ -118,7 +118,7 @@ function checkJobChoices(config: Config, report: ReportProblem): void {
   }
 }
 
-function checkPollBudget(config: Config, report: ReportProblem): void {
+function checkPollBudget(config: Config, report: ProblemReporter): void {
   const sourcePolls = worstCasePolls(config.late_sources);
   const gatePolls = worstCasePolls(config.gates);
   const maxPolls = Math.floor(MAX_POLL_STEPS / STEPS_PER_POLL);

@@ -115,7 +115,7 @@ export function pollIntervalMs(waits: Gate[]): number {
   return Math.max(1000, Math.min(...waits.map(({ poll }) => Math.min(poll.every.ms, poll.give_up_after.ms))));
 }
 
-/** What one turn of the `await` subworkflow is billed. A test holds this against workflow.yaml. */
+/** What one iteration of the `await` subworkflow is billed. A test holds this against workflow.yaml. */
 export const STEPS_PER_POLL = 9;
 /** Half of the 100,000 steps at which Workflows ends an execution with an error that can't be caught. */
 export const MAX_POLL_STEPS = 50_000;

@@ -11,7 +11,7 @@ export interface FailureClass {
 /** A user's pattern may backtrack, so of a longer detail it sees this much of each end. */
 const USER_PATTERN_END_LENGTH = 4000;
 
-/** Says whether a retry may cure the error in a node's message, a hook's, or the one that stopped dbt. */
+/** Says whether a retry may fix the error in a node's message, a hook's, or the one that stopped dbt. */
 export function classifyFailure(
   message: string,
   userPatterns?: { transient: RegExp[]; permanent: RegExp[] },

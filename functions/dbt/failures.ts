@@ -1,4 +1,4 @@
-// Which failures a run has had, and which of them another try could cure.
+// Which failures a run has had, and which of them another try could fix.
 import type { RetryConfig } from "../config/retry.ts";
 import { STOP_REASONS } from "./appends/decide.ts";
 import { classifyFailure, type FailureClass } from "./failure-class.ts";

@@ -23,9 +23,9 @@ interface RejectedRow {
   why?: string;
 }
 
-function describe(refusals: RejectedRow[]): string {
-  const each = refusals.map(({ row, why }) => `${row.event_id} (${why})`);
-  return `${count(refusals.length, "event")} for ${EVENTS_TABLE}: ${listSome(each, 3)}`;
+function describe(rejected: RejectedRow[]): string {
+  const each = rejected.map(({ row, why }) => `${row.event_id} (${why})`);
+  return `${count(rejected.length, "event")} for ${EVENTS_TABLE}: ${listSome(each, 3)}`;
 }
 
 /** Not `table.insert`, which takes an answer that isn't JSON for success. An answer of 200 can still refuse rows. */
@@ -56,9 +56,9 @@ async function insert(api: BigQueryApi, dataset: string, rows: EventRow[]): Prom
   const invalid: RejectedRow[] = [];
   let pending = rows;
   await withRetries(async () => {
-    const refusals = await insertOnce(api, dataset, pending);
-    invalid.push(...refusals.filter(({ isInvalid }) => isInvalid));
-    const passing = refusals.filter(({ isInvalid }) => !isInvalid);
+    const rejected = await insertOnce(api, dataset, pending);
+    invalid.push(...rejected.filter(({ isInvalid }) => isInvalid));
+    const passing = rejected.filter(({ isInvalid }) => !isInvalid);
     pending = passing.map(({ row }) => row);
     if (pending.length > 0)
       throw Object.assign(new Error(`BigQuery didn't take ${describe(passing)}`), { code: 503 });

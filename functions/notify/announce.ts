@@ -61,11 +61,11 @@ export async function announce(
     if (isUrgent && context.run.effects[effectId]?.state === "attempted")
       await context.update(({ effects }) => delete effects[effectId]);
     const { state } = await context.once(effectId, what, post);
-    if (state === "withheld") {
+    if (state === "suppressed") {
       const isSimulated = await context.simulatedResult({ name: notifier.id, external: true });
       return isSimulated ? undefined : await notifier.verify?.();
     }
-    return state === "in-doubt"
+    return state === "outcome-unknown"
       ? `An earlier call to ${notifier.name} went unanswered. ${OUTCOME_UNKNOWN}`
       : undefined;
   } catch (error) {

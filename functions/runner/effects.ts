@@ -8,8 +8,8 @@ export class EffectNotAppliedError extends Error {}
 export type OnceOutcome<T> =
   | { state: "done" | "done-before"; result: T }
   /** An earlier try began it and never said how that went. It is reported, not repeated. */
-  | { state: "in-doubt" }
-  | { state: "withheld" };
+  | { state: "outcome-unknown" }
+  | { state: "suppressed" };
 
 export interface Effects {
   /** Does it and returns true, or lists it as "would `what`" and returns false. */
@@ -21,25 +21,25 @@ export interface Effects {
 export function effectsOf(context: RunContext, would: string[]): Effects {
   // A backfill builds tables and tells nobody.
   const isQuiet = context.services.suppressEffects || isBackfill(context.run.job);
-  const withholds = (what: string): boolean => {
+  const isSuppressed = (what: string): boolean => {
     if (isQuiet) would.push(what);
     return isQuiet;
   };
   return {
     async effect(what, act) {
-      if (withholds(what)) return false;
+      if (isSuppressed(what)) return false;
       await act();
       return true;
     },
     async once<T>(id: string, what: string, act: () => Promise<T>): Promise<OnceOutcome<T>> {
-      if (withholds(what)) return { state: "withheld" };
+      if (isSuppressed(what)) return { state: "suppressed" };
       const earlier = await context.update(({ effects }) => {
         const found = effects[id];
         effects[id] ??= { state: "attempted" };
         return found;
       });
       if (earlier?.state === "done") return { state: "done-before", result: earlier.result as T };
-      if (earlier) return { state: "in-doubt" };
+      if (earlier) return { state: "outcome-unknown" };
 
       const result = await act().catch(async (error) => {
         if (error instanceof EffectNotAppliedError) await context.update(({ effects }) => delete effects[id]);

@@ -62,14 +62,14 @@ async function triggerSync(context: StepContext, hightouch: Hightouch, sync: Syn
       `trigger the Hightouch sync ${name}`,
       trigger,
     );
-    if (state === "in-doubt")
+    if (state === "outcome-unknown")
       return {
         status: "warning",
         detail: `The sync ${name} may have been triggered, and is not tried again. Look in Hightouch`,
       };
     return {
       status: "succeeded",
-      detail: state === "withheld" ? "" : `Triggered the sync ${name}${state === "done" ? "" : " earlier"}`,
+      detail: state === "suppressed" ? "" : `Triggered the sync ${name}${state === "done" ? "" : " earlier"}`,
     };
   } catch (error) {
     return { status: "failed", detail: `The sync ${name}: ${messageOf(error)}` };

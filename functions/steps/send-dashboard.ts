@@ -59,7 +59,7 @@ export const step = metabaseStep("send", async (context, metabase, { send }) => 
     });
     return what;
   });
-  if (state === "withheld") return { status: "succeeded", detail: `Would send ${what}.` };
+  if (state === "suppressed") return { status: "succeeded", detail: `Would send ${what}.` };
   return state === "done"
     ? { status: "succeeded", detail: `Sent ${what}.${note}` }
     : earlierSend(context.run);

@@ -17,7 +17,7 @@ const isVerbose = process.argv.includes("--verbose");
 let logs = "";
 try {
   await rehearse({
-    cleanupContext: (text) => console.log(`${formatDuration(performance.now()).padStart(7)}  ${text}`),
+    narrate: (text) => console.log(`${formatDuration(performance.now()).padStart(7)}  ${text}`),
     output(text) {
       if (isVerbose) process.stderr.write(text);
       else logs += text;

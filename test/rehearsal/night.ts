@@ -1,4 +1,4 @@
-// One bad night in the deployed shape. Each scene does something to the pipeline, and checks what follows.
+// One bad night in the deployed shape. Each part does something to the pipeline, and checks what follows.
 import assert from "node:assert/strict";
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
@@ -25,7 +25,7 @@ const LOSE_EVERY_NTH_ANSWER = 11;
 
 interface Narrator {
   /** What the rehearsal is doing. */
-  cleanupContext(text: string): void;
+  narrate(text: string): void;
   /** What the functions and the job print. */
   output(text: string): void;
 }
@@ -78,7 +78,7 @@ async function loadSources({ stage }: Rehearsal): Promise<void> {
 
 async function tickTwiceAndLoseAJob(night: Rehearsal): Promise<RunRecord> {
   const { stage } = night;
-  night.cleanupContext("Scheduler's tick arrives twice. The first build will be killed at its second model.");
+  night.narrate("Scheduler's tick arrives twice. The first build will be killed at its second model.");
   await Promise.all([1, 2].map(() => publish(stage, "{}", SCHEDULER_ATTRIBUTES)));
   const run = await until("the run waits for the late source", async () => {
     const record = await runRecord(night);
@@ -101,15 +101,13 @@ async function tickTwiceAndLoseAJob(night: Rehearsal): Promise<RunRecord> {
 
 async function deployDuringTheWait(night: Rehearsal, run: RunRecord): Promise<string> {
   const { stage, configFile } = night;
-  night.cleanupContext(
-    "The early half is built, and the run waits. Someone deploys a fix to the late model.",
-  );
+  night.narrate("The early half is built, and the run waits. Someone deploys a fix to the late model.");
   await edit(join(configFile, "../models/forecast.sql"), "grwoth", "growth");
   const fixed = await deploy(stage, configFile);
   assert.notEqual(fixed.job_name, run.release.job_name);
   assert.equal((await sunup<RunView>(stage, configFile, "status")).output.status, "waiting");
 
-  night.cleanupContext("The late source arrives. The run keeps its own release, so the late model fails.");
+  night.narrate("The late source arrives. The run keeps its own release, so the late model fails.");
   const day = `DATE '${run.run_date}'`;
   await query(stage, `INSERT INTO billing.projections VALUES (${day}, 1, 3), (${day}, 2, 5)`);
   await query(stage, `INSERT INTO billing.projection_runs VALUES (${day}, CURRENT_TIMESTAMP(), 2)`);
@@ -126,9 +124,7 @@ async function deployDuringTheWait(night: Rehearsal, run: RunRecord): Promise<st
 
 async function republish(night: Rehearsal, run: RunRecord, fixedJob: string): Promise<RunView> {
   const { stage, configFile } = night;
-  night.cleanupContext(
-    "The command is published again. The run adopts the fix, and builds only what it owes.",
-  );
+  night.narrate("The command is published again. The run adopts the fix, and builds only what it owes.");
   const jobsBefore = stage.cloudRun.executions.length;
   await publish(stage, JSON.stringify({ command: "run", run_date: run.run_date }));
   await executionsEnd(night, 3);
@@ -137,7 +133,7 @@ async function republish(night: Rehearsal, run: RunRecord, fixedJob: string): Pr
   assert.deepEqual(resumed.flatMap(modelsStarted), ["forecast"]);
   assert.deepEqual(await query(stage, "SELECT amount FROM analytics.forecast ORDER BY 1"), [["33"], ["45"]]);
 
-  night.cleanupContext("`sunup run --cloud` asks once more, and nothing is left to do.");
+  night.narrate("`sunup run --cloud` asks once more, and nothing is left to do.");
   const { code, output: view } = await sunup<RunView>(stage, configFile, "run", "--date", run.run_date);
   assert.deepEqual([code, view.status, view.path], [0, "succeeded", "partial_plus_projection"]);
   assert.deepEqual(view.nodes, { planned: 5, succeeded: 5, failed: 0, unbuilt: 0 });
@@ -170,7 +166,7 @@ async function checkEvents(night: Rehearsal): Promise<number> {
 /** Rejects at the first thing that is not as it should be. */
 export async function rehearse(narrator: Narrator): Promise<RunView> {
   let hasKilled = false;
-  narrator.cleanupContext("Starting the emulators and the functions.");
+  narrator.narrate("Starting the emulators and the functions.");
   const stage = await startStage(LOCATION, {
     onFunctionOutput: narrator.output,
     onJobLine(line, job) {
@@ -192,7 +188,7 @@ export async function rehearse(narrator: Narrator): Promise<RunView> {
       "kept",
     );
 
-    narrator.cleanupContext("Deploying a dbt project whose late model has a mistake.");
+    narrator.narrate("Deploying a dbt project whose late model has a mistake.");
     await cp(join(import.meta.dirname, "project"), join(stage.folder, "project"), { recursive: true });
     await edit(night.configFile, "EMULATOR", stage.bigQueryEmulator);
     await Promise.all([loadSources(night), deploy(stage, night.configFile)]);
@@ -203,7 +199,7 @@ export async function rehearse(narrator: Narrator): Promise<RunView> {
     assert.deepEqual(await deadLetters(), []);
     assert.deepEqual(stage.metadata.requests, []);
     const { throttled, lostAnswers } = storage.counts;
-    narrator.cleanupContext(
+    narrator.narrate(
       `The run ${view.status}, with ${count(stage.cloudRun.executions.length, "job")} and ${count(events, "event")}. ` +
         `The store took ${count(storage.counts.writes, "write")}, throttled ${throttled} more, and lost ${count(lostAnswers, "answer")}.`,
     );

@@ -27,7 +27,7 @@ export class ApiError extends Error {
   }
 }
 
-export interface ApiRequest {
+export interface GoogleRequest {
   /** The groups of the route's pattern. */
   parts: string[];
   query: URLSearchParams;
@@ -35,7 +35,7 @@ export interface ApiRequest {
 }
 
 /** The pattern is matched against the whole of `METHOD /path`. */
-export type Route = [pattern: string, answer: (request: ApiRequest) => unknown];
+export type GoogleRoute = [pattern: string, answer: (request: GoogleRequest) => unknown];
 
 export interface GoogleApi extends Server {
   /** Each request so far, as `METHOD /path`. */
@@ -44,7 +44,7 @@ export interface GoogleApi extends Server {
   failNext(...statuses: Status[]): void;
 }
 
-export async function serveGoogleApi(routes: Route[]): Promise<GoogleApi> {
+export async function serveGoogleApi(routes: GoogleRoute[]): Promise<GoogleApi> {
   const requests: string[] = [];
   const faults: Status[] = [];
 

@@ -14,7 +14,7 @@ export interface ServiceRequest {
 }
 
 /** A string body is sent as plain text, and anything else as JSON. */
-export interface Reply {
+export interface StandInReply {
   status?: number;
   headers?: Record<string, string>;
   body?: unknown;
@@ -33,21 +33,21 @@ export class Refusal extends Error {
 /** The pattern is matched against the whole of `METHOD /path`, and its groups follow the request. */
 export type Route = [
   pattern: string,
-  answer: (request: ServiceRequest, ...groups: string[]) => Reply | Promise<Reply>,
+  answer: (request: ServiceRequest, ...groups: string[]) => StandInReply | Promise<StandInReply>,
 ];
 
 /**
  * A Reply and `hang` strike before the route runs. With the others the route has had its effect:
  * `drop` closes the connection unanswered, `cut-off` closes it halfway through the body, `stall` stops there.
  */
-export type Fault = Reply | "hang" | "drop" | "cut-off" | "stall";
+export type StandInFault = StandInReply | "hang" | "drop" | "cut-off" | "stall";
 
 export interface StandIn extends Server {
   requests: ServiceRequest[];
   /** The requests whose line holds a match. */
   received(pattern: string | RegExp): ServiceRequest[];
   /** Strikes requests whose line holds a match for `on` (default: all), `times` times (default: until healed). */
-  fail(fault: Fault, options?: { on?: string | RegExp; times?: number }): void;
+  fail(fault: StandInFault, options?: { on?: string | RegExp; times?: number }): void;
   heal(): void;
   /** Resolves once a matching request has come in. */
   reached(pattern: string | RegExp): Promise<void>;
@@ -61,7 +61,11 @@ function parseJson(body: string): unknown {
   }
 }
 
-function send(response: ServerResponse, { status = 200, headers, body = "" }: Reply, fault?: Fault): void {
+function send(
+  response: ServerResponse,
+  { status = 200, headers, body = "" }: StandInReply,
+  fault?: StandInFault,
+): void {
   const isText = typeof body === "string";
   const bytes = Buffer.from(isText ? body : JSON.stringify(body));
   if (fault === "drop") return void response.destroy();
@@ -77,10 +81,10 @@ export async function serveStandIn(
 ): Promise<StandIn> {
   const requests: ServiceRequest[] = [];
   const listeners = new Set<() => void>();
-  let faults: { fault: Fault; on: string | RegExp; times: number }[] = [];
+  let faults: { fault: StandInFault; on: string | RegExp; times: number }[] = [];
   const received: StandIn["received"] = (pattern) => requests.filter(({ line }) => line.match(pattern));
 
-  async function answer(request: ServiceRequest): Promise<Reply> {
+  async function answer(request: ServiceRequest): Promise<StandInReply> {
     try {
       admit?.(request);
       for (const [pattern, handle] of routes) {

@@ -1,12 +1,12 @@
 // Slack's Web API and one incoming webhook, with the limits that make the real one refuse a message.
 import * as z from "zod";
-import { type Reply, type ServiceRequest, type StandIn, serveStandIn } from "./service.ts";
+import { type ServiceRequest, type StandIn, type StandInReply, serveStandIn } from "./service.ts";
 
 export const SLACK_TOKEN = "xoxb-stand-in-token";
 const WEBHOOK_PATH = "/services/T0001/B0001/stand-in-secret";
 const CHANNELS: Record<string, string> = { "#data": "C0000000001", "#finance": "C0000000002" };
 
-export interface SlackMessage {
+export interface ReceivedMessage {
   /** Its name, such as `#data`. */
   channel: string;
   ts: string;
@@ -22,7 +22,7 @@ export interface SlackMessage {
 }
 
 export interface SlackStandIn extends StandIn {
-  messages: SlackMessage[];
+  messages: ReceivedMessage[];
   /** The variables that lead sunup here as a bot. The channels are #data and #finance. */
   botEnv: Record<string, string>;
   webhookEnv: Record<string, string>;
@@ -48,7 +48,7 @@ const bodySchema = z.object({
 type Body = z.output<typeof bodySchema>;
 
 /** The content, or Slack's word for what is wrong with it. */
-function render({ text, ...body }: Body): Pick<SlackMessage, "text" | "shown" | "mentions"> | string {
+function render({ text, ...body }: Body): Pick<ReceivedMessage, "text" | "shown" | "mentions"> | string {
   const blocks = blocksSchema.safeParse(body.blocks).data?.map((block) => block.text);
   if (!blocks) return "invalid_blocks";
   if (!text && blocks.length === 0) return "no_text";
@@ -66,12 +66,12 @@ function render({ text, ...body }: Body): Pick<SlackMessage, "text" | "shown" | 
 }
 
 export async function startSlack(): Promise<SlackStandIn> {
-  const messages: SlackMessage[] = [];
+  const messages: ReceivedMessage[] = [];
   const nextTs = (): string => `1700000000.${String(messages.length + 1).padStart(4, "0")}00`;
-  const refuse = (error: string): Reply => ({ body: { ok: false, error } });
+  const refuse = (error: string): StandInReply => ({ body: { ok: false, error } });
   const method =
-    (handle: (body: Body) => Reply) =>
-    ({ headers, json }: ServiceRequest): Reply => {
+    (handle: (body: Body) => StandInReply) =>
+    ({ headers, json }: ServiceRequest): StandInReply => {
       if (!headers.authorization) return refuse("not_authed");
       if (headers.authorization !== `Bearer ${SLACK_TOKEN}`) return refuse("invalid_auth");
       const body = bodySchema.safeParse(json).data;
@@ -80,12 +80,12 @@ export async function startSlack(): Promise<SlackStandIn> {
         : refuse("invalid_arguments");
     };
 
-  function post(body: Body): Reply {
+  function post(body: Body): StandInReply {
     const [channel, id] = Object.entries(CHANNELS).find((names) => names.includes(body.channel ?? "")) ?? [];
     if (!channel) return refuse("channel_not_found");
     const content = render(body);
     if (typeof content === "string") return refuse(content);
-    const isParent = (other: SlackMessage): boolean =>
+    const isParent = (other: ReceivedMessage): boolean =>
       other.ts === body.thread_ts && other.channel === channel && !other.threadTs;
     if (body.thread_ts && !messages.some(isParent)) return refuse("thread_not_found");
     const ts = nextTs();
@@ -100,7 +100,7 @@ export async function startSlack(): Promise<SlackStandIn> {
     return { body: { ok: true, channel: id, ts } };
   }
 
-  function update(body: Body): Reply {
+  function update(body: Body): StandInReply {
     if (!Object.values(CHANNELS).includes(body.channel ?? "")) return refuse("channel_not_found");
     const found = messages.find(({ ts, channel }) => ts === body.ts && CHANNELS[channel] === body.channel);
     if (!found) return refuse("message_not_found");
@@ -110,7 +110,7 @@ export async function startSlack(): Promise<SlackStandIn> {
     return { body: { ok: true, channel: body.channel, ts: found.ts } };
   }
 
-  function hook({ json }: ServiceRequest, path?: string): Reply {
+  function hook({ json }: ServiceRequest, path?: string): StandInReply {
     if (path !== WEBHOOK_PATH) return { status: 404, body: "no_service" };
     const body = bodySchema.safeParse(json).data;
     const content = body ? render(body) : "invalid_payload";

@@ -7,7 +7,7 @@ import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { installTool } from "./tools.ts";
 
-export interface Container {
+export interface ReplayedContainer {
   /** The entry point, to which the job's arguments are added. */
   command: string[];
   cwd: string;
@@ -15,7 +15,7 @@ export interface Container {
   env: Record<string, string>;
 }
 
-interface Stage {
+interface BuildStage {
   from: string;
   name?: string;
   steps: { verb: string; rest: string }[];
@@ -23,14 +23,14 @@ interface Stage {
 
 interface Build {
   context: string;
-  stages: Stage[];
+  stages: BuildStage[];
   secrets: Record<string, string>;
 }
 
 const IMAGE_PATH = /(?<=^|[\s"'=:])\/(?=(?:app|opt|src|run\/secrets)\b)/g;
 
-function parse(dockerfile: string): Stage[] {
-  const stages: Stage[] = [];
+function parse(dockerfile: string): BuildStage[] {
+  const stages: BuildStage[] = [];
   for (const [, verb = "", rest = ""] of dockerfile.matchAll(/^(\S+) (.*)$/gm)) {
     const [from = "", name] = rest.split(" AS ");
     if (verb === "FROM") stages.push({ from, name, steps: [] });
@@ -80,7 +80,7 @@ async function copy(rest: string, root: string, build: Build): Promise<void> {
   }
 }
 
-async function run(script: string, root: string, container: Container, build: Build): Promise<void> {
+async function run(script: string, root: string, container: ReplayedContainer, build: Build): Promise<void> {
   const secrets = join(root, "run/secrets");
   await mkdir(secrets, { recursive: true });
   const mount = /--mount=type=secret,id=(\w+)\S* /g;
@@ -96,10 +96,10 @@ async function run(script: string, root: string, container: Container, build: Bu
   await rm(secrets, { recursive: true });
 }
 
-async function replayStage(stage: Stage, root: string, build: Build): Promise<Container> {
+async function replayStage(stage: BuildStage, root: string, build: Build): Promise<ReplayedContainer> {
   const parent = build.stages.find(({ name }) => name === stage.from);
   if (!parent && !/^(node|python):/.test(stage.from)) throw new Error(`Can't replay FROM ${stage.from}`);
-  const container: Container = parent
+  const container: ReplayedContainer = parent
     ? await replayStage(parent, root, build)
     : { command: [], cwd: root, env: { PATH: `${root}/usr/local/bin:${process.env.PATH}` } };
   for (const { verb, rest } of stage.steps) {
@@ -124,7 +124,7 @@ export async function replayDockerfile(
   context: string,
   root: string,
   secrets: Record<string, string> = {},
-): Promise<Container> {
+): Promise<ReplayedContainer> {
   const stages = parse(await readFile(join(context, "Dockerfile"), "utf8"));
   await mkdir(root, { recursive: true });
   const last = stages.at(-1);

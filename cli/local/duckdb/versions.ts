@@ -6,7 +6,7 @@ import { DUCKDB } from "../../../functions/warehouse/dialects.ts";
 /** Rows times columns. A digest reads them all, so a larger table has no version. */
 export const MAX_DIGEST_VALUES = 5_000_000;
 
-type Ask = (sql: string, values?: string[]) => Promise<Row[]>;
+type RunSql = (sql: string, values?: string[]) => Promise<Row[]>;
 type Columns = { name: string; type: string }[];
 
 const { quoteName } = DUCKDB;
@@ -17,7 +17,7 @@ export const digestOf = (value: unknown): string =>
   createHash("sha256").update(JSON.stringify(value)).digest("base64url").slice(0, 22);
 
 /** Of each value's text, since DuckDB's own hash equates `[]` with NULL, and a month with 30 days. */
-export async function tableDigest(ask: Ask, table: Relation, columns: Columns): Promise<string> {
+export async function tableDigest(ask: RunSql, table: Relation, columns: Columns): Promise<string> {
   // The length keeps one value from running into the next, and NULL apart from any text.
   const values = columns
     .map(({ name }) => `CAST(${quoteName(name)} AS VARCHAR)`)
@@ -29,7 +29,7 @@ export async function tableDigest(ask: Ask, table: Relation, columns: Columns): 
   return digestOf([columns, sums.map(Object.values)]);
 }
 
-export async function readDigests(ask: Ask, tables: Relation[]): Promise<TableVersion[]> {
+export async function readDigests(ask: RunSql, tables: Relation[]): Promise<TableVersion[]> {
   const listed = await ask(`
     SELECT database_name, schema_name, table_name, any_value(t.table_oid) IS NOT NULL AS is_table,
       list({'name': column_name, 'type': data_type} ORDER BY column_index) AS columns

@@ -21,18 +21,18 @@ export const dateFactsSchema = z.object({
 export type DateFacts = z.output<typeof dateFactsSchema>;
 export type BatchSettings = NonNullable<DateFacts["batch"]>;
 
-interface DescribedNode {
+interface NodeWithDates {
   materialized?: string;
   dates?: DateFacts;
 }
 
-export const isDated = (node: DescribedNode | undefined): boolean =>
+export const isDated = (node: NodeWithDates | undefined): boolean =>
   node?.dates !== undefined && node.dates.kind !== "current";
 
 /** A current-state model whose content is that of the date that it was last built for. */
-export const standsAtDate = (node: DescribedNode | undefined): boolean =>
+export const standsAtDate = (node: NodeWithDates | undefined): boolean =>
   node?.dates?.kind === "current" && node.dates.follows_date === true;
 
 /** Each build replaces all of it, so one build for the current date undoes any other. */
-export const isReplacedWhole = (node: DescribedNode | undefined): boolean =>
+export const isReplacedWhole = (node: NodeWithDates | undefined): boolean =>
   node?.dates?.kind === "current" && node.materialized !== "incremental";

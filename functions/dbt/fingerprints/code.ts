@@ -4,11 +4,10 @@ import type { Manifest, ManifestNode } from "../manifest.ts";
 import { isMapping } from "../profile.ts";
 import { digest, fileDigest } from "./digest.ts";
 import { isBuiltIn, type JinjaReads, type JinjaUses, joinReads, MacroIndex, readsOf } from "./jinja-uses.ts";
-import { type BuildSettings, textOf, type Values, valuesOf } from "./settings.ts";
+import { type BuildSettings, type Fields, textOf, type Values, valuesOf } from "./settings.ts";
 
-type Mapping = Record<string, unknown>;
 /** With the fields that only a fingerprint reads. */
-type WholeNode = ManifestNode & Mapping;
+type WholeNode = ManifestNode & Fields;
 
 /** By unique id. */
 export type Fingerprints = Record<string, string>;
@@ -26,10 +25,10 @@ const DEFINING_FIELDS = `raw_code language constraints test_metadata column_name
 const COLUMN_FIELDS = ["name", "data_type", "constraints", "quote", "policy_tags"];
 const CLOCK_TEXT = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d+/g;
 
-const pick = (from: Mapping, fields: string[]): unknown[] => fields.map((field) => from[field] ?? null);
+const pick = (from: Fields, fields: string[]): unknown[] => fields.map((field) => from[field] ?? null);
 
 /** A later dbt adds settings that are unset, and adds internal ones while it builds. */
-function configOf({ config = {} }: WholeNode): Mapping {
+function configOf({ config = {} }: WholeNode): Fields {
   return Object.fromEntries(
     Object.entries(config).filter(
       ([key, value]) => value != null && !DESCRIPTIVE_CONFIG.has(key) && !key.startsWith("__dbt_internal"),
@@ -38,7 +37,7 @@ function configOf({ config = {} }: WholeNode): Mapping {
 }
 
 /** Columns and descriptions count only where dbt writes them to the warehouse, or the node's Jinja reads them. */
-function declarationsOf(node: WholeNode, config: Mapping, readsThem: boolean): unknown[] {
+function declarationsOf(node: WholeNode, config: Fields, readsThem: boolean): unknown[] {
   const { relation = false, columns: persistsColumns = false } = Object(config.persist_docs);
   const columns = Object.values(Object(node.columns)).filter(isMapping);
   return [

@@ -2,7 +2,7 @@
 import { reach } from "../graph.ts";
 import type { Manifest, ManifestNode } from "../manifest.ts";
 
-type Edges = Record<string, string[]>;
+type IdsByNode = Record<string, string[]>;
 
 const SECTIONS = ["nodes", "unit_tests", "functions"] as const;
 
@@ -42,7 +42,7 @@ export function restoreUnbuilt(
     if (before && manifest.macros) manifest.macros[id] = before;
   }
 
-  const { parent_map, child_map }: Record<string, Edges | undefined> = Object(manifest);
+  const { parent_map, child_map }: Record<string, IdsByNode | undefined> = Object(manifest);
   for (const edges of [parent_map ?? {}, child_map ?? {}]) {
     for (const [id, others] of Object.entries(edges)) {
       if (removed.has(id)) delete edges[id];

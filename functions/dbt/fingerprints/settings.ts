@@ -10,7 +10,7 @@ import { isMapping, resolveProfile } from "../profile.ts";
 import { digest, digestInOrder } from "./digest.ts";
 import { type JinjaReads, joinReads, readsOf } from "./jinja-uses.ts";
 
-type Mapping = Record<string, unknown>;
+export type Fields = Record<string, unknown>;
 
 export interface TargetSettings {
   name: string;
@@ -26,9 +26,9 @@ export interface BuildSettings {
   packageDirs: string[];
   target: TargetSettings;
   /** dbt_project.yml, unrendered. */
-  project: Mapping;
+  project: Fields;
   /** The vars of each place that gives some. The first is the command line, which wins. */
-  vars: Mapping[];
+  vars: Fields[];
   env: Env;
 }
 
@@ -41,7 +41,7 @@ const NO_EFFECT_ON_RESULTS = /key|secret|token|password|credential|user|threads|
 const DIFFERS_BY_PROCESS = /^(CLOUD_RUN_|HOSTNAME$)/;
 
 /** A file that is missing or invalid gives nothing: dbt is the one to say what is wrong with it. */
-export function readSettingsFile(path: string): Mapping {
+export function readSettingsFile(path: string): Fields {
   try {
     const content = parse(readFileSync(path, "utf8"), {
       merge: true,
@@ -62,7 +62,7 @@ function withoutLogins(value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).filter(([key]) => !NO_EFFECT_ON_RESULTS.test(key)));
 }
 
-export function targetSettingsOf(name: string, connection: Mapping): TargetSettings {
+export function targetSettingsOf(name: string, connection: Fields): TargetSettings {
   const pick = (fields: string[]): unknown[] =>
     fields.flatMap((field) => {
       const value = withoutLogins(connection[field]) ?? {};

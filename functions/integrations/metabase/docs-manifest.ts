@@ -47,7 +47,7 @@ export interface DocsManifest {
   sources: Record<string, DocsRelation>;
 }
 
-export interface Match {
+export interface TableMatch {
   label: string;
   relation: DocsRelation;
   table: DocsTable | undefined;
@@ -56,7 +56,7 @@ export interface Match {
 const sameName = (a: string, b: string): boolean => a.toUpperCase() === b.toUpperCase();
 
 /** Each relation that dbt-metabase exports, with the table that it will write to. */
-export function matchTables(manifest: DocsManifest, metadata: Metadata, schemas: string[]): Match[] {
+export function matchTables(manifest: DocsManifest, metadata: Metadata, schemas: string[]): TableMatch[] {
   const fallback = metadata.details?.["dataset-id"] ?? "public";
   const tables = new Map(
     metadata.tables.map((table) => [`${table.schema || fallback}.${table.name}`.toUpperCase(), table]),
@@ -74,7 +74,7 @@ export function matchTables(manifest: DocsManifest, metadata: Metadata, schemas:
 }
 
 /** The tables, and the documented columns of visible tables, that Metabase doesn't have. */
-export function unseen(matches: Match[]): string[] {
+export function unseen(matches: TableMatch[]): string[] {
   return matches.flatMap(({ label, relation, table }) => {
     if (!table) return [label];
     return Object.values(table.visibility_type ? {} : (relation.columns ?? {}))
@@ -96,7 +96,7 @@ function adopt(documented: Documented, current: Record<string, unknown>): void {
  * Where dbt says nothing, dbt-metabase erases what people typed in Metabase and shows what they hid.
  * This writes Metabase's present values into the manifest in those places, so that they stay.
  */
-export function keepMetabaseEdits(matches: Match[]): void {
+export function keepMetabaseEdits(matches: TableMatch[]): void {
   for (const { relation, table } of matches) {
     if (!table) continue;
     adopt(relation, table);

@@ -9,9 +9,9 @@ import { type DocsExport, exportDocs } from "./dbt-metabase.ts";
 import {
   type DocsManifest,
   keepMetabaseEdits,
-  type Match,
   matchTables,
   metadataSchema,
+  type TableMatch,
   unseen,
 } from "./docs-manifest.ts";
 
@@ -32,7 +32,7 @@ async function readMatches(
   databaseId: number,
   manifest: DocsManifest,
   config: MetabaseConfig,
-): Promise<Match[]> {
+): Promise<TableMatch[]> {
   const query = { include_hidden: true, include_sensitive_fields: true };
   const metadata = await metabase.json(
     { path: `/api/database/${databaseId}/metadata`, query, maxAnswerMegabytes: MAX_METADATA_MEGABYTES },
@@ -41,7 +41,7 @@ async function readMatches(
   return matchTables(manifest, metadata, config.docs.schemas);
 }
 
-function outcomeOf(matches: Match[], database: string): DocsOutcome {
+function outcomeOf(matches: TableMatch[], database: string): DocsOutcome {
   const matched = matches.filter(({ table }) => table).length;
   return { database, tables: matches.length, matched, unseen: unseen(matches) };
 }

@@ -162,17 +162,17 @@ export async function warmAll(warming: Warming, outcomes: DashboardOutcome[]): P
     });
   });
 
-  // Placements that share a cache entry take turns, so that only the first reaches the warehouse.
-  const turns = new Map<string, typeof work>();
+  // Placements that share a cache entry run one after another, so that only the first reaches the warehouse.
+  const byCacheEntry = new Map<string, typeof work>();
   for (const item of work.sort((a, b) => a.query.tabRank - b.query.tabRank)) {
     const filters = item.query.parameters
       .filter(({ value }) => value !== null)
       .map(({ id: _id, ...filter }) => filter);
     const key = JSON.stringify([item.query.cardId, filters]);
-    turns.set(key, [...(turns.get(key) ?? []), item]);
+    byCacheEntry.set(key, [...(byCacheEntry.get(key) ?? []), item]);
   }
   const whileAnswering = outageGuard();
-  await limit.map(turns.values(), async (items) => {
+  await limit.map(byCacheEntry.values(), async (items) => {
     for (const { query, card, invalidation } of items) {
       await orError(card, async () => {
         card.status = await whileAnswering(() => warmCard(warming, query, invalidation));

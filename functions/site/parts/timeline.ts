@@ -6,7 +6,7 @@ import { WAIT_STEPS } from "../../runs/waits.ts";
 import type { RunView } from "../../status/view.ts";
 import { badge, empty, type Markup, timeText, toneOf } from "./layout.ts";
 
-interface Span {
+interface TimelineSpan {
   name: string;
   status: string;
   detail: string;
@@ -20,7 +20,7 @@ function buildSpan(
   { started_at, ended_at, saved_at, nodes, intended, fault }: Invocation,
   index: number,
   isLive: boolean,
-): Span {
+): TimelineSpan {
   const hasFailed =
     fault || !ended_at || Object.values(nodes).some(({ status }) => status === "error" || status === "fail");
   const status = isLive ? "running" : hasFailed ? "failed" : "succeeded";
@@ -40,7 +40,7 @@ export function timeline(
   liveKey: string | undefined,
   endMs: number,
 ): Markup {
-  const spans: Span[] = [
+  const spans: TimelineSpan[] = [
     ...view.steps
       .filter(
         ({ name, status }) =>

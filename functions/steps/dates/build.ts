@@ -26,7 +26,7 @@ import { invocationKey, runId } from "../../runs/keys.ts";
 import { latestTickMs } from "../../runs/ticks.ts";
 import { writeDocument } from "../../store/documents.ts";
 import { recordDateCaveats, shareUnrestored } from "./caveats.ts";
-import { type AppendDecision, decideAppend } from "./held-dates.ts";
+import { type DateDecision, decideDatedAppend } from "./held-dates.ts";
 import { askTable } from "./table.ts";
 
 /** Brings the record and the run's caveats up to date: before a build is decided, and after it. */
@@ -63,7 +63,7 @@ export async function chooseByDate(
     run.backfill?.present && (await readJobState(services, run.backfill.base_job)).last_built_date;
   const isOvertaken = (present ?? "") > run.run_date;
 
-  const decisions = new Map<string, AppendDecision>();
+  const decisions = new Map<string, DateDecision>();
   await pLimit(4).map(due, async (id) => {
     const [node, model] = [plan.graph[id], dates.models[id]];
     if (!node) return;
@@ -73,7 +73,7 @@ export async function chooseByDate(
       decisions.set(id, { skip: `${node.name} begins after ${run.run_date}, so it is skipped.` });
     if (isOvertaken && standsAtDate(node) && !dates.unrestored[id])
       decisions.set(id, { skip: `${node.name} has since been built for ${present}, so it is skipped.` });
-    const decision = await decideAppend(context, { id, node, model }, ledger, isPast);
+    const decision = await decideDatedAppend(context, { id, node, model }, ledger, isPast);
     if (decision) decisions.set(id, decision);
   });
   await recordDecisions(context, plan, decisions);
@@ -130,7 +130,7 @@ async function windowOf(
 async function recordDecisions(
   context: StepContext,
   plan: Plan,
-  decisions: Map<string, AppendDecision>,
+  decisions: Map<string, DateDecision>,
 ): Promise<void> {
   if (decisions.size === 0) return;
   const { services, run, clock, log } = context;

@@ -11,7 +11,7 @@ import type { ModelDates } from "../../runs/dates/record.ts";
 import { SKIPPED_SUFFIX } from "../../runs/dates/results.ts";
 import { askTable } from "./table.ts";
 
-export interface AppendDecision {
+export interface DateDecision {
   /** Why the model is kept from dbt. */
   skip?: string;
   caveat?: Caveat;
@@ -20,12 +20,12 @@ export interface AppendDecision {
 }
 
 /** Undefined for a model that can be built twice, and for one whose earlier try in this run is guarded there. */
-export async function decideAppend(
+export async function decideDatedAppend(
   context: StepContext,
   { id, node, model }: { id: string; node: GraphNode; model: ModelDates | undefined },
   ledger: Ledger,
   isPast: boolean,
-): Promise<AppendDecision | undefined> {
+): Promise<DateDecision | undefined> {
   const { run, job } = context;
   const { run_date: date } = run;
   if (node.dates?.kind !== "by-date" || !appendsEveryTime(node)) return undefined;

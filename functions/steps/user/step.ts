@@ -50,7 +50,7 @@ export function userStep(step: UserStep): Step {
         step.when === "on-failure" || request.step === step.name
           ? `step:${step.name}:${attempt}`
           : `step:${step.name}`;
-      if ((await context.once(id, action.what, act)).state !== "in-doubt") return done;
+      if ((await context.once(id, action.what, act)).state !== "outcome-unknown") return done;
       await context.update(({ effects }) => delete effects[id]);
       throw new PermanentError(
         "An earlier try was cut short, and may have taken effect. Check that; the next resume runs it again.",

@@ -14,29 +14,29 @@ export interface Card {
   invalidatedAtMs?: number;
 }
 
-export interface Mapping {
+export interface ParameterMapping {
   parameter_id: string;
   card_id: number;
   target: unknown;
 }
 
-export interface Dashcard {
+export interface StoredDashcard {
   id: number;
   /** Null for text. */
   cardId: number | null;
   tabId?: number;
   seriesIds?: number[];
-  mappings?: Mapping[];
+  mappings?: ParameterMapping[];
 }
 
-export interface Dashboard {
+export interface StoredDashboard {
   id: number;
   name: string;
   archived?: boolean;
   view_count: number;
   tabs: { id: number; name: string; position: number }[];
   parameters: { id: string; type: string; default?: unknown }[];
-  dashcards: Dashcard[];
+  dashcards: StoredDashcard[];
 }
 
 export interface Described {
@@ -48,7 +48,7 @@ export interface Described {
   [key: string]: unknown;
 }
 
-export interface Table extends Described {
+export interface StoredTable extends Described {
   schema: string;
   fields: Described[];
 }
@@ -60,19 +60,19 @@ export interface Content {
   rootPolicy: { type: string } | null;
   canSendEmail: boolean;
   cards: Card[];
-  dashboards: Dashboard[];
+  dashboards: StoredDashboard[];
   subscriptions: Record<string, unknown>[];
   /** Those of the database Analytics. */
-  tables: Table[];
+  tables: StoredTable[];
   /** They join `tables` at the next schema sync. */
-  unsyncedTables: Table[];
+  unsyncedTables: StoredTable[];
   /** Stands for what is in the warehouse: every query returns it as its one cell. */
   dataVersion: number;
 }
 
 let nextId = 1000;
 
-export function table(schema: string, name: string, columns: string[] = ["id"]): Table {
+export function table(schema: string, name: string, columns: string[] = ["id"]): StoredTable {
   const described = (label: string) => ({
     id: nextId++,
     name: label,
@@ -88,7 +88,7 @@ export function table(schema: string, name: string, columns: string[] = ["id"]):
   return { ...described(name), schema, visibility_type: null, fields };
 }
 
-const onField = (parameter_id: string, card_id: number, field: number): Mapping => ({
+const onField = (parameter_id: string, card_id: number, field: number): ParameterMapping => ({
   parameter_id,
   card_id,
   target: ["dimension", ["field", field, null], { "stage-number": 0 }],
@@ -96,7 +96,7 @@ const onField = (parameter_id: string, card_id: number, field: number): Mapping 
 
 /** Revenue (2) has two tabs, filters of every shape, a series, a pivot and text. Customers (7) shares a card. */
 export function sampleContent(): Content {
-  const revenue: Dashboard = {
+  const revenue: StoredDashboard = {
     id: 2,
     name: "Revenue",
     view_count: 90,

@@ -1,8 +1,8 @@
 // Metabase's query processor: how a request's parameters become a cache key, and when an entry is served.
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { Refusal, type Reply } from "../service.ts";
-import type { Card, Content, Dashboard, Dashcard } from "./content.ts";
+import { Refusal, type StandInReply } from "../service.ts";
+import type { Card, Content, StoredDashboard, StoredDashcard } from "./content.ts";
 
 export const requestSchema = z.object({
   parameters: z
@@ -20,8 +20,8 @@ export const requestSchema = z.object({
 
 /** The stored mapping gives the target. A dashboard's defaults are never applied, and null is the same as absent. */
 export function resolveFilters(
-  dashboard: Dashboard,
-  dashcard: Dashcard,
+  dashboard: StoredDashboard,
+  dashcard: StoredDashcard,
   cardId: number,
   sent: z.output<typeof requestSchema>["parameters"],
 ): string[] {
@@ -37,7 +37,7 @@ export function resolveFilters(
 }
 
 export interface QueryCache {
-  run(card: Card, filters: string[], options?: { isPivot?: boolean; ignoresCache?: boolean }): Reply;
+  run(card: Card, filters: string[], options?: { isPivot?: boolean; ignoresCache?: boolean }): StandInReply;
   /** How many queries have reached the warehouse. */
   warehouseQueries: number;
   /** For so many more requests an expired entry is served, as while another caller refreshes it. */
@@ -56,7 +56,7 @@ export function queryCache(content: Content): QueryCache {
       const key = createHash("sha3-256").update(substituted).digest("hex");
       const isCaching = content.rootPolicy !== null && content.rootPolicy.type !== "nocache";
       const entry = isCaching && !ignoresCache ? entries.get(key) : undefined;
-      const completed = (version: number, more: object): Reply => ({
+      const completed = (version: number, more: object): StandInReply => ({
         status: 202,
         body: { status: "completed", row_count: 1, data: { rows: [[version]], cols: [{}] }, ...more },
       });

@@ -2,13 +2,13 @@
 import * as z from "zod";
 import {
   Refusal,
-  type Reply,
   type Route,
   type ServiceRequest,
   type StandIn,
+  type StandInReply,
   serveStandIn,
 } from "../service.ts";
-import { type Card, type Content, type Dashboard, sampleContent } from "./content.ts";
+import { type Card, type Content, type StoredDashboard, sampleContent } from "./content.ts";
 import { type QueryCache, queryCache, requestSchema, resolveFilters, tick } from "./queries.ts";
 
 export const METABASE_KEY = "mb_stand-in-key";
@@ -58,7 +58,7 @@ function byId<T extends { id: number }>(items: T[], id: unknown): T {
 }
 
 /** One item a page where a limit is given, so a reader that stops at the first page misses some. */
-function page(items: unknown[], query: URLSearchParams): Reply {
+function page(items: unknown[], query: URLSearchParams): StandInReply {
   const offset = Number(query.get("offset"));
   return {
     body: { data: query.has("limit") ? items.slice(offset, offset + 1) : items, total: items.length },
@@ -77,7 +77,7 @@ function cardJson({ id, name, display = "table", isNative, isUnreadable, query }
   };
 }
 
-function dashboardJson(dashboard: Dashboard, cards: Card[]): object {
+function dashboardJson(dashboard: StoredDashboard, cards: Card[]): object {
   const dashcards = dashboard.dashcards.map(
     ({ id, cardId, tabId = null, seriesIds = [], mappings = [] }) => ({
       id,
@@ -109,7 +109,7 @@ export async function startMetabase(
   function queryDashcard(
     { json }: ServiceRequest,
     ...[pivot, dashboardId, dashcardId, cardId]: string[]
-  ): Reply {
+  ): StandInReply {
     const dashboard = byId(content.dashboards, dashboardId);
     const dashcard = byId(dashboard.dashcards, dashcardId);
     const card = byId(content.cards, cardId);
@@ -119,7 +119,7 @@ export async function startMetabase(
     return cache.run(card, filters, { isPivot: Boolean(pivot) });
   }
 
-  function invalidate({ query }: ServiceRequest): Reply {
+  function invalidate({ query }: ServiceRequest): StandInReply {
     requirePro();
     if (!query.has("dashboard") && !query.has("question")) throw new Refusal(400, "No target.");
     // Only the root has a policy here, so nothing else has one to stamp.
@@ -133,7 +133,7 @@ export async function startMetabase(
   }
 
   /** A subscription applies the dashboard's defaults, reads the cache, and ignores `enabled`. */
-  function send({ json }: ServiceRequest): Reply {
+  function send({ json }: ServiceRequest): StandInReply {
     const { dashboard_id, channels } = valid(sendSchema, json);
     const dashboard = byId(content.dashboards, dashboard_id);
     if (dashboard.archived || !content.canSendEmail) return { body: { ok: true } };

@@ -4,7 +4,7 @@ import { parse } from "yaml";
 /** Something that real dbt does and the model doesn't. It fails the test, and is never reported as dbt's error. */
 export class NotModelledError extends Error {}
 
-export interface DbtArguments {
+export interface ParsedArguments {
   /** As in run_results.json: build, compile, freshness, generate, list and so on. */
   which: string;
   select: string[];
@@ -36,7 +36,7 @@ const NO_EFFECT =
   no_fail_fast no_populate_cache no_introspect no_version_check`.split(/\s+/);
 const COMMANDS = { ls: "list", "source freshness": "freshness", "docs generate": "generate" };
 
-export function parseArguments(argv: string[]): DbtArguments {
+export function parseArguments(argv: string[]): ParsedArguments {
   const groups: string[][] = [[]];
   for (const word of argv) {
     if (word.startsWith("--")) groups.push(word.slice(2).split(/=(.*)/s, 2));
@@ -45,7 +45,7 @@ export function parseArguments(argv: string[]): DbtArguments {
   const [words, ...flags] = groups;
   const command = words.join(" ");
   const which = COMMANDS[command] ?? command;
-  const args: DbtArguments = { which, select: [], exclude: [], resource_type: [], vars: {} };
+  const args: ParsedArguments = { which, select: [], exclude: [], resource_type: [], vars: {} };
   for (const [flag, ...values] of flags) {
     const name = flag.replaceAll("-", "_");
     const positive = name.replace(/^no_/, "");

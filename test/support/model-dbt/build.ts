@@ -1,7 +1,7 @@
 // Runs nodes one after another, as dbt does on one thread.
 import { join } from "node:path";
 import { NotModelledError } from "./arguments.ts";
-import { type Batch, batchTime, compile, renderFor } from "./compile.ts";
+import { type BatchWindow, batchTime, compile, renderFor } from "./compile.ts";
 import type { Database } from "./database.ts";
 import { type FaultPoint, takeFault } from "./faults.ts";
 import { InterruptedError, KilledError, type ModelInvocation } from "./invocation.ts";
@@ -227,7 +227,7 @@ export class Builder {
       : { status: "pass", failures: 0 };
   }
 
-  async #write(node: Json, isIncremental: boolean, batch?: Batch, hooks = ["pre-hook", "post-hook"]) {
+  async #write(node: Json, isIncremental: boolean, batch?: BatchWindow, hooks = ["pre-hook", "post-hook"]) {
     const { faults = [], clock } = this.#invocation.setting;
     const database = this.#database;
     const strike = (at: FaultPoint): void => {
@@ -275,7 +275,7 @@ export class Builder {
     const { args, startedMs } = this.#invocation;
     const isIncremental = this.#isIncremental(node);
     const isRetry = earlier?.successful.length > 0 && earlier?.failed.length > 0;
-    const batches: Batch[] = isRetry
+    const batches: BatchWindow[] = isRetry
       ? earlier?.failed.map((times: string[]) => times.map(Date.parse))
       : batchesOf(node, args, isIncremental, startedMs);
     const successful: string[][] = [];

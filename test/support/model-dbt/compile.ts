@@ -6,16 +6,16 @@ import type { Json } from "./manifest-shapes.ts";
 import type { ParsedProject } from "./parse.ts";
 
 /** From the first instant of a microbatch to the first of the next, in milliseconds. */
-export type Batch = [number, number];
+export type BatchWindow = [number, number];
 
 export interface CompileOptions {
   isIncremental?: boolean;
-  batch?: Batch;
+  batch?: BatchWindow;
 }
 
 export const batchTime = (ms: number): string => `${new Date(ms).toISOString().slice(0, 19)}+00:00`;
 
-export function inBatch(column: string, batch: Batch): string {
+export function inBatch(column: string, batch: BatchWindow): string {
   const [start, end] = batch.map((ms) => literal(batchTime(ms).replace("T", " ")));
   return `${column} >= ${start} and ${column} < ${end}`;
 }

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Clock } from "../../../functions/ports/clock.ts";
-import type { DbtArguments } from "./arguments.ts";
+import type { ParsedArguments } from "./arguments.ts";
 import type { InjectedFault } from "./faults.ts";
 import { BUILT_IN_MACROS, DBT_VERSION, hash, type Json } from "./manifest-shapes.ts";
 import type { ParsedProject } from "./parse.ts";
@@ -51,9 +51,9 @@ export class ModelInvocation {
   readonly targetPath: string;
   readonly setting: ProcessSetting;
   readonly #secrets: string[];
-  args: DbtArguments;
+  args: ParsedArguments;
 
-  constructor(args: DbtArguments, setting: ProcessSetting) {
+  constructor(args: ParsedArguments, setting: ProcessSetting) {
     this.args = args;
     this.setting = setting;
     this.startedMs = setting.clock.nowMs();

@@ -1,7 +1,7 @@
 // The statements that dbt-duckdb's materializations come to.
 import { DateTime } from "luxon";
-import { type DbtArguments, NotModelledError } from "./arguments.ts";
-import { type Batch, inBatch } from "./compile.ts";
+import { NotModelledError, type ParsedArguments } from "./arguments.ts";
+import { type BatchWindow, inBatch } from "./compile.ts";
 import { type Database, literal } from "./database.ts";
 import { type Json, listOf } from "./manifest-shapes.ts";
 
@@ -11,7 +11,7 @@ export interface Materialization {
   /** What stands under the node's name now. */
   existing?: "table" | "view";
   isIncremental: boolean;
-  batch?: Batch;
+  batch?: BatchWindow;
   nowMs: number;
 }
 
@@ -83,17 +83,17 @@ export function seedQuery(path: string): string {
 /** Lookback counts from the clock, whatever date the run is for. */
 export function batchesOf(
   { config }: Json,
-  args: DbtArguments,
+  args: ParsedArguments,
   isIncremental: boolean,
   nowMs: number,
-): Batch[] {
+): BatchWindow[] {
   const size = config.batch_size;
   const timeOf = (text: string): DateTime => DateTime.fromISO(text.replace(" ", "T"), { zone: "utc" });
   const last = timeOf(args.event_time_end ?? new Date(nowMs).toISOString());
   const end = +last.startOf(size) === +last ? last : last.startOf(size).plus({ [size]: 1 });
   const ownStart = isIncremental ? end.minus({ [size]: config.lookback + 1 }) : timeOf(config.begin);
   let start = (args.event_time_start ? timeOf(args.event_time_start) : ownStart).startOf(size);
-  const batches: Batch[] = [];
+  const batches: BatchWindow[] = [];
   do {
     const next = start.plus({ [size]: 1 });
     batches.push([+start, Math.min(+next, +end)]);

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { parse } from "yaml";
-import { type DbtArguments, NotModelledError } from "./arguments.ts";
+import { NotModelledError, type ParsedArguments } from "./arguments.ts";
 import { databaseName } from "./database.ts";
 import { baseContext, CompilationError, macrosCalledBy, render } from "./jinja.ts";
 import {
@@ -54,10 +54,10 @@ export class ParsedProject {
   /** Stands for partial_parse.msgpack: what dbt will remember, and the inputs for which it does. */
   readonly cache: { key: string; unmatched: string[] };
   readonly #patches = new Map<string, { path: string; entry: Json }>();
-  readonly #args: DbtArguments;
+  readonly #args: ParsedArguments;
   readonly #nowMs: number;
 
-  constructor(args: DbtArguments, cwd: string, env: Json, nowMs: number, cache?: ParsedProject["cache"]) {
+  constructor(args: ParsedArguments, cwd: string, env: Json, nowMs: number, cache?: ParsedProject["cache"]) {
     this.dir = resolve(cwd, args.project_dir ?? ".");
     this.#args = args;
     this.#nowMs = nowMs;

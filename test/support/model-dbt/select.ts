@@ -1,25 +1,25 @@
 // dbt's graph and its selection syntax.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type DbtArguments, NotModelledError } from "./arguments.ts";
+import { NotModelledError, type ParsedArguments } from "./arguments.ts";
 import { CompilationError } from "./jinja.ts";
 import type { Json } from "./manifest-shapes.ts";
 import type { ParsedProject } from "./parse.ts";
 
-type Edges = Record<string, string[]>;
+type EdgeMap = Record<string, string[]>;
 
 export function edgesOf({ nodes, sources, exposures }: ParsedProject): {
-  parent_map: Edges;
-  child_map: Edges;
+  parent_map: EdgeMap;
+  child_map: EdgeMap;
 } {
   const all = Object.values<Json>({ ...nodes, ...sources, ...exposures });
   const parent_map = Object.fromEntries(all.map((node) => [node.unique_id, node.depends_on?.nodes ?? []]));
-  const child_map: Edges = Object.fromEntries(all.map((node) => [node.unique_id, []]));
+  const child_map: EdgeMap = Object.fromEntries(all.map((node) => [node.unique_id, []]));
   for (const { unique_id } of all) for (const id of parent_map[unique_id]) child_map[id].push(unique_id);
   return { parent_map, child_map };
 }
 
-function reach(edges: Edges, ids: string[], depth = Infinity): Set<string> {
+function reach(edges: EdgeMap, ids: string[], depth = Infinity): Set<string> {
   const found = new Set<string>();
   for (let step = 0, edge = ids; step < depth && edge.length > 0; step++) {
     edge = edge.flatMap((id) => edges[id]).filter((id) => !found.has(id));
@@ -45,7 +45,7 @@ export function inBuildOrder(project: ParsedProject, ids: string[]): { id: strin
     .sort((a, b) => a.after.size - b.after.size || a.id.localeCompare(b.id));
 }
 
-export function readState(args: DbtArguments, name: string): Json {
+export function readState(args: ParsedArguments, name: string): Json {
   if (!args.state) throw new CompilationError("\n  No comparison artifacts: --state was not given");
   return JSON.parse(readFileSync(join(args.state, name), "utf8"));
 }
@@ -71,7 +71,7 @@ function isModified(project: ParsedProject, old: Json, node: Json): boolean {
   return !before || own(before) !== own(node) || hasNewMacro;
 }
 
-function matcher(project: ParsedProject, args: DbtArguments, criterion: string): (node: Json) => boolean {
+function matcher(project: ParsedProject, args: ParsedArguments, criterion: string): (node: Json) => boolean {
   const [method, value] = criterion.includes(":")
     ? criterion.split(/:(.*)/s)
     : [criterion.includes("/") ? "path" : "fqn", criterion];
@@ -132,7 +132,10 @@ function matcher(project: ParsedProject, args: DbtArguments, criterion: string):
 }
 
 /** The selected ids, and the terms that matched nothing. */
-export function select(project: ParsedProject, args: DbtArguments): { ids: string[]; unmatched: string[] } {
+export function select(
+  project: ParsedProject,
+  args: ParsedArguments,
+): { ids: string[]; unmatched: string[] } {
   const { parent_map, child_map } = edgesOf(project);
   const all = Object.keys(parent_map).filter((id) => !id.startsWith("operation."));
   const unmatched: string[] = [];
