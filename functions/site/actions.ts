@@ -10,26 +10,26 @@ const RUN_FIELDS: Record<string, string[]> = {
   cancel: ["reason"],
 };
 
-async function fieldsOf(request: RequestContext, names: string[]): Promise<Record<string, string>> {
-  const form = new URLSearchParams(await request.req.text());
+async function fieldsOf(http: RequestContext, names: string[]): Promise<Record<string, string>> {
+  const form = new URLSearchParams(await http.req.text());
   return Object.fromEntries(names.map((name) => [name, form.get(name)?.trim()]).filter(([, value]) => value));
 }
 
-function answer(request: RequestContext, { message, blocked }: Reply, location?: string): Response {
-  return request.json({ message: request.var.services.redact(message), ok: !blocked, location });
+function answer(http: RequestContext, { message, blocked }: Reply, location?: string): Response {
+  return http.json({ message: http.var.services.redact(message), ok: !blocked, location });
 }
 
-export async function actOnRun(request: RequestContext): Promise<Response> {
-  const { job, scheduled_at } = (await requestedRun(request)).run;
-  const command = request.req.param("command") ?? "";
-  const fields = await fieldsOf(request, RUN_FIELDS[command] ?? []);
-  return answer(request, await request.var.send({ command, job, scheduled_at, ...fields }));
+export async function actOnRun(http: RequestContext): Promise<Response> {
+  const { job, scheduled_at } = (await requestedRun(http)).run;
+  const command = http.req.param("command") ?? "";
+  const fields = await fieldsOf(http, RUN_FIELDS[command] ?? []);
+  return answer(http, await http.var.send({ command, job, scheduled_at, ...fields }));
 }
 
-export async function actOnDrift(request: RequestContext): Promise<Response> {
-  const fields = await fieldsOf(request, ["action", "model", "diff"]);
+export async function actOnDrift(http: RequestContext): Promise<Response> {
+  const fields = await fieldsOf(http, ["action", "model", "diff"]);
   if (fields.model && !fields.diff) throw new UsageError("The form does not say which diff was shown.");
-  return answer(request, await request.var.send({ command: "drift", ...fields }));
+  return answer(http, await http.var.send({ command: "drift", ...fields }));
 }
 
 /** Words as they are typed at a prompt. Quotes group them, and nothing is expanded. */
@@ -47,8 +47,8 @@ export function splitWords(line: string): string[] {
   });
 }
 
-export async function startManualRun(request: RequestContext): Promise<Response> {
-  const { args = "", ...rest } = await fieldsOf(request, ["args", "override", "downstream"]);
-  const reply = await request.var.send({ command: "dbt", args: splitWords(args), ...rest });
-  return answer(request, reply, !reply.blocked && reply.data?.id ? `/dbt/${reply.data.id}` : undefined);
+export async function startManualRun(http: RequestContext): Promise<Response> {
+  const { args = "", ...rest } = await fieldsOf(http, ["args", "override", "downstream"]);
+  const reply = await http.var.send({ command: "dbt", args: splitWords(args), ...rest });
+  return answer(http, reply, !reply.blocked && reply.data?.id ? `/dbt/${reply.data.id}` : undefined);
 }

@@ -41,9 +41,9 @@ function tooLarge(): never {
 }
 
 /** bodyLimit copies a request of unstated length, and Node can copy only its own kind, which a clone is. */
-const limitBody: MiddlewareHandler = (request, next) => {
-  if (!request.req.header("content-length")) request.req.raw = request.req.raw.clone();
-  return bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge })(request, next);
+const limitBody: MiddlewareHandler = (http, next) => {
+  if (!http.req.header("content-length")) http.req.raw = http.req.raw.clone();
+  return bodyLimit({ maxSize: MAX_MESSAGE_BYTES, onError: tooLarge })(http, next);
 };
 
 /** `onReply` hears of every command that the site carries out. */
@@ -58,16 +58,16 @@ export function siteApp(
   app.use(
     secureHeaders({ strictTransportSecurity: false, referrerPolicy: "same-origin", xFrameOptions: "DENY" }),
   );
-  app.use(async (request, next) => {
-    request.header("Content-Security-Policy", POLICY);
-    request.header("Cache-Control", "no-store");
-    const visitor = await identify(request.req);
-    if (!["GET", "HEAD"].includes(request.req.method)) requireRightToAct(request.req, visitor);
-    request.set("visitor", visitor);
-    request.set("platform", platform);
-    request.set("services", services);
-    request.set("config", configOf(await platform.currentRelease()));
-    request.set("send", async (message) => {
+  app.use(async (http, next) => {
+    http.header("Content-Security-Policy", POLICY);
+    http.header("Cache-Control", "no-store");
+    const visitor = await identify(http.req);
+    if (!["GET", "HEAD"].includes(http.req.method)) requireRightToAct(http.req, visitor);
+    http.set("visitor", visitor);
+    http.set("platform", platform);
+    http.set("services", services);
+    http.set("config", configOf(await platform.currentRelease()));
+    http.set("send", async (message) => {
       const origin = { by: visitor.name, publishedAt: isoTime(platform.clock.nowMs()), fromScheduler: false };
       const reply = await dispatch(platform, message, origin);
       services.log({ severity: "INFO", message: `${visitor.name}: ${reply.message}` });
@@ -79,7 +79,7 @@ export function siteApp(
   app.use(limitBody);
 
   for (const [path, [text, type]] of Object.entries(ASSETS))
-    app.get(path, (request) => request.body(text, 200, { "Content-Type": type }));
+    app.get(path, (http) => http.body(text, 200, { "Content-Type": type }));
   app.get("/", todayPage);
   app.get("/history", historyPage);
   app.get(RUN_ROUTE, runPage);
@@ -97,17 +97,17 @@ export function siteApp(
   app.get("/dbt/:id/log", manualLog);
   app.all("*", () => notFound("There is no such page."));
 
-  app.onError((error, request) => {
+  app.onError((error, http) => {
     const isRefusal = error instanceof UsageError || error instanceof PermanentError;
     const status = error instanceof HTTPException ? error.status : isRefusal ? 400 : 500;
     const message = services.redact(messageOf(error));
-    if (status === 500) services.log({ severity: "ERROR", message: `${request.req.path}: ${message}` });
+    if (status === 500) services.log({ severity: "ERROR", message: `${http.req.path}: ${message}` });
     // A stranger is told no more than the refusal.
-    if (!request.var.visitor)
-      return request.text(status === 500 ? "The sign-in could not be checked." : message, status);
-    if (request.req.method !== "POST") return errorPage(request, message, status);
+    if (!http.var.visitor)
+      return http.text(status === 500 ? "The sign-in could not be checked." : message, status);
+    if (http.req.method !== "POST") return errorPage(http, message, status);
     // A mistake in a form is an answer, to be shown beside it.
-    return isRefusal ? request.json({ message, ok: false }) : request.text(message, status);
+    return isRefusal ? http.json({ message, ok: false }) : http.text(message, status);
   });
   return app;
 }

@@ -16,31 +16,27 @@ export async function fileNames({ run, services }: RunContext): Promise<string[]
   return (await services.store.list(folder)).map((key) => key.slice(folder.length));
 }
 
-async function send(
-  request: RequestContext,
-  name: string,
-  headers: Record<string, string>,
-): Promise<Response> {
-  const context = await requestedRun(request);
+async function send(http: RequestContext, name: string, headers: Record<string, string>): Promise<Response> {
+  const context = await requestedRun(http);
   const isListed = (await fileNames(context)).includes(name);
   const file = isListed ? await context.services.store.read(artifactKey(context.run, name)) : undefined;
   if (!file) notFound("This run has no such file. It may have expired.");
-  for (const [header, value] of Object.entries(headers)) request.header(header, value);
+  for (const [header, value] of Object.entries(headers)) http.header(header, value);
   // Cloud Run refuses a response over 32 MB unless it comes in chunks.
-  request.header("Transfer-Encoding", "chunked");
-  return stream(request, async (body) => void (await body.write(file.text)));
+  http.header("Transfer-Encoding", "chunked");
+  return stream(http, async (body) => void (await body.write(file.text)));
 }
 
-export function docsSite(request: RequestContext): Promise<Response> {
-  return send(request, DOCS_FILE, {
+export function docsSite(http: RequestContext): Promise<Response> {
+  return send(http, DOCS_FILE, {
     "Content-Type": "text/html; charset=utf-8",
     "Content-Security-Policy": DOCS_POLICY,
   });
 }
 
-export function artifact(request: RequestContext): Promise<Response> {
-  const name = request.req.query("name") ?? "";
-  return send(request, name, {
+export function artifact(http: RequestContext): Promise<Response> {
+  const name = http.req.query("name") ?? "";
+  return send(http, name, {
     "Content-Type": "application/octet-stream",
     "Content-Disposition": `attachment; filename="${name.replace(/^.*\//, "").replace(/[^\w.-]/g, "_")}"`,
     "Content-Security-Policy": "sandbox; default-src 'none'",

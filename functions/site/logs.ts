@@ -10,13 +10,13 @@ import { notFound, type RequestContext, requestedRun } from "./request-context.t
 
 const CHUNKS_PER_BATCH = 8;
 
-async function nextBatch(request: RequestContext, store: Store, folders: string[]): Promise<Response> {
-  const wantsDebug = request.req.query("debug") === "true";
+async function nextBatch(http: RequestContext, store: Store, folders: string[]): Promise<Response> {
+  const wantsDebug = http.req.query("debug") === "true";
   // The last chunk read in each folder, in their order.
-  const lastRead = (request.req.query("cursor") ?? "").split(",");
+  const lastRead = (http.req.query("cursor") ?? "").split(",");
   const chunks: LogLine[][] = [];
   const batch = (more: boolean): Response =>
-    request.json({ lines: chunks.flat(), cursor: lastRead.join(), more });
+    http.json({ lines: chunks.flat(), cursor: lastRead.join(), more });
   for (const [index, folder] of folders.entries()) {
     for await (const { key, lines } of readLog(store, folder, folder + (lastRead[index] ?? ""))) {
       lastRead[index] = key.slice(folder.length);
@@ -27,14 +27,14 @@ async function nextBatch(request: RequestContext, store: Store, folders: string[
   return batch(false);
 }
 
-export async function runLog(request: RequestContext): Promise<Response> {
-  const { run, services } = await requestedRun(request);
+export async function runLog(http: RequestContext): Promise<Response> {
+  const { run, services } = await requestedRun(http);
   const folders = run.invocations.map(({ key }) => invocationFolder(run, key));
-  return nextBatch(request, services.store, folders);
+  return nextBatch(http, services.store, folders);
 }
 
-export function manualLog(request: RequestContext): Promise<Response> {
-  const id = request.req.param("id") ?? "";
+export function manualLog(http: RequestContext): Promise<Response> {
+  const id = http.req.param("id") ?? "";
   if (!TASK_ID.test(id)) notFound("There is no such manual run.");
-  return nextBatch(request, request.var.platform.store, [taskFolder({ name: MANUAL_DBT, id })]);
+  return nextBatch(http, http.var.platform.store, [taskFolder({ name: MANUAL_DBT, id })]);
 }

@@ -39,7 +39,7 @@ export async function requestedRun({ req, var: { services } }: RequestContext): 
   return contextOf(services, refOf(run), run);
 }
 
-export function requestedJob(request: RequestContext): string {
-  const job = request.req.query("job") ?? NIGHTLY;
-  return jobNames(request.var.config).includes(job) ? job : notFound(`There is no job ${job}.`);
+export function requestedJob(http: RequestContext): string {
+  const job = http.req.query("job") ?? NIGHTLY;
+  return jobNames(http.var.config).includes(job) ? job : notFound(`There is no job ${job}.`);
 }

@@ -35,8 +35,8 @@ function invocationRows(run: RunRecord, names: string[], zone: string): Markup[]
   });
 }
 
-export async function artifactsPage(request: RequestContext): Promise<Response> {
-  const context = await requestedRun(request);
+export async function artifactsPage(http: RequestContext): Promise<Response> {
+  const context = await requestedRun(http);
   const { run, services, job } = context;
   const names = (await fileNames(context)).filter((name) => LISTED.test(name));
   const ofRun = names
@@ -46,7 +46,7 @@ export async function artifactsPage(request: RequestContext): Promise<Response> 
     );
   const ofInvocations = invocationRows(run, names, job.schedule.time_zone);
   return page(
-    request,
+    http,
     { title: "Artifacts" },
     html`${runEyebrow(run)}<h1>Artifacts</h1>
 <p class="lede">They are kept in <code>${services.store.locate(artifactKey(run, ""))}</code></p>

@@ -88,10 +88,10 @@ function charts(oldestFirst: RunSummary[], zone: string): Markup[] {
   ];
 }
 
-export async function historyPage(request: RequestContext): Promise<Response> {
-  const job = requestedJob(request);
-  const zone = jobSettings(request.var.config, job).schedule.time_zone;
-  const { nights, slower_models } = await readHistory(request.var.services, job, RUNS_SHOWN);
+export async function historyPage(http: RequestContext): Promise<Response> {
+  const job = requestedJob(http);
+  const zone = jobSettings(http.var.config, job).schedule.time_zone;
+  const { nights, slower_models } = await readHistory(http.var.services, job, RUNS_SHOWN);
   const inTime = nights.filter((run) => run.ready_at && !isLate(run)).length;
   const rows = nights.map((run) => [
     html`<a href="${runPath({ job, scheduled_at: run.scheduled_at })}">${timeText(run.scheduled_at, zone, "ccc d LLL, HH:mm")}</a>`,
@@ -116,5 +116,5 @@ export async function historyPage(request: RequestContext): Promise<Response> {
       : html`<p class="lede">${inTime} of the last ${count(nights.length, "run")} had the data ready${nights.some(({ ready_by }) => ready_by) ? " in time" : ""}. Times are in ${zone}.</p>
 <div class="columns even">${charts(nights.toReversed(), zone)}${slower.length > 0 ? card("Models that have slowed", table("Slower models", ["Model", "Was", "Now"], slower)) : ""}</div>
 ${card("Runs", table("Runs", ["Run", "Status", "Ready", "Waited", "Built", "Cost"], rows))}`;
-  return page(request, { title: "History" }, html`${jobTabs(request, job)}<h1>History</h1>${body}`);
+  return page(http, { title: "History" }, html`${jobTabs(http, job)}<h1>History</h1>${body}`);
 }

@@ -29,8 +29,8 @@ function checkList(checks: ManualCheck[]): Markup {
   return rowList(checks.map(({ title, status, detail }) => statusRow(title, detail, status)));
 }
 
-export async function manualPage(request: RequestContext): Promise<Response> {
-  const { platform, config } = request.var;
+export async function manualPage(http: RequestContext): Promise<Response> {
+  const { platform, config } = http.var;
   const [checks, runs] = await Promise.all([evaluateChecks(platform), listManualRuns(platform, 10)]);
   const inTheWay = blockingChecks(checks).length;
   const verdict =
@@ -50,19 +50,18 @@ export async function manualPage(request: RequestContext): Promise<Response> {
     ),
   );
   return page(
-    request,
+    http,
     { title: "Manual dbt", pollMs: IDLE_POLL_MS },
     html`<h1>Manual dbt</h1><p class="lede">Run dbt by hand, without colliding with anything else.</p>
-<div class="columns">${card("What to run", form(request, "/dbt", fields, "fields"))}${region("checks", card("Checks", checkList(checks)))}</div>
+<div class="columns">${card("What to run", form(http, "/dbt", fields, "fields"))}${region("checks", card("Checks", checkList(checks)))}</div>
 ${region("recent", card("Recent runs", rows.length > 0 ? rowList(rows) : empty("Nobody has run dbt by hand yet.")))}`,
   );
 }
 
-export async function manualRunPage(request: RequestContext): Promise<Response> {
-  const { platform, config } = request.var;
+export async function manualRunPage(http: RequestContext): Promise<Response> {
+  const { platform, config } = http.var;
   const run =
-    (await readManualRun(platform, request.req.param("id") ?? "")) ??
-    notFound("There is no such manual run.");
+    (await readManualRun(platform, http.req.param("id") ?? "")) ?? notFound("There is no such manual run.");
   const zone = config.schedule.time_zone;
   const number = (rows: number | null): string => (rows === null ? "–" : formatNumber(rows));
   const counts = run.row_counts.map(({ table: name, before, after }) => [
@@ -78,7 +77,7 @@ export async function manualRunPage(request: RequestContext): Promise<Response> 
   const isLive =
     run.status === "running" || (run.status === "succeeded" && run.downstream?.status === "wanted");
   return page(
-    request,
+    http,
     { title: "Manual dbt", pollMs: isLive ? LIVE_POLL_MS : undefined },
     html`${region("result", [
       html`<section class="hero ${toneOf(run.status)}"><p class="eyebrow">${badge(run.status)} ${run.by} · ${dateTimeText(run.requested_at, zone)}</p>

@@ -41,14 +41,14 @@ ${report.causes.map((found, index) => cause(found, index, zone))}`;
  * The first request answers at once, and the page's poll makes the report. The poll stays open meanwhile,
  * because Cloud Run gives a service no processor between requests.
  */
-export function reportPage(): (request: RequestContext) => Promise<Response> {
+export function reportPage(): (http: RequestContext) => Promise<Response> {
   const underWay = new Map<string, Promise<Report>>();
 
-  function make(request: RequestContext, { run, services }: RunContext): Promise<Report> {
+  function make(http: RequestContext, { run, services }: RunContext): Promise<Report> {
     const key = reportKey(run, "json");
     const making =
       underWay.get(key) ??
-      request.var
+      http.var
         .send({ command: "report", job: run.job, scheduled_at: run.scheduled_at })
         .then(() => requireDocument(services.store, key, reportFormat))
         .finally(() => underWay.delete(key));
@@ -56,12 +56,12 @@ export function reportPage(): (request: RequestContext) => Promise<Response> {
     return making;
   }
 
-  return async (request) => {
-    const context = await requestedRun(request);
+  return async (http) => {
+    const context = await requestedRun(http);
     const { run, job, services } = context;
-    const isPoll = Boolean(request.req.header("x-poll"));
+    const isPoll = Boolean(http.req.header("x-poll"));
     const body = isPoll
-      ? await make(request, context).then(
+      ? await make(http, context).then(
           (report) => contents(report, job.schedule.time_zone),
           // The script shows nothing of a poll that fails, so the cause goes in the page.
           (error) =>
@@ -69,7 +69,7 @@ export function reportPage(): (request: RequestContext) => Promise<Response> {
         )
       : html`<p class="lede">Reading the run's logs…</p><progress class="busy" aria-label="Making the report"></progress>`;
     return page(
-      request,
+      http,
       { title: "Run report", pollMs: isPoll ? undefined : 100 },
       html`${runEyebrow(run)}<h1>Run report</h1>${region("report", body)}`,
     );

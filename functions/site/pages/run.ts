@@ -45,7 +45,7 @@ function rerunnableSteps({ run, config }: RunContext): string[] {
     });
 }
 
-function actions(request: RequestContext, context: RunContext, view: ForecastView): Markup {
+function actions(http: RequestContext, context: RunContext, view: ForecastView): Markup {
   const path = runPath(view);
   const options = (names: string[]): Markup[] => names.map((name) => html`<option>${name}</option>`);
   const sources = view.waits.filter(isClosed).map(({ name }) => name);
@@ -53,22 +53,22 @@ function actions(request: RequestContext, context: RunContext, view: ForecastVie
   const forms = [
     !isOpen(view) &&
       (view.status !== "succeeded" || context.run.has_caveats) &&
-      form(request, `${path}/run`, html`<button class="primary">Resume</button>`),
+      form(http, `${path}/run`, html`<button class="primary">Resume</button>`),
     sources.length > 0 &&
       form(
-        request,
+        http,
         `${path}/release`,
         html`<select name="source" aria-label="Source to release">${options(sources)}</select><input name="reason" required maxlength="1000" aria-label="Why stop waiting" placeholder="Why stop waiting?"><button>Release</button>`,
       ),
     steps.length > 0 &&
       form(
-        request,
+        http,
         `${path}/rerun`,
         html`<select name="step" required aria-label="Step to rerun"><option value="">Choose a step</option>${options(steps)}</select><button>Rerun step</button>`,
       ),
     isOpen(view) &&
       form(
-        request,
+        http,
         `${path}/cancel`,
         html`<button class="danger" data-confirm="Cancel this run? It can be resumed later.">Cancel run</button>`,
       ),
@@ -95,8 +95,8 @@ function costCard({ config }: RunContext, buildState: BuildState | undefined): M
   );
 }
 
-export async function runPage(request: RequestContext): Promise<Response> {
-  const context = await requestedRun(request);
+export async function runPage(http: RequestContext): Promise<Response> {
+  const context = await requestedRun(http);
   const view = await inspectRun(context);
   const { run, services, clock } = context;
   const [path, nowMs, zone] = [runPath(run), clock.nowMs(), view.time_zone];
@@ -108,9 +108,9 @@ export async function runPage(request: RequestContext): Promise<Response> {
     : empty("The run has no plan yet.");
   const endMs = run.ended_at ? Date.parse(run.ended_at) : nowMs;
   return page(
-    request,
+    http,
     { title: `${run.job} ${run.run_date}`, pollMs: isOpen(view) ? LIVE_POLL_MS : IDLE_POLL_MS },
-    html`${region("headline", headline(view, nowMs, links))}${region("actions", actions(request, context, view))}
+    html`${region("headline", headline(view, nowMs, links))}${region("actions", actions(http, context, view))}
 ${region("failures", failuresCard(view))}${region("caveats", caveatsCard(view))}
 ${region("timeline", card("Timeline", timeline(view, buildState?.ledger.invocations ?? [], buildState?.liveKey, endMs)))}
 ${region("models", card("Models", models))}

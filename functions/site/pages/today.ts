@@ -52,11 +52,11 @@ function arrivals({ waits, time_zone }: ForecastView): Markup {
   return rows.length > 0 ? card("Sources and gates", rowList(rows)) : "";
 }
 
-export async function todayPage(request: RequestContext): Promise<Response> {
-  const { services } = request.var;
-  const job = requestedJob(request);
+export async function todayPage(http: RequestContext): Promise<Response> {
+  const { services } = http.var;
+  const job = requestedJob(http);
   const show = (pollMs: number, body: Markup): Promise<Response> =>
-    page(request, { title: "Today", pollMs }, html`${jobTabs(request, job)}${region("today", body)}`);
+    page(http, { title: "Today", pollMs }, html`${jobTabs(http, job)}${region("today", body)}`);
   const run = await findRun(services, { job });
   if (!run) {
     return show(

@@ -68,12 +68,12 @@ export function table(label: string, heads: string[], rows: Markup[][]): Markup 
 }
 
 /** A viewer sees the form, but can't use it. */
-export function form(request: RequestContext, action: string, body: Markup, kind = "inline"): Markup {
-  return html`<form method="post" action="${action}"><fieldset class="${kind}" ${request.var.visitor.mayAct ? "" : "disabled"}>${body}</fieldset></form>`;
+export function form(http: RequestContext, action: string, body: Markup, kind = "inline"): Markup {
+  return html`<form method="post" action="${action}"><fieldset class="${kind}" ${http.var.visitor.mayAct ? "" : "disabled"}>${body}</fieldset></form>`;
 }
 
-export function jobTabs(request: RequestContext, current: string): Markup {
-  const jobs = jobNames(request.var.config);
+export function jobTabs(http: RequestContext, current: string): Markup {
+  const jobs = jobNames(http.var.config);
   const links = jobs.map(
     (job) => html`<a href="?job=${job}" aria-current="${String(job === current)}">${job}</a>`,
   );
@@ -97,16 +97,16 @@ export interface PageOptions {
 }
 
 export async function page(
-  request: RequestContext,
+  http: RequestContext,
   { title, pollMs, status }: PageOptions,
   body: Markup,
 ): Promise<Response> {
-  const { visitor, services } = request.var;
+  const { visitor, services } = http.var;
   const tabs = Object.entries(TABS).map(
     ([name, path]) => html`<a href="${path}" aria-current="${name === title ? "page" : "false"}">${name}</a>`,
   );
   const notes = [visitor.name, !visitor.mayAct && "view only", services.mode !== "prod" && services.mode];
-  return request.html(
+  return http.html(
     html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${title} · sunup</title><link rel="icon" href="/icon.svg"><link rel="stylesheet" href="/site.css">
@@ -121,13 +121,13 @@ ${body}<p id="notice" role="status"></p></main></body></html>`,
 }
 
 export function errorPage(
-  request: RequestContext,
+  http: RequestContext,
   message: string,
   status: ContentfulStatusCode,
 ): Promise<Response> {
   const title = status === 404 ? "Not found" : "This page could not be shown";
   return page(
-    request,
+    http,
     { title, status },
     html`<section class="hero ${status === 404 ? "calm" : "bad"}"><h1>${title}</h1><p class="lede">${message}</p>
 <p class="inline"><a class="button primary" href="/">Go to Today</a><a class="button" href="/history">See earlier runs</a></p></section>`,
