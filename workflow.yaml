@@ -224,10 +224,16 @@ pass_gates:
         switch:
           - condition: '${not run.builds}'
             return: null
+    - begin:
+        assign:
+          - iteration: 0
     - assess:
-        call: call_function
-        args: { name: assess, body: { run: '${run.ref}', stage: gate } }
+        call: assess_run
+        args: { run: '${run}', stage: gate, iteration: '${iteration}' }
         result: state
+    - count:
+        assign:
+          - iteration: '${iteration + 1}'
     - decide:
         switch:
           - condition: '${state.dead_end != null}'
@@ -256,8 +262,8 @@ build_loop:
         assign:
           - iteration: 0
     - assess:
-        call: call_function
-        args: { name: assess, body: { run: '${run.ref}', stage: source } }
+        call: assess_run
+        args: { run: '${run}', stage: source, iteration: '${iteration}' }
         result: state
     - count:
         assign:
@@ -296,6 +302,29 @@ build_loop:
         call: run_step
         args: { run: '${run}', name: build, runtime: job, iteration: '${iteration}' }
         next: assess
+
+# How the run stands. Where no function can query the warehouse, the job checks the waits first.
+assess_run:
+  params: [run, stage, iteration]
+  steps:
+    - ask:
+        call: call_function
+        args: { name: assess, body: { run: '${run.ref}', stage: '${stage}' } }
+        result: state
+    - unless_job_checks:
+        switch:
+          - condition: '${map.get(state, "checks_in_job") != true}'
+            return: '${state}'
+    # Gates take the even numbers and sources the odd, so that each check has a key of its own.
+    - readiness:
+        call: run_step
+        args: { run: '${run}', name: readiness, runtime: job, iteration: '${2 * iteration + if(stage == "gate", 0, 1)}' }
+    - ask_again:
+        call: call_function
+        args: { name: assess, body: { run: '${run.ref}', stage: '${stage}', after_job: true } }
+        result: state
+    - done:
+        return: '${state}'
 
 # Polls by retry, which costs nothing between polls, until one of the awaited arrives or is given up.
 await:

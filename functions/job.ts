@@ -29,6 +29,7 @@ try {
     env,
     log: jsonLinesLog,
     configDir: process.cwd(),
+    isJob: true,
   });
   await runJob(platform, request, { handle: ownJobHandle(env), signal: stop.signal });
 } catch (error) {

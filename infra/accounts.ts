@@ -38,14 +38,16 @@ export function accountResources(pipeline: PipelineSpec): Resource[] {
 }
 
 export function secretVariables(account: AccountName, cloud: CloudConfig): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(cloud.secrets).filter(([name]) => ACCOUNTS[account].secrets?.test(name)),
-  );
+  const { secrets, queries } = ACCOUNTS[account];
+  const login = Object.values(cloud.warehouse.connection ?? {}).map((value) => Object(value).secret);
+  // The warehouse's login goes to the accounts that query it, and to no other.
+  const gets = (name: string): unknown => (login.includes(name) ? queries : secrets?.test(name));
+  return Object.fromEntries(Object.entries(cloud.secrets).filter(([name]) => gets(name)));
 }
 
 /** The grants on BigQuery's projects, which need not be cloud.project. */
 function warehouseGrants(account: AccountName, { cloud, extraDataRoles }: PipelineSpec): Grant[] {
-  if (isUsersOwn(account, cloud)) return [];
+  if (isUsersOwn(account, cloud) || cloud.warehouse.type) return [];
   const member = `serviceAccount:${accountEmail(account, cloud)}`;
   const { project = cloud.project, execution_project = project } = cloud.warehouse;
   const { queries = [], data = [] } = ACCOUNTS[account];

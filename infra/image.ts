@@ -3,7 +3,12 @@ import { posix } from "node:path";
 import { shellLine } from "../functions/lib/text.ts";
 
 export const NODE_MAJOR = 24;
-export const PINNED_DBT = ["dbt-core==1.11.16", "dbt-bigquery==1.12.1"];
+export const PINNED_DBT_CORE = "dbt-core==1.11.16";
+/** For a project that has no requirements file. */
+export const PINNED_ADAPTERS: Record<string, string> = {
+  bigquery: "dbt-bigquery==1.12.1",
+  postgres: "dbt-postgres==1.11.0",
+};
 export const PINNED_DBT_METABASE = "dbt-metabase==1.7.5";
 export const SITE_ENTRY = "/opt/sunup/dist/site.js";
 
@@ -35,6 +40,8 @@ export type DbtSource =
 
 export interface ImageRecipe {
   python: string;
+  /** The type of the cloud's target. */
+  adapter: string;
   dbt: DbtSource;
   configDir: string;
   projectDir: string;
@@ -54,7 +61,8 @@ function runWithSecrets({ buildSecrets }: ImageRecipe, commands: string[]): stri
 
 function installDbt(recipe: ImageRecipe): string[] {
   const { dbt } = recipe;
-  if (dbt.kind !== "requirements") return [`RUN ${PIP_INSTALL} ${PINNED_DBT.join(" ")}`];
+  if (dbt.kind !== "requirements")
+    return [`RUN ${PIP_INSTALL} ${PINNED_DBT_CORE} ${PINNED_ADAPTERS[recipe.adapter] ?? ""}`];
   const { dir, base } = posix.parse(dbt.file);
   const lock = LOCK_EXPORTS[base];
   return [

@@ -4,8 +4,9 @@ import type { Command } from "commander";
 import { NIGHTLY } from "../../functions/config/jobs.ts";
 import { configOf } from "../../functions/config/release.ts";
 import { messageOf, UsageError } from "../../functions/lib/errors.ts";
+import { findDbtProject } from "../local/find-dbt-project.ts";
 import { packageFile } from "../local/package-files.ts";
-import { parseAndPlan } from "../local/parse-project.ts";
+import { parseProject } from "../local/parse-project.ts";
 import { localPlatform } from "../local/platform.ts";
 import { CONFIG_NAMES, requireDbt, timeAt } from "../local/project.ts";
 import { configText, type Findings, sourceChoices, sourceLines } from "./print/init.ts";
@@ -35,7 +36,7 @@ async function readProject(
   });
   return {
     target,
-    sources: sourceChoices(await parseAndPlan(platform, config, NIGHTLY, timeAt(Date.now()))),
+    sources: sourceChoices(await parseProject(platform, config, NIGHTLY, timeAt(Date.now()))),
   };
 }
 
@@ -48,12 +49,7 @@ export function registerInit(program: Command, cli: Cli): void {
       const taken = (twins.includes(file) ? twins : [file]).find((path) => existsSync(path));
       if (taken) throw new UsageError(`${taken} already exists, and init never overwrites a file.`);
       if (!existsSync(configDir)) throw new UsageError(`There is no folder ${configDir}.`);
-      const projectPath = [cli.cwd, configDir].find((folder) => existsSync(join(folder, "dbt_project.yml")));
-      if (!projectPath)
-        throw new UsageError(
-          `There is no dbt_project.yml in ${cli.cwd}. Run sunup init in your dbt project.`,
-        );
-
+      const projectPath = findDbtProject([cli.cwd, configDir]);
       const projectDir = relative(configDir, projectPath) || ".";
       let warning: string | undefined;
       // The config is where a missing dbt or profile gets fixed, so it is written all the same.

@@ -3,6 +3,7 @@ import { jobSettings } from "../../functions/config/job-settings.ts";
 import { countedNodes } from "../../functions/dbt/plan.ts";
 import { resolveTick } from "../../functions/runs/ticks.ts";
 import { beginWaits } from "../../functions/runs/waits.ts";
+import { unservedWork } from "../../functions/warehouse/unserved.ts";
 import { parseAndPlan } from "../local/parse-project.ts";
 import { openPipeline } from "./pipeline/open.ts";
 import { preflight } from "./pipeline/preflight.ts";
@@ -41,6 +42,9 @@ export function registerPlan(program: Command, cli: Cli): void {
         ? undefined
         : plainCommands(job.dbt, time, late, job.monitoring?.select ?? []);
       const diagram = options.mermaid ? mermaid(plan, atOnce, late) : undefined;
+      // A profile that only dbt can read is no obstacle to a plan.
+      const warehouse = await platform.warehouse(project.config).catch(() => undefined);
+      const unserved = warehouse ? unservedWork(project.config, warehouse) : [];
 
       const byHand = commands?.map(
         (line, index) => `  ${line}${index > 0 ? `   # once ${late[index - 1]?.name} has arrived` : ""}`,
@@ -52,6 +56,7 @@ export function registerPlan(program: Command, cli: Cli): void {
         at_once: atOnce,
         late_sources: late,
         commands: commands ?? null,
+        unserved,
         mermaid: diagram,
       };
       print(cli, options, result, () =>
@@ -62,6 +67,7 @@ export function registerPlan(program: Command, cli: Cli): void {
               ...(gates.length > 0 ? [`Nothing builds before: ${gates.join(", ")}`] : []),
               `Builds at once: ${describeNodes(plan, atOnce)}`,
               ...late.map(({ name, holds }) => `Waits for ${name}: ${describeNodes(plan, holds)}`),
+              ...unserved,
               ...(byHand
                 ? ["The same by hand:", ...byHand]
                 : ["Plain dbt can't split a selector without another entry in selectors.yml."]),

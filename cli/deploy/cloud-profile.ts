@@ -4,6 +4,8 @@ import { stringify } from "yaml";
 import type { CloudConfig } from "../../functions/config/cloud.ts";
 import { describeTarget, isMapping, type Profile, resolveProfile } from "../../functions/dbt/profile.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
+import { isRemoteDuckDb } from "../local/warehouse.ts";
+import { functionConnection } from "./cloud-connection.ts";
 import { readYamlMapping } from "./dbt-project.ts";
 import type { DeployProject } from "./project.ts";
 
@@ -41,9 +43,15 @@ function cloudFaults(profile: Profile, { cloud }: DeployProject): string[] {
   const faults = Object.entries(profile.unrendered)
     .filter(([, problem]) => problem.includes("environment variable"))
     .map(([path, problem]) => `${target}: ${path} ${problem}. Add it to cloud.env or cloud.secrets.`);
-  if (profile.type !== "bigquery") {
+  const isInJob =
+    profile.type === "sqlite" ||
+    (profile.type === "duckdb" &&
+      !profile.unrendered.path &&
+      profile.connection.path !== SECRET_PLACEHOLDER &&
+      !isRemoteDuckDb(profile));
+  if (isInJob) {
     faults.push(
-      `${target} is of type ${profile.type}, and the cloud needs bigquery. Name another with cloud.target.`,
+      `${target} is a local ${profile.type} database, which would be lost when each job ends. Name another with cloud.target.`,
     );
   }
   const { keyfile } = profile.connection;
@@ -80,7 +88,11 @@ export async function readCloudProfile(project: DeployProject): Promise<CloudPro
   const { outputs } = profiles[resolved.name] as { outputs: Record<string, unknown> };
   const output = outputs[cloud.target];
   const faults = cloudFaults(resolved, project);
-  const warehouse = { ...cloud.warehouse };
+  const warehouse = {
+    ...cloud.warehouse,
+    type: resolved.type === "bigquery" ? undefined : resolved.type,
+    connection: functionConnection(resolved, Object(output), cloud, dbt.env),
+  };
   for (const key of Object.keys(WAREHOUSE_FIELDS) as (keyof typeof WAREHOUSE_FIELDS)[]) {
     const value = WAREHOUSE_FIELDS[key].map((field) => resolved.connection[field]).find(Boolean);
     if (warehouse[key] || !value || resolved.type !== "bigquery") continue;
@@ -93,7 +105,7 @@ export async function readCloudProfile(project: DeployProject): Promise<CloudPro
   const literals = literalSecrets(output, "");
   if (literals.length > 0) {
     const fault = `${describeTarget(resolved)} holds a secret in ${literals.join(" and ")}. Read it with env_var(), and list that variable in cloud.secrets.`;
-    return { warehouse, faults: [...faults, fault] };
+    return { warehouse: { ...warehouse, connection: undefined }, faults: [...faults, fault] };
   }
   const kept = {
     config: profiles.config,

@@ -57,11 +57,12 @@ export function generatedFolders(projectDir: string): string[] {
   return folders.map((folder) => resolve(projectDir, String(folder)));
 }
 
-/** The first file in these folders that installs dbt's BigQuery adapter. */
-export function findRequirements(folders: string[]): string | undefined {
+/** The first file in these folders that installs this adapter of dbt's. */
+export function findRequirements(folders: string[], adapter: string): string | undefined {
+  const names = new RegExp(String.raw`^[^#\n]*dbt[-_]${adapter.replace(/\W/g, ".")}`, "im");
   return folders
     .flatMap((folder) => REQUIREMENT_FILES.map((name) => join(folder, name)))
-    .find((file) => existsSync(file) && /^[^#\n]*dbt[-_]bigquery/im.test(readFileSync(file, "utf8")));
+    .find((file) => existsSync(file) && names.test(readFileSync(file, "utf8")));
 }
 
 /** The files that installing from `file` reads, or undefined when it may read any. */

@@ -6,7 +6,7 @@ import { releaseJobName } from "../../functions/gcp/environment.ts";
 import type { StoredRelease } from "../../functions/gcp/release.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
 import { shellLine } from "../../functions/lib/text.ts";
-import { type DbtSource, dockerfile, type ImageRecipe } from "../../infra/image.ts";
+import { type DbtSource, dockerfile, type ImageRecipe, PINNED_ADAPTERS } from "../../infra/image.ts";
 import { type CloudProfile, readCloudProfile } from "./cloud-profile.ts";
 import { commonFolder, listContext } from "./context-files.ts";
 import {
@@ -76,6 +76,14 @@ function loginFaults({ env, secrets }: DeployProject["cloud"]): string[] {
   ];
 }
 
+/** A package's name is never guessed from the profile's type, since anyone could have published it. */
+function adapterFaults(adapter: string): string[] {
+  if (Object.hasOwn(PINNED_ADAPTERS, adapter)) return [];
+  return [
+    `The image needs dbt's ${adapter} adapter. List it in a requirements.txt beside the dbt project, or set cloud.image.requirements.`,
+  ];
+}
+
 function dbtSource(
   own: string | undefined,
   requirements: string | undefined,
@@ -94,10 +102,12 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
   const configDir = dirname(project.configFile);
   const context = imagePath(project, "context") ?? configDir;
   const dbtFolders = projectFolders(dbt.projectDir);
+  const profile = await readCloudProfile(project);
+  const adapter = profile.warehouse.type ?? "bigquery";
   const own = imagePath(project, "dockerfile");
   const requirements = own
     ? undefined
-    : (imagePath(project, "requirements") ?? findRequirements([dbt.projectDir, configDir, context]));
+    : (imagePath(project, "requirements") ?? findRequirements([dbt.projectDir, configDir, context], adapter));
   const installFiles = own ? [own] : requirements ? (installInputs(requirements) ?? [requirements]) : [];
 
   const roots = [configDir, context, ...dbtFolders];
@@ -106,7 +116,6 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
   const nameOf = (path: string): string => relative(base, path).replaceAll(sep, "/");
   const app: FileSet = new Map([...listed.files, ...installFiles].map((from) => [nameOf(from), { from }]));
 
-  const profile = await readCloudProfile(project);
   const config = releaseConfig(project, profile);
   for (const name of [basename(project.configFile), "sunup.yaml"]) app.delete(nameOf(join(configDir, name)));
   app.set(nameOf(join(configDir, "sunup.yml")), { text: yamlFileText(config) });
@@ -114,6 +123,7 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
 
   const recipe: ImageRecipe = {
     python: cloud.image.python,
+    adapter,
     dbt: dbtSource(own, requirements, base, context),
     configDir: relativePath(base, configDir),
     projectDir: relativePath(base, dbt.projectDir),
@@ -137,7 +147,12 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
     files,
     recipe,
     warehouse: profile.warehouse,
-    faults: [...profile.faults, ...loginFaults(cloud), ...missingTokenFaults(project.config, cloud)],
+    faults: [
+      ...profile.faults,
+      ...loginFaults(cloud),
+      ...(own || requirements || profile.faults.length > 0 ? [] : adapterFaults(adapter)),
+      ...missingTokenFaults(project.config, cloud),
+    ],
     needs: findProjectNeeds(app, profile.impersonates),
     notes: listed.credentials.map((path) => `${path} holds a credential, and is left out of the image.`),
   };

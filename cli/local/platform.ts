@@ -1,7 +1,8 @@
 // The embedded column of adapters: everything that a run needs, on one machine.
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { Release } from "../../functions/config/release.ts";
 import { dbtSubprocess } from "../../functions/dbt/process/subprocess.ts";
+import { workspaceOf } from "../../functions/dbt/workspace.ts";
 import type { Env } from "../../functions/lib/env.ts";
 import { type Clock, systemClock } from "../../functions/ports/clock.ts";
 import type { Log } from "../../functions/ports/log.ts";
@@ -62,9 +63,10 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
     async warehouse(config) {
       const { openWarehouse } = await import("./warehouse.ts");
       const { profileOf, timeAt } = await import("./project.ts");
-      const profile = await profileOf(config.dbt, configDir, env, timeAt(clock.nowMs()));
+      const time = timeAt(clock.nowMs());
+      const profile = await profileOf(config.dbt, configDir, env, time);
       return openWarehouse(profile, {
-        projectDir: resolve(configDir, config.dbt.project_dir),
+        workspace: workspaceOf(config.dbt, time, { configDir, env }),
         maxBytesPerPoll: config.max_bytes_per_poll,
         withLock: queryLock(root),
       });

@@ -2,44 +2,47 @@
 
 import { resolve } from "node:path";
 import { flag } from "../../functions/config/values.ts";
-import { describeTarget, isMapping, type Profile, profileText } from "../../functions/dbt/profile.ts";
+import { isMapping, type Profile, profileText } from "../../functions/dbt/profile.ts";
 import { bigQuerySettings } from "../../functions/gcp/bigquery/profile.ts";
 import { BigQueryWarehouse } from "../../functions/gcp/bigquery/warehouse.ts";
-import { UsageError } from "../../functions/lib/errors.ts";
+import type { Workspace } from "../../functions/ports/dbt.ts";
 import type { Warehouse } from "../../functions/ports/warehouse.ts";
-import { DIALECTS } from "../../functions/warehouse/dialects.ts";
+import { warehouseFromProfile } from "../../functions/warehouse/from-profile.ts";
 import type { WithDuckDbLock } from "./duckdb/access.ts";
 import type { Attachment, DuckDbSettings } from "./duckdb/file.ts";
 import { DuckDbWarehouse, databaseNameOf } from "./duckdb/warehouse.ts";
 
 export interface WarehouseOptions {
-  projectDir: string;
+  workspace: Workspace;
   maxBytesPerPoll: number;
   withLock?: WithDuckDbLock;
 }
 
 /** Connects to nothing until the first query. */
 export async function openWarehouse(profile: Profile, options: WarehouseOptions): Promise<Warehouse> {
-  if (profile.type === "duckdb") return new DuckDbWarehouse(duckDbSettings(profile, options));
+  if (profile.type === "duckdb" && !isRemoteDuckDb(profile))
+    return new DuckDbWarehouse(duckDbSettings(profile, options));
   if (profile.type === "bigquery") {
-    const settings = await bigQuerySettings(profile, options.projectDir);
+    const settings = await bigQuerySettings(profile, options.workspace.projectDir);
     return new BigQueryWarehouse({ ...settings, maxBytesPerPoll: options.maxBytesPerPoll });
   }
-  const known = new Intl.ListFormat("en").format(DIALECTS.map(({ title }) => title));
-  throw new UsageError(
-    `${describeTarget(profile)} is of type ${profile.type}. sunup can query only ${known}.`,
-  );
+  return warehouseFromProfile(profile, options.workspace);
 }
 
 /** `md:`, `s3://`, `ducklake:`, `:memory:` and the like, but not a Windows drive. */
 const NOT_A_FILE = /^(\w{2,})?:/;
 
-function duckDbSettings(profile: Profile, { projectDir, withLock }: WarehouseOptions): DuckDbSettings {
+export function isRemoteDuckDb(profile: Profile): boolean {
+  const path = profileText(profile, "path") ?? "";
+  return NOT_A_FILE.test(path) && !path.startsWith(":memory:");
+}
+
+function duckDbSettings(
+  profile: Profile,
+  { workspace: { projectDir }, withLock }: WarehouseOptions,
+): DuckDbSettings {
   const path = profileText(profile, "path") ?? ":memory:";
   const inMemory = path.startsWith(":memory:");
-  if (!inMemory && NOT_A_FILE.test(path)) {
-    throw new UsageError(`${describeTarget(profile)} is a remote DuckDB. sunup can query only a local file.`);
-  }
   const { attach, settings } = profile.connection;
   const timeZone = Object.entries(isMapping(settings) ? settings : {}).find(([key]) =>
     /^timezone$/i.test(key),

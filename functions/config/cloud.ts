@@ -56,7 +56,7 @@ const image = z.strictObject({
   requirements: text
     .optional()
     .describe(
-      "The requirements file, pyproject.toml, uv.lock, poetry.lock or Pipfile.lock that installs dbt. By default, one beside the project that names dbt-bigquery, or else sunup's pinned dbt.",
+      "The requirements file, pyproject.toml, uv.lock, poetry.lock or Pipfile.lock that installs dbt. By default, one beside the project that names the target's adapter, or else sunup's pinned dbt.",
     ),
   python: matching(/^3\.\d\d(\.\d+)?$/, 'a Python version. Write it in quotes, like "3.12"')
     .prefault("3.12")
@@ -89,6 +89,11 @@ const warehouse = z.strictObject({
   execution_project: text.optional().describe("The project that is billed for queries."),
   dataset: text.optional().describe("The dataset of a table that is named without one."),
   location: text.optional().describe("The BigQuery location of your data, and of sunup's own dataset."),
+  type: text.optional().describe("dbt's adapter, where it is not bigquery. Deploy always sets it."),
+  connection: z
+    .record(z.string(), z.union([z.string(), z.strictObject({ secret: text })]))
+    .optional()
+    .describe("A Postgres target's fields, for the functions. Deploy always sets them."),
 });
 
 export const cloudSchema = z

@@ -11,9 +11,13 @@ import { failsTheRun, settingsOf } from "../runs/waits.ts";
 import { openCall, runCallSchema } from "./open-call.ts";
 import { probeWaits } from "./probe-waits.ts";
 
-const assessCallSchema = runCallSchema.extend({ stage: z.enum(["gate", "source"]) });
+const assessCallSchema = runCallSchema.extend({
+  stage: z.enum(["gate", "source"]),
+  after_job: z.boolean().optional(),
+});
 
 interface Assessment {
+  checks_in_job: false;
   /** Some source must be checked for freshness before anything more is decided. */
   checks_freshness: boolean;
   buildable: number;
@@ -26,14 +30,19 @@ interface Assessment {
   awaited: { names: string[]; every_seconds: number } | null;
 }
 
-export async function answer(platform: Platform, body: unknown): Promise<Assessment> {
+/** The job must check the waits before anything is decided. */
+const CHECK_IN_JOB = { checks_in_job: true } as const;
+
+export async function answer(platform: Platform, body: unknown): Promise<Assessment | typeof CHECK_IN_JOB> {
   const { call, context } = await openCall(platform, assessCallSchema, body);
   const isWaiting = (wait: Wait): boolean => wait.kind === call.stage && wait.state === "waiting";
   // What a person released may be there by now, and then it needs no caveat.
-  await probeWaits(
+  const { needsJob } = await probeWaits(
     context,
     (wait) => isWaiting(wait) || (wait.kind === call.stage && wait.state === "released"),
+    call.after_job,
   );
+  if (needsJob) return CHECK_IN_JOB;
   const state =
     call.stage === "source" ? await requireBuildState(context.services.store, context.run) : undefined;
   const pending = state && pendingWorkOf(context, state);
@@ -73,6 +82,7 @@ export async function answer(platform: Platform, body: unknown): Promise<Assessm
   if (backoffMs > 0)
     context.log({ severity: "INFO", step: "build", message: `Retrying in ${formatDuration(backoffMs)}` });
   return {
+    checks_in_job: false,
     checks_freshness: checksFreshness,
     buildable,
     backoff_seconds: backoffMs / 1000,

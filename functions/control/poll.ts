@@ -1,4 +1,5 @@
-// Checks whichever gates or late sources are due. The workflow calls it again until one of them arrives or is given up.
+// Checks whichever gates or late sources are due. The workflow calls it again until one of them arrives or is given up,
+// or the job has to check one.
 import * as z from "zod";
 import type { Platform } from "../ports/platform.ts";
 import type { Wait } from "../runs/record.ts";
@@ -12,9 +13,9 @@ export async function answer(platform: Platform, body: unknown): Promise<{ settl
   const { call, context } = await openCall(platform, pollCallSchema, body);
   const isAwaited = (wait: Wait): boolean => wait.state === "waiting" && call.names.includes(wait.name);
   const nowMs = context.clock.nowMs();
-  await probeWaits(
+  const { needsJob } = await probeWaits(
     context,
     (wait) => isAwaited(wait) && isCheckDue(wait, settingsOf(context.job, wait)?.poll.every.ms ?? 0, nowMs),
   );
-  return { settled: context.run.waits.filter(isAwaited).length < call.names.length };
+  return { settled: needsJob || context.run.waits.filter(isAwaited).length < call.names.length };
 }

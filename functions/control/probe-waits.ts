@@ -1,22 +1,28 @@
-import pLimit from "p-limit";
 import type { RunContext } from "../runs/context.ts";
 import type { Wait } from "../runs/record.ts";
-import { applyProbe, settingsOf } from "../runs/waits.ts";
+import { checkWaits, READINESS_STEP, waitsDueInJob } from "../runs/wait-checks.ts";
 
-const PROBES_AT_ONCE = 8;
-
-/** Checks the chosen waits, and records what was found. */
-export async function probeWaits(context: RunContext, isChosen: (wait: Wait) => boolean): Promise<void> {
-  const chosen = context.run.waits.filter(isChosen).flatMap((wait) => settingsOf(context.job, wait) ?? []);
-  if (chosen.length === 0) return;
-  const probes = await pLimit(PROBES_AT_ONCE).map(chosen, async (settings) => ({
-    settings,
-    probe: await context.probe(settings),
-  }));
-  await context.update((run, tools) => {
-    for (const { settings, probe } of probes) {
-      const wait = run.waits.find(({ name }) => name === settings.name);
-      if (wait) applyProbe(run, wait, probe, settings, tools);
-    }
-  });
+/**
+ * Checks the chosen waits, and records what was found. Where only the job can, it checks none, and says whether the
+ * job has any to check. `afterJob` is for the call that follows that job.
+ */
+export async function probeWaits(
+  context: RunContext,
+  isChosen: (wait: Wait) => boolean,
+  afterJob = false,
+): Promise<{ needsJob: boolean }> {
+  const due = await waitsDueInJob(context);
+  if (!due) {
+    await checkWaits(context, context.run.waits.filter(isChosen));
+    return { needsJob: false };
+  }
+  const step = context.run.steps[READINESS_STEP];
+  // A job that fails counts as a check that failed, so the wait keeps its pace and its deadline.
+  if (afterJob && step?.status === "failed")
+    await checkWaits(context, due, async () => ({
+      state: "unknown",
+      detail: `the check failed: ${step.detail}`,
+      final: context.run.mode !== "prod",
+    }));
+  return { needsJob: !afterJob && due.length > 0 };
 }

@@ -1,8 +1,9 @@
 // The adapters for Google Cloud. Making them loads no client: each is loaded when first used.
 import type { Config } from "../config/schema.ts";
 import { dbtSubprocess } from "../dbt/process/subprocess.ts";
+import { workspaceOf } from "../dbt/workspace.ts";
 import type { Env } from "../lib/env.ts";
-import { systemClock } from "../ports/clock.ts";
+import { isoTime, systemClock } from "../ports/clock.ts";
 import type { Log } from "../ports/log.ts";
 import type { Platform } from "../ports/platform.ts";
 import type { Warehouse } from "../ports/warehouse.ts";
@@ -27,10 +28,30 @@ export interface PlatformOptions {
   env: Env;
   log: Log;
   configDir: string;
+  /** It runs in the job, which has dbt and its profile. */
+  isJob?: boolean;
+}
+
+async function openWarehouse(
+  cloud: CloudEnvironment,
+  config: Config,
+  options: PlatformOptions,
+): Promise<Warehouse> {
+  const type = config.cloud?.warehouse.type;
+  if (!config.cloud || !type) return openBigQuery(cloud, config);
+  if (!options.isJob)
+    return (await import("../warehouse/deployed.ts")).warehouseWithoutDbt(type, config.cloud, options.env);
+  const [{ resolveProfile }, { warehouseFromProfile }] = await Promise.all([
+    import("../dbt/profile.ts"),
+    import("../warehouse/from-profile.ts"),
+  ]);
+  const now = isoTime(systemClock.nowMs());
+  const workspace = workspaceOf(config.dbt, { scheduled_at: now, run_date: now.slice(0, 10) }, options);
+  return warehouseFromProfile(await resolveProfile(workspace), workspace);
 }
 
 /** Queries as whoever runs this: a function's or the job's service account, or the person at the command line. */
-async function openWarehouse(cloud: CloudEnvironment, config: Config): Promise<Warehouse> {
+async function openBigQuery(cloud: CloudEnvironment, config: Config): Promise<Warehouse> {
   const { BigQueryWarehouse } = await import("./bigquery/warehouse.ts");
   const {
     project = cloud.project,
@@ -57,7 +78,7 @@ export function googlePlatforms(cloud: CloudEnvironment): (options: PlatformOpti
     executions: workflowExecutions(cloud),
     jobs: cloudRunJobs(cloud),
   };
-  return ({ env, log, configDir }) => ({
+  return ({ env, log, configDir, isJob }) => ({
     ...shared,
     env,
     log,
@@ -67,7 +88,7 @@ export function googlePlatforms(cloud: CloudEnvironment): (options: PlatformOpti
     simulationPace: SIMULATION_PACE,
     commandFlags: ["--cloud"],
     currentRelease: () => readCurrentRelease(store),
-    warehouse: (config) => openWarehouse(cloud, config),
+    warehouse: (config) => openWarehouse(cloud, config, { env, log, configDir, isJob }),
     dbt: dbtSubprocess,
   });
 }

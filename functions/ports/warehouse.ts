@@ -12,12 +12,16 @@ export interface Query {
 export type WarehouseFault = "missing" | "busy" | "other";
 
 export class WarehouseError extends Error {
+  /** Waiting can't put it right: a wrong password or column, say. */
+  readonly isPermanent: boolean;
+
   constructor(
     readonly fault: WarehouseFault,
     message: string,
-    options?: ErrorOptions,
+    options?: ErrorOptions & { isPermanent?: boolean },
   ) {
     super(message, options);
+    this.isPermanent = options?.isPermanent ?? false;
   }
 }
 
@@ -113,6 +117,8 @@ export interface Dialect {
   /** What `@run_date` becomes. */
   runDateParameter: string;
   caseSensitiveSchemas: boolean;
+  /** A condition gives 1 or 0. */
+  lacksBooleans?: boolean;
   /** Columns that can be selected but aren't listed, in upper case. */
   pseudoColumns: string[];
   // The rest is for the lexer, which needs sticky patterns. A string that is never closed runs to the end.
@@ -141,11 +147,18 @@ export interface Catalog {
   dropSchema(schema: SchemaRef): Promise<void>;
 }
 
+/** What one dbt invocation may have left running, for a warehouse whose queries don't carry its id. */
+export interface UnfinishedWork {
+  nodes: string[];
+  fromMs: number;
+  toMs: number;
+}
+
 export interface RunningQueries {
   /** dbt's unfinished queries, whoever started them. For a local file: the process that is writing to it. */
   list(): Promise<RunningQuery[]>;
   /** Cancels the queries that a killed dbt left running, and returns how many. */
-  cancel(dbtInvocationId: string): Promise<number>;
+  cancel(dbtInvocationId: string, unfinished?: UnfinishedWork): Promise<number>;
 }
 
 /** Every method that reaches the warehouse throws WarehouseError, and none reports a failure as empty. */
@@ -155,6 +168,8 @@ export interface Warehouse {
   readonly database: string;
   /** The database is a file, which dbt creates, and locks while it runs. */
   readonly isLocalFile?: boolean;
+  /** Set when a run's queries need the job: the least time between two checks, and whether the job has `catalog`. */
+  readonly inJob?: { minPollMs: number; hasCatalog: boolean };
   /** Quotes `schema.table` or `database.schema.table` for SQL. */
   table(name: string): string;
   /** Reads. Integers come back as numbers, dates and times as ISO 8601. */
@@ -174,7 +189,6 @@ export interface Warehouse {
 
 const NEEDS = {
   catalog: "This step needs a warehouse whose tables sunup can list and change",
-  runningQueries: "This check needs a warehouse whose running queries sunup can list",
   transfers: "A transfer check needs BigQuery",
 };
 
@@ -184,7 +198,8 @@ export function requirePart<P extends keyof typeof NEEDS>(
 ): NonNullable<Warehouse[P]> {
   const part = warehouse[name];
   if (part) return part;
-  throw new WarehouseError("other", `${NEEDS[name]}, but the dbt target is ${warehouse.dialect.title}.`);
+  const message = `${NEEDS[name]}, but the dbt target is ${warehouse.dialect.title}.`;
+  throw new WarehouseError("other", message, { isPermanent: true });
 }
 
 /** The answer of a readiness check. */

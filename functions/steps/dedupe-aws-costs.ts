@@ -3,9 +3,15 @@ import { count, listSome } from "../lib/text.ts";
 import type { Step } from "../runner/step.ts";
 import { readPlan } from "../runs/build-state.ts";
 import { dedupeOrHold } from "./shared/aws-costs.ts";
+import { skipWithoutCatalog } from "./shared/needs-catalog.ts";
 
 export const step: Step = {
-  skip: ({ config }) => (config.aws_costs ? undefined : "aws_costs is not configured"),
+  async skip(context) {
+    if (!context.config.aws_costs) return "aws_costs is not configured";
+    const warehouse = await context.warehouse().catch(() => undefined);
+    if (warehouse?.inJob?.hasCatalog) return "Only the job can reach the warehouse, so each build does this";
+    return skipWithoutCatalog(context);
+  },
   async run(context) {
     const { run, services, config } = context;
     const plan = run.plan ? await readPlan(services.store, run, run.plan.attempt) : undefined;

@@ -35,6 +35,8 @@ export const WORK_STEPS: readonly WorkSpec[] = [
     blocking: true,
     load: () => import("./source-freshness.ts"),
   },
+  // It only reads, so it takes no dbt lock.
+  { ...dbtJob, name: "readiness", usesDbt: false, again: "always", load: () => import("./readiness.ts") },
   // Again on a resume, since another delivery may have landed in the meantime.
   { ...inWarehouse, name: "dedupe-aws-costs", again: "always", load: () => import("./dedupe-aws-costs.ts") },
   { ...dbtJob, name: "build", again: "always", blocking: "when-cut-short", load: () => import("./build.ts") },

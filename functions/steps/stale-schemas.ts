@@ -2,10 +2,13 @@ import type { StaleSchemasConfig } from "../config/steps/cleanup.ts";
 import { surveyStaleSchemas } from "../features/cleanup/survey.ts";
 import type { Step } from "../runner/step.ts";
 import { cleanUp } from "./shared/clean-up.ts";
+import { skipWithoutCatalog } from "./shared/needs-catalog.ts";
 
 export const step: Step = {
-  skip: ({ config }) =>
-    config.cleanup?.stale_schemas ? undefined : "cleanup.stale_schemas is not configured",
+  skip: (context) =>
+    context.config.cleanup?.stale_schemas
+      ? skipWithoutCatalog(context)
+      : "cleanup.stale_schemas is not configured",
   run(context) {
     const config = context.config.cleanup?.stale_schemas as StaleSchemasConfig;
     return cleanUp(context, {

@@ -64,7 +64,21 @@ export const DUCKDB: Dialect = {
     ),
 };
 
-export const DIALECTS: readonly Dialect[] = [BIGQUERY, DUCKDB];
+export const POSTGRES: Dialect = {
+  ...DUCKDB,
+  name: "postgres",
+  title: "PostgreSQL",
+  isOnRunDate(column, runDate, zone) {
+    const text = POSTGRES.castToText(column);
+    const inZone = `CAST(${text} AS TIMESTAMPTZ) AT TIME ZONE ${POSTGRES.quoteText(zone)}`;
+    // The range can use an index. Its bounds are in the server's zone, which can be over a day away.
+    const near = `${column} >= '${daysAfter(runDate, -2)}' and ${column} < '${daysAfter(runDate, 3)}'`;
+    return `${near} and CASE WHEN ${text} ~ '${HAS_ZONE}' THEN CAST(${inZone} AS DATE) ELSE CAST(${text} AS DATE) END = @run_date`;
+  },
+  caseSensitiveSchemas: true,
+};
+
+export const DIALECTS: readonly Dialect[] = [BIGQUERY, DUCKDB, POSTGRES];
 
 /** Any other adapter's SQL is read as DuckDB's, which is the nearest to the standard. */
 export function dialectOf(adapterType: string | null | undefined): Dialect {

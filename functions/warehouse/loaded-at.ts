@@ -20,7 +20,7 @@ export async function checkLoadedAt(
     // Like dbt, take a time with no zone for UTC.
     const time = DateTime.fromISO(String(row.loaded_at).replace(" ", "T"), { zone: "utc" });
     const notATime = `the loaded_at_field of ${name} gave ${row.loaded_at}, which is not a time`;
-    if (!time.isValid) return { state: "unknown", detail: notATime };
+    if (!time.isValid) return { state: "unknown", detail: notATime, final: true };
     const detail = `${name} was last loaded at ${time.toISO({ suppressMilliseconds: true })}`;
     if (time.toMillis() < Date.parse(scheduledAt))
       return { state: "not-ready", detail: `${detail}, before the run's scheduled time` };

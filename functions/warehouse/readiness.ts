@@ -3,7 +3,7 @@
 import type { RunTime } from "../config/vars.ts";
 import type { Gate, LateSource, Sentinel } from "../config/waits.ts";
 import { type Plan, sourcesHeldBy } from "../dbt/plan.ts";
-import { messageOf } from "../lib/errors.ts";
+import { messageOf, UsageError } from "../lib/errors.ts";
 import { count, formatNumber, shorten } from "../lib/text.ts";
 import { type Probe, type Row, requirePart, type Warehouse, WarehouseError } from "../ports/warehouse.ts";
 import { checkLoadedAt } from "./loaded-at.ts";
@@ -16,6 +16,7 @@ const NOT_FINISHED = "'', 'false', 'f', '0', 'no', 'n', 'off'";
 const ready = (detail: string): Probe => ({ state: "ready", detail });
 const notReady = (detail: string): Probe => ({ state: "not-ready", detail });
 const unknown = (detail: string): Probe => ({ state: "unknown", detail });
+const wrong = (detail: string): Probe => ({ state: "unknown", detail, final: true });
 
 /** The run that a check is made for, and what it may ask. */
 export interface ProbeContext extends RunTime {
@@ -45,28 +46,32 @@ export async function checkReadiness(wait: Gate | LateSource, context: ProbeCont
       const runs = await requirePart(warehouse, "transfers").runs(wait.transfer);
       const { state, detail } = judgeTransfer(runs, runDate, timeZone);
       // A failed transfer needs a person, and behind a gate nothing builds meanwhile, so it alerts now.
-      if (state === "failed" && !("holds" in wait)) return { ...unknown(detail), final: true };
+      if (state === "failed" && !("holds" in wait)) return wrong(detail);
       return state === "ready" ? ready(detail) : notReady(detail);
     }
-    return judgeBoolean(await ask(wait.ready_when ?? ""));
+    return judgeBoolean(await ask(wait.ready_when ?? ""), warehouse);
   } catch (error) {
     const cause = shorten(messageOf(error).split("\n")[0] ?? "", 500);
     const fault = error instanceof WarehouseError ? error.fault : "other";
     if (fault === "missing") return notReady(`a table does not exist yet: ${cause}`);
     if (fault === "busy") return notReady("the database is in use by another process");
-    return unknown(`the check failed: ${cause}`);
+    const isPermanent = error instanceof WarehouseError ? error.isPermanent : error instanceof UsageError;
+    return (isPermanent ? wrong : unknown)(`the check failed: ${cause}`);
   }
 }
 
-function judgeBoolean(rows: Row[]): Probe {
+function judgeBoolean(rows: Row[], { dialect }: Warehouse): Probe {
   const values = rows.flatMap(Object.values);
   if (values.length === 0) return notReady("ready_when gave no row");
-  const [value] = values;
+  const value = (values[0] === 0 || values[0] === 1) && dialect.lacksBooleans ? values[0] === 1 : values[0];
+  // A second row may go away as the data changes, but a second column won't.
   if (values.length > 1)
-    return unknown(`ready_when must give one boolean, but gave ${count(values.length, "value")}`);
+    return (values.length > rows.length ? wrong : unknown)(
+      `ready_when must give one boolean, but gave ${count(values.length, "value")}`,
+    );
   if (value === true) return ready("ready_when is true");
   if (value === false || value === null) return notReady(`ready_when is ${value}`);
-  return unknown(`ready_when must give a boolean, but gave a ${typeof value}`);
+  return wrong(`ready_when must give a boolean, but gave a ${typeof value}`);
 }
 
 async function checkSentinel(

@@ -11,6 +11,9 @@ export function timeLimitMs({ purpose }: Pick<Query, "purpose">): number {
   return purpose === "poll" ? 60_000 : 480_000;
 }
 
+const badSql = (message: string): WarehouseError =>
+  new WarehouseError("other", message, { isPermanent: true });
+
 /** The SQL with its comments, strings and quoted names blanked, and every position kept. */
 function codeOf(sql: string, dialect: Dialect): string {
   return tokenize(sql, dialect)
@@ -29,7 +32,7 @@ export function bindRunDate(query: Query, dialect: Dialect): Query {
     used = true;
     return dialect.runDateParameter;
   });
-  if (used && !query.runDate) throw new WarehouseError("other", "@run_date has no value in this query.");
+  if (used && !query.runDate) throw badSql("@run_date has no value in this query.");
   return { ...query, sql, runDate: used ? query.runDate : undefined };
 }
 
@@ -37,10 +40,10 @@ export function bindRunDate(query: Query, dialect: Dialect): Query {
 export function requireOneRead(sql: string, dialect: Dialect): void {
   const code = codeOf(sql, dialect).trim();
   if (!/^[\s(]*(select|with|from|values)\b/i.test(code)) {
-    throw new WarehouseError("other", "The SQL must be a query that starts with SELECT or WITH.");
+    throw badSql("The SQL must be a query that starts with SELECT or WITH.");
   }
   if (/;[^;]*[^\s;]/.test(code)) {
-    throw new WarehouseError("other", "The SQL must be one query, but more follows a semicolon.");
+    throw badSql("The SQL must be one query, but more follows a semicolon.");
   }
 }
 

@@ -85,7 +85,8 @@ test.each([
   [{ ...PROD, keyfile_json: { private_key: "hunter2" } }, "holds a secret in keyfile_json.private_key"],
   [{ ...PROD, keyfile: "/home/me/key.json" }, "cloud.secret_files"],
   [{ ...PROD, dataset: "{{ env_var('ONLY_HERE') }}" }, "ONLY_HERE, which is not set"],
-  [{ type: "duckdb" }, "the cloud needs bigquery"],
+  [{ type: "duckdb" }, "would be lost when each job ends"],
+  [{ type: "snowflake" }, "The image needs dbt's snowflake adapter"],
   [null, 'has no target "prod"'],
 ])("a target that can't work in the cloud is a fault: %j", async (prod, fault) => {
   const release = await releaseOf(repository({ "profiles.yml": profiles(prod) }), { ONLY_HERE: "x" });

@@ -86,7 +86,7 @@ describe("BigQuery", () => {
       connection,
       unrendered: {},
     };
-    const warehouse = await openWarehouse(profile, { projectDir: "/", maxBytesPerPoll: 5 });
+    const warehouse = await openWarehouse(profile, { workspace: { projectDir: "/" }, maxBytesPerPoll: 5 });
     expect(warehouse.table("orders")).toBe("`shop.raw.orders`");
     expect(await warehouse.query({ sql: "SELECT 1 AS n", purpose: "poll" })).toEqual([{ n: 1 }]);
     expect(lastJob()).toMatchObject({

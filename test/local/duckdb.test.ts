@@ -19,7 +19,10 @@ const ask = (warehouse, sql) => warehouse.query({ sql, purpose: "poll" });
 
 function open(connection, type = "duckdb") {
   const profile = { name: "shop", target: "dev", type, profilesDir: "/profiles", connection, unrendered: {} };
-  return openWarehouse(profile, { projectDir: duckdb.projectDir, maxBytesPerPoll: 1 });
+  return openWarehouse(profile, {
+    workspace: { projectDir: duckdb.projectDir, env: {} },
+    maxBytesPerPoll: 1,
+  });
 }
 
 /** Another process opens the file for writing, as dbt does, until its input ends. */
@@ -127,13 +130,10 @@ describe("DuckDB", () => {
     await expect(ask(duckdb.warehouse, "FROM range(1e12::BIGINT)")).rejects.toThrow("more than 100,000 rows");
   });
 
-  it("refuses what it cannot query, without repeating a token", async () => {
-    await expect(open({}, "postgres")).rejects.toThrow(
-      "is of type postgres. sunup can query only BigQuery and DuckDB.",
-    );
-    await expect(open({ path: "md:shop?motherduck_token=hunter2" })).rejects.toThrow(
-      /^(?!.*hunter2).*remote DuckDB/,
-    );
+  it("leaves a remote DuckDB, and an adapter of which it has none, to dbt", async () => {
+    const remote = await open({ path: "md:shop?motherduck_token=hunter2" });
+    expect([remote, await open({}, "snowflake")]).toMatchObject([{ inJob: {} }, { inJob: {} }]);
+    expect(remote.database).not.toContain("hunter2");
   });
 });
 

@@ -40,7 +40,10 @@ async function fourBranches() {
   const unlistable = new Set();
   platform.warehouse = async ({ dbt }) => {
     const profile = await profileOf({ ...dbt, profiles_dir: "." }, configDir, {}, timeAt(Date.now()));
-    const warehouse = await openWarehouse(profile, { projectDir: configDir, maxBytesPerPoll: 2 ** 30 });
+    const warehouse = await openWarehouse(profile, {
+      workspace: { projectDir: configDir },
+      maxBytesPerPoll: 2 ** 30,
+    });
     const list = warehouse.catalog.listContents.bind(warehouse);
     warehouse.catalog.listContents = (ref) =>
       unlistable.has(ref.schema) ? Promise.reject(new Error("Broken on purpose")) : list(ref);

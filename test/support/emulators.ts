@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { PINNED_DBT } from "../../infra/image.ts";
+import { PINNED_ADAPTERS, PINNED_DBT_CORE } from "../../infra/image.ts";
 import { freePort, type Server, startProgram } from "./servers.ts";
 import { installTool, installVirtualenv, runQuietly } from "./tools.ts";
 
@@ -20,7 +20,10 @@ const FAKE_GCS_SERVER = "github.com/fsouza/fake-gcs-server@v1.56.1";
 
 /** The path of a `dbt` that has the BigQuery adapter. */
 export async function installDbtBigQuery(): Promise<string> {
-  return join(await installVirtualenv("dbt-bigquery", PINNED_DBT), "bin/dbt");
+  return join(
+    await installVirtualenv("dbt-bigquery", [PINNED_DBT_CORE, PINNED_ADAPTERS.bigquery as string]),
+    "bin/dbt",
+  );
 }
 
 /** bqemulator, in memory. It accepts any project id. */

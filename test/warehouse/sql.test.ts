@@ -24,7 +24,7 @@ test("binds @run_date right after an operator, but not in a quoted name", () => 
   expect(bindRunDate(query, DUCKDB).sql).toBe(`select "@run_date" where day>=($1::DATE)`);
 });
 
-test.each(["catalog", "runningQueries", "transfers"] as const)("says when a warehouse lacks %s", (part) => {
+test.each(["catalog", "transfers"] as const)("says when a warehouse lacks %s", (part) => {
   expect(() => requirePart({ dialect: DUCKDB } as never, part)).toThrow(
     /needs .*, but the dbt target is DuckDB/,
   );

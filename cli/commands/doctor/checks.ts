@@ -7,12 +7,15 @@ import { githubCheck, hightouchCheck } from "./hightouch.ts";
 import { metabaseChecks } from "./metabase.ts";
 import { permissionsCheck } from "./permissions.ts";
 import { slackCheck } from "./slack.ts";
+import { readinessCheck, sourcesCheck } from "./sources.ts";
 import { WAREHOUSE_STEP_CHECKS } from "./warehouse-steps.ts";
 
 export const CHECKS: readonly Check[] = [
   dbtCheck,
   projectCheck,
   warehouseCheck,
+  sourcesCheck,
+  readinessCheck,
   ...WAREHOUSE_STEP_CHECKS,
   slackCheck,
   ...metabaseChecks,

@@ -3,9 +3,9 @@ import { countedNodes } from "../../../functions/dbt/plan.ts";
 import { dbtExecutable } from "../../../functions/dbt/workspace.ts";
 import { count } from "../../../functions/lib/text.ts";
 import { WarehouseError } from "../../../functions/ports/warehouse.ts";
-import { parseAndPlan } from "../../local/parse-project.ts";
+import { type ParsedProject, parseProject } from "../../local/parse-project.ts";
 import { requireDbt, timeAt } from "../../local/project.ts";
-import type { Check } from "./check.ts";
+import type { Check, DoctorContext } from "./check.ts";
 
 export const dbtCheck: Check = {
   name: "dbt and its profile",
@@ -19,12 +19,23 @@ export const dbtCheck: Check = {
   },
 };
 
+const parses = new WeakMap<DoctorContext, Promise<ParsedProject>>();
+
+/** Several checks need it, and dbt is started once. */
+export function parsedProject(subject: DoctorContext): Promise<ParsedProject> {
+  const { platform, project } = subject;
+  const parsed =
+    parses.get(subject) ?? parseProject(platform, project.config, NIGHTLY, timeAt(platform.clock.nowMs()));
+  parses.set(subject, parsed);
+  return parsed;
+}
+
 export const projectCheck: Check = {
   name: "dbt project",
   needs: [dbtCheck.name],
   fix: "Run `dbt parse` in the project's folder to see dbt's whole message.",
-  async run({ project, platform }) {
-    const plan = await parseAndPlan(platform, project.config, NIGHTLY, timeAt(platform.clock.nowMs()));
+  async run(subject) {
+    const { plan } = await parsedProject(subject);
     return {
       status: "ok",
       detail: `parses, and the nightly job has ${count(countedNodes(plan).length, "node")}`,
@@ -40,7 +51,10 @@ export const warehouseCheck: Check = {
     const warehouse = await platform.warehouse(project.config);
     try {
       await warehouse.query({ sql: "select 1 as answer", purpose: "doctor" });
-      return { status: "ok", detail: `${warehouse.database} answers` };
+      return {
+        status: "ok",
+        detail: `${warehouse.database} answers${warehouse.inJob ? " through dbt show" : ""}`,
+      };
     } catch (error) {
       if (!(error instanceof WarehouseError) || !warehouse.isLocalFile || error.fault === "other")
         throw error;

@@ -10,6 +10,7 @@ import {
   WarehouseError,
 } from "../../../functions/ports/warehouse.ts";
 import { matchesPattern } from "../../../functions/warehouse/patterns.ts";
+import { whyNoCatalog } from "../../../functions/warehouse/unserved.ts";
 import type { Check, Verdict } from "./check.ts";
 import { warehouseCheck } from "./dbt.ts";
 
@@ -22,6 +23,12 @@ function unlessNotThereYet(error: unknown): Verdict {
   if (error instanceof WarehouseError && error.fault !== "other")
     return { status: "warning", detail: error.message };
   throw error;
+}
+
+function skippedOn(warehouse: Warehouse): Verdict | undefined {
+  const reason = whyNoCatalog(warehouse);
+  if (!reason) return undefined;
+  return { status: "warning", detail: `runs skip it: ${reason}`, fix: "Take it out of sunup.yml." };
 }
 
 /** A clean-up keeps everything unless it can list the views and the recent reads. */
@@ -68,8 +75,11 @@ const awsCosts: Check = {
   fix: "Check aws_costs in sunup.yml against the table's columns.",
   async run({ project: { config }, platform }) {
     if (!config.aws_costs) return undefined;
+    const warehouse = await platform.warehouse(config);
+    const skipped = skippedOn(warehouse);
+    if (skipped) return skipped;
     const detail = `${config.aws_costs.table} has a payer, a period and a delivery marker`;
-    return prepareDedupe(await platform.warehouse(config), config.aws_costs).then(({ doubled }): Verdict => {
+    return prepareDedupe(warehouse, config.aws_costs).then(({ doubled }): Verdict => {
       if (doubled.length === 0) return { status: "ok", detail };
       return {
         status: "warning",
@@ -113,6 +123,8 @@ const orphans: Check = {
     const settings = config.cleanup?.orphans;
     if (!settings) return undefined;
     const warehouse = await platform.warehouse(config);
+    const skipped = skippedOn(warehouse);
+    if (skipped) return skipped;
     try {
       const { found, absent } = await findSchemas(warehouse, settings.schemas);
       for (const schema of found) await requirePart(warehouse, "catalog").listContents(schema);
@@ -134,6 +146,8 @@ const staleSchemas: Check = {
     const settings = config.cleanup?.stale_schemas;
     if (!settings) return undefined;
     const warehouse = await platform.warehouse(config);
+    const skipped = skippedOn(warehouse);
+    if (skipped) return skipped;
     const catalog = requirePart(warehouse, "catalog");
     const database = settings.database ?? warehouse.database;
     return catalog.listSchemas(database).then(async (all): Promise<Verdict> => {

@@ -1,10 +1,12 @@
 // The sunup.yml that `sunup init` writes.
 import { Graph } from "../../../functions/dbt/graph.ts";
-import type { Plan } from "../../../functions/dbt/plan.ts";
 import { count } from "../../../functions/lib/text.ts";
+import type { ParsedProject } from "../../local/parse-project.ts";
 
 export interface SourceChoice {
   name: string;
+  /** Its table, as dbt writes it in SQL. */
+  relation?: string;
   /** How many models would wait for it. */
   models: number;
   has_loaded_at_field: boolean;
@@ -13,13 +15,14 @@ export interface SourceChoice {
 const MAX_LISTED = 25;
 
 /** The project's sources, those that hold the most first. */
-export function sourceChoices(plan: Plan): SourceChoice[] {
+export function sourceChoices({ plan, sourceRelations }: ParsedProject): SourceChoice[] {
   const graph = new Graph(plan.graph);
   const models = new Set(plan.planned.filter((id) => graph.typeOf(id) === "model"));
   return Object.entries(plan.graph)
     .filter(([, { type }]) => type === "source")
     .map(([id, { name, loaded_at }]) => ({
       name,
+      relation: sourceRelations[id],
       models: [...graph.withDescendants([id])].filter((below) => models.has(below)).length,
       has_loaded_at_field: loaded_at !== undefined,
     }))
@@ -47,9 +50,10 @@ export function configText({ projectDir, schemaPath, target, sources }: Findings
   // The source that holds the least is the one that a split gains most from.
   const example = sources.findLast(({ models }) => models > 0);
   const table = example?.name ?? "raw.events";
+  const sql = `select count(*) > 0 from ${example?.relation ?? table} where day = @run_date`;
   const check = example?.has_loaded_at_field
     ? "loaded_at: true       # or sentinel, ready_when or transfer"
-    : `ready_when: ${JSON.stringify(`select count(*) > 0 from ${table} where day = @run_date`)}`;
+    : `ready_when: '${sql.replaceAll("'", "''").replace(/\s/g, " ")}'   # day: its date column`;
   return [
     `# yaml-language-server: $schema=${schemaPath}`,
     "dbt:",

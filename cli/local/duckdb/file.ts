@@ -119,7 +119,9 @@ async function attachAll(
   for (const { name, path, readOnly } of attachments) {
     try {
       if (!path)
-        throw new WarehouseError("other", `DuckDB: sunup attaches only local DuckDB files, not ${name}.`);
+        throw new WarehouseError("other", `DuckDB: sunup attaches only local DuckDB files, not ${name}.`, {
+          isPermanent: true,
+        });
       if (!existsSync(path)) throw notCreated(path);
       const mode = access.write && !readOnly ? "READ_WRITE" : "READ_ONLY";
       await connection.run(`ATTACH ${quoteText(path)} AS ${quoteName(name)} (${mode})`);
@@ -142,6 +144,8 @@ function classify(error: unknown): WarehouseError {
   const message = messageOf(error).replace(/^Failed to \w+ statements?: /, "");
   const locked = /^IO Error: .*(Could not set lock on file|used by another process)/s.test(message);
   const fault = locked ? "busy" : MISSING.test(message) ? "missing" : "other";
+  const isPermanent =
+    fault === "other" && /^(Parser|Binder|Catalog|Permission|Not implemented) Error/.test(message);
   const withoutEchoedSql = message.replace(/\s*\nLINE \d+:.*/s, "").replaceAll("\n", " ");
-  return new WarehouseError(fault, `DuckDB: ${withoutEchoedSql}`, { cause: error });
+  return new WarehouseError(fault, `DuckDB: ${withoutEchoedSql}`, { cause: error, isPermanent });
 }

@@ -21,6 +21,7 @@ export const CORE_STEPS = [
   ...[
     "heartbeat",
     "source-freshness",
+    "readiness",
     "gates",
     "late-sources",
     "build",

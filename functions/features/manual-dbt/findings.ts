@@ -5,7 +5,7 @@ import type { Config } from "../../config/schema.ts";
 import { connectGithub } from "../../integrations/connect.ts";
 import { shorten } from "../../lib/text.ts";
 import type { Platform } from "../../ports/platform.ts";
-import { requirePart, WarehouseError } from "../../ports/warehouse.ts";
+import { WarehouseError } from "../../ports/warehouse.ts";
 import { dbtLockHolder } from "../../runs/dbt-lock.ts";
 import { readJobState } from "../../runs/job-state.ts";
 import { runId } from "../../runs/keys.ts";
@@ -57,11 +57,14 @@ async function dbtJobs(services: Services): Promise<Finding> {
 
 async function warehouseQueries(services: Services, config: Config): Promise<Finding> {
   const warehouse = await services.warehouse(config);
+  const { runningQueries, dialect } = warehouse;
+  if (!runningQueries)
+    return { meaningless: `sunup can't list the queries of this ${dialect.title} target.` };
   // Even a read would lock the file for a moment, and fail a dbt that opens it just then.
   const holder = warehouse.isLocalFile ? await dbtLockHolder(services) : undefined;
   if (holder) return { obstacles: [`The ${warehouse.dialect.title} file is in use for ${holder.purpose}`] };
   try {
-    const running = await requirePart(warehouse, "runningQueries").list();
+    const running = await runningQueries.list();
     return { obstacles: running.map(({ description }) => description) };
   } catch (error) {
     if (warehouse.isLocalFile && error instanceof WarehouseError && error.fault === "missing")

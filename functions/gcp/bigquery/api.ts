@@ -98,6 +98,13 @@ export function unlessMissing(error: unknown): undefined {
   throw error;
 }
 
+/**
+ * A login, a role, a project or a limit that is wrong, or a fault with a place in the SQL. One without a place, such as
+ * a division by zero, may be in data that is still arriving.
+ */
+const PERMANENT =
+  /Access Denied|Permission .*denied|Not found: Project|invalid_grant|invalid authentication|Could not load the default credentials|has not been used in project|limit for bytes billed|Cannot query over table|Syntax error|Unrecognized name|No matching signature| at \[\d+:\d+\]/i;
+
 export function classify(error: unknown, service = "BigQuery"): WarehouseError {
   if (error instanceof WarehouseError) return error;
   const { code, errors } = error as { code?: unknown; errors?: { reason?: string }[] };
@@ -108,5 +115,6 @@ export function classify(error: unknown, service = "BigQuery"): WarehouseError {
   const status = typeof code === "number" ? ` (HTTP ${code})` : "";
   return new WarehouseError(missing ? "missing" : "other", `${service}: ${message}${status}`, {
     cause: error,
+    isPermanent: !missing && PERMANENT.test(message),
   });
 }

@@ -12,6 +12,7 @@ import type { StepContext } from "../../runner/step.ts";
 import { rebuildBelow, recordCaveats } from "../../runs/caveats/record.ts";
 import { OwnershipLostError } from "../../runs/update.ts";
 import { closedSources } from "../../runs/waits.ts";
+import { skipWithoutCatalog } from "./needs-catalog.ts";
 
 const STEP = "dedupe-aws-costs";
 
@@ -86,7 +87,7 @@ export async function checkAwsCosts(context: StepContext, plan: Plan, ids = plan
   const config = context.config.aws_costs;
   if (!config || context.run.mode !== "prod" || context.signal.aborted) return;
   const below = new Graph(plan.graph).withDescendants(reportNodesOf(plan.graph));
-  if (!ids.some((id) => below.has(id))) return;
+  if (!ids.some((id) => below.has(id)) || (await skipWithoutCatalog(context))) return;
   try {
     const { removedRows, summary } = await dedupeOrHold(context, config, plan);
     if (removedRows > 0) context.log({ severity: "INFO", message: summary });

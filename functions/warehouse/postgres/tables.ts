@@ -1,0 +1,100 @@
+// What PostgreSQL holds under a name, and a digest of it, since it keeps no change times.
+import { createHash } from "node:crypto";
+import { messageOf } from "../../lib/errors.ts";
+import type { Relation, SchemaRef, TableDetails, TableVersion } from "../../ports/warehouse.ts";
+import { POSTGRES } from "../dialects.ts";
+import { unknownVersion } from "../versions.ts";
+import type { Statements } from "./connection.ts";
+
+/** Rows times columns. A digest reads them all, so a larger table has no version. */
+const MAX_VERSION_VALUES = 5_000_000;
+/** By the planner's estimate. PostgreSQL has to read a table to count it. */
+export const MAX_SCANNED_ROWS = 20_000_000;
+
+export interface PostgresTable {
+  path: string;
+  /** It stores its rows, which a view and a foreign table don't. */
+  isStored: boolean;
+  estimatedRows: number;
+  columns: TableDetails["columns"];
+  definition: string | null;
+}
+
+const LOOK_UP = `
+  SELECT wanted.place, c.relkind IN ('r', 'p') OR (c.relkind = 'm' AND c.relispopulated) AS "isStored",
+    c.reltuples::float8 AS "estimatedRows",
+    CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END AS definition,
+    (SELECT coalesce(json_agg(json_build_object('name', attname, 'type', upper(format_type(atttypid, atttypmod)))
+       ORDER BY attnum), '[]') FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns
+  FROM unnest($1::text[], $2::text[]) WITH ORDINALITY AS wanted (schema, name, place)
+  JOIN pg_namespace n ON n.nspname = wanted.schema::name
+  JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = wanted.name::name AND c.relkind IN ('r', 'p', 'm', 'v', 'f')`;
+
+export const pathOf = ({ schema, name }: SchemaRef & { name?: string }): string =>
+  (name === undefined ? [schema] : [schema, name]).map(POSTGRES.quoteName).join(".");
+
+export const digestOf = (value: unknown): string =>
+  createHash("sha256").update(JSON.stringify(value)).digest("base64url").slice(0, 22);
+
+/** One for each, in the same order, and undefined for one that is missing. It ignores `database`. */
+export async function lookUp(
+  { rows }: Statements,
+  tables: Relation[],
+): Promise<(PostgresTable | undefined)[]> {
+  const found = await rows(LOOK_UP, [tables.map(({ schema }) => schema), tables.map(({ name }) => name)]);
+  const byPlace = new Map(found.map((row) => [Number(row.place), row as unknown as PostgresTable]));
+  return tables.map((table, index) => {
+    const row = byPlace.get(index + 1);
+    return row && { ...row, path: pathOf(table) };
+  });
+}
+
+export async function countRows({ rows }: Statements, { path }: PostgresTable): Promise<number> {
+  return Number((await rows(`SELECT count(*) AS n FROM ${path}`))[0]?.n);
+}
+
+/** A sum of each row's hash, so the order of the rows doesn't count. A row's text tells NULL from ''. */
+export async function digestRows(
+  { rows }: Statements,
+  { path, columns }: PostgresTable,
+): Promise<{ version: string; rows: number }> {
+  await rows("SELECT set_config('timezone', 'UTC', true), set_config('extra_float_digits', '3', true)");
+  const half = (from: number): string => `sum(('x' || substr(hash, ${from}, 16))::bit(64)::bigint)::text`;
+  const [sums] = await rows(`SELECT count(*) AS n, ${half(1)} AS high, ${half(17)} AS low
+    FROM (SELECT md5(ROW(t.*)::text) AS hash FROM ${path} AS t OFFSET 0) AS hashes`);
+  return { version: digestOf([columns, sums]), rows: Number(sums?.n) };
+}
+
+async function versionOf(statements: Statements, table: PostgresTable): Promise<TableVersion> {
+  const reason = "it is too large for a digest";
+  if (table.estimatedRows > MAX_SCANNED_ROWS) return unknownVersion(reason);
+  const rows = await countRows(statements, table);
+  if (rows * table.columns.length > MAX_VERSION_VALUES) return { state: "unknown", reason, rows };
+  return { state: "known", ...(await digestRows(statements, table)) };
+}
+
+export async function tableVersions(
+  statements: Statements,
+  database: string,
+  tables: Relation[],
+): Promise<TableVersion[]> {
+  const found = await lookUp(statements, tables);
+  const read = async (relation: Relation, table: PostgresTable | undefined): Promise<TableVersion> => {
+    if (relation.database !== database) return unknownVersion(`it is not in the database ${database}`);
+    if (relation.name.includes("*")) return unknownVersion("it is a wildcard");
+    if (!table) return { state: "absent" };
+    if (!table.isStored) return unknownVersion("it is a view or a foreign table");
+    try {
+      return await versionOf(statements, table);
+    } catch (error) {
+      return unknownVersion(messageOf(error));
+    } finally {
+      // Frees the table's lock, and lets the transaction go on after a table that can't be read.
+      await statements.rows("ROLLBACK TO each_table");
+    }
+  };
+  await statements.rows("SAVEPOINT each_table");
+  const versions: TableVersion[] = [];
+  for (const [index, relation] of tables.entries()) versions.push(await read(relation, found[index]));
+  return versions;
+}
