@@ -83,6 +83,24 @@ describe("rows are added once", () => {
     expect(await shop.rows("total")).toEqual([{ n: 1 }]);
   });
 
+  test("a full refresh doesn't cover a later edit, and undoing an edit needs none", async () => {
+    const shop = await appendingShop();
+    const define = (column) =>
+      shop.edit({ models: { log: `${APPEND()} select ${column} from {{ ref('staged') }}` } });
+    shop.fail("total");
+    await shop.night(NIGHT);
+    const stoppedAt = async () =>
+      (await shop.run()).failures.filter(({ final }) => final).map(({ name }) => name);
+
+    define("id * 10 as id");
+    expect(await stoppedAt()).toEqual(["log"]);
+    define("id");
+    expect(await stoppedAt()).toEqual(["total"]);
+    await shop.fullRefresh();
+    define("id * 20 as id");
+    expect(await stoppedAt()).toEqual(["log"]);
+  });
+
   test("below a parent that was fixed, it is not run again and the run is not ready", async () => {
     const shop = await appendingShop();
     shop.fail("total");
