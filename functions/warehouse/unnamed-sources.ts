@@ -15,7 +15,7 @@ export interface JinjaValues {
 }
 
 /** What one piece of code says. A table is the parts of its name, in lower case. */
-interface Reading {
+interface CodeReading {
   tables: string[][];
   /** The tables, if the whole text is put where a table belongs. */
   asTable: string[][];
@@ -74,7 +74,7 @@ function stringsIn(value: unknown): string[] {
   return value === undefined || value === null ? [] : [String(value)];
 }
 
-function read(code: string, dialect: Dialect, { vars, env }: JinjaValues, depth = 0): Reading {
+function read(code: string, dialect: Dialect, { vars, env }: JinjaValues, depth = 0): CodeReading {
   const texts: string[] = [];
   const calls: string[] = [];
   const sql = code.replace(JINJA, (_whole, opener: string | undefined, body = "") => {
@@ -166,8 +166,8 @@ export function withUnnamedSources(
       // A dispatched macro is called by the name after its prefix.
       .map(([id, macro]) => [id.replace(/^.*\.(\w+?__)?/, ""), macro.macro_sql ?? ""]),
   );
-  const macroReadings = new Map<string, Reading[]>();
-  const readMacro = (name: string): Reading[] => {
+  const macroReadings = new Map<string, CodeReading[]>();
+  const readMacro = (name: string): CodeReading[] => {
     const readings =
       macroReadings.get(name) ?? (macroCode.get(name) ?? []).map((code) => read(code, dialect, values));
     macroReadings.set(name, readings);
@@ -178,7 +178,7 @@ export function withUnnamedSources(
     const config: Record<string, unknown> = node.config ?? {};
     const hooks = [config["pre-hook"], config["post-hook"]].flat().map((hook) => Object(hook).sql ?? "");
     const own = [node.raw_code ?? "", ...hooks].filter(Boolean).map((code) => read(code, dialect, values));
-    const callsOf = (readings: Reading[]): string[] => readings.flatMap(({ calls }) => calls);
+    const callsOf = (readings: CodeReading[]): string[] => readings.flatMap(({ calls }) => calls);
     const all = [...own, ...[...reach(callsOf(own), (name) => callsOf(readMacro(name)))].flatMap(readMacro)];
     const tables = all.flatMap((reading) => reading.tables);
     if (tables.some((parts) => parts.includes(EXPRESSION)))

@@ -15,7 +15,7 @@ export const FAULTS = {
   publish: ["fail", "crash-before", "crash-after", "repeat", "delay"],
 };
 
-export interface InjectedFault {
+export interface NightFault {
   point: keyof typeof FAULTS;
   index: number;
   kind: string;
@@ -43,7 +43,7 @@ export const NIGHTS = {
 /** Returns what went wrong, and how many points of each sort the night has. */
 export async function faultyNight(
   night: keyof typeof NIGHTS,
-  fault?: InjectedFault,
+  fault?: NightFault,
   { ignoreConditions = false } = {},
 ) {
   const expected = NIGHTS[night];
@@ -164,7 +164,7 @@ export async function faultyNight(
 }
 
 /** Every fault at every point of a night. */
-export async function allFaults(night: keyof typeof NIGHTS): Promise<InjectedFault[]> {
+export async function allFaults(night: keyof typeof NIGHTS): Promise<NightFault[]> {
   const { points } = await faultyNight(night);
   return Object.entries(FAULTS).flatMap(([point, kinds]) =>
     Array.from({ length: points[point] }, (_, index) => kinds.map((kind) => ({ point, index, kind }))).flat(),
