@@ -79,6 +79,10 @@ const EARLY = [
 ];
 const LATE = ["stg_projections", "forecast", "profile_count"];
 const VARS = { day: RUN_DATE, since: "2025-06-03" };
+const ON_STALE_FEEDS = {
+  status: "degraded",
+  caveats: ["raw.lost_feed", "raw.old_feed"].map((name) => ({ kind: "stale-source", name })),
+};
 const ARRIVED = SENTINEL_TABLE + sentinelRow(1040) + landedRows(1, 1040);
 
 function shop(sql = "") {
@@ -149,7 +153,7 @@ test("with nothing late, one build makes what plain dbt makes, and only .sunup/ 
   const night = await project.night();
 
   expectRun(night, {
-    status: "succeeded",
+    ...ON_STALE_FEEDS,
     path: "full_build",
     run_date: RUN_DATE,
     nodes: { failed: 0, unbuilt: 0 },
@@ -180,7 +184,7 @@ test("a late source holds its descendants until every promised key has landed", 
 
   const finished = await night.finished;
   expectRun(finished, {
-    status: "succeeded",
+    ...ON_STALE_FEEDS,
     path: "partial_plus_projection",
     nodes: { failed: 0, unbuilt: 0 },
   });
