@@ -43,10 +43,7 @@ export function divideBackfill({ graph: nodes, planned }: Plan): BackfillParts {
   const appending = others.filter((id) => appendsEveryTime(nodes[id]));
   const rest = others.filter((id) => !appendsEveryTime(nodes[id]));
   const isFirst = (id: string): boolean => above.has(id) && !below.has(id) && !standsAtDate(nodes[id]);
-  const last = new Set([
-    ...rest.filter((id) => !isFirst(id)),
-    ...inputs.filter((id) => standsAtDate(nodes[id])),
-  ]);
+  const last = new Set([...rest.filter((id) => !isFirst(id)), ...inputs]);
   const chosen = new Set([...selected, ...inputs]);
   const unselected = [...below].filter((id) => !chosen.has(id));
   const ofType = (type: string): string[] =>

@@ -3,7 +3,7 @@ import { DateTime } from "luxon";
 import type { Schedule } from "../../config/schedule.ts";
 import type { RunTime } from "../../config/vars.ts";
 import { isDated } from "../../dbt/dates/facts.ts";
-import { batchAt, dayOf, hourOf, type Span, union, without } from "../../dbt/dates/spans.ts";
+import { batchAt, dayOf, hourOf, type Span, union, within, without } from "../../dbt/dates/spans.ts";
 import { lookbackAt, wholeBatches } from "../../dbt/dates/windows.ts";
 import type { Plan } from "../../dbt/plan.ts";
 import { nextTickMs, tickAt } from "../ticks.ts";
@@ -29,6 +29,17 @@ function missedDates(before: TargetDates["jobs"][string], schedule: Schedule, un
   );
 }
 
+/** What was built before its time is not trusted to be there, nor to be absent. */
+function forgetAfter(dates: TargetDates, hour: number): void {
+  const future: Span = [hour, Infinity];
+  for (const model of Object.values(dates.models)) {
+    model.unsure = union(model.unsure, within(model.held, future));
+    model.held = without(model.held, [future]);
+    model.lacking = without(model.lacking, [future]);
+    if (model.due_until !== undefined) model.due_until = Math.min(model.due_until, hour);
+  }
+}
+
 /** Counts a job's scheduled times up to `tick`. Doing so twice gives the same. */
 export function noteDue(
   dates: TargetDates,
@@ -37,12 +48,13 @@ export function noteDue(
   tick: RunTime,
   nowMs: number,
 ): void {
-  for (const byId of [dates.models, dates.unrestored])
-    for (const id of Object.keys(byId)) if (!plan.graph[id]) delete byId[id];
+  // A removed model keeps its dates, since its table stays and the model may return.
+  for (const id of Object.keys(dates.unrestored)) if (!plan.graph[id]) delete dates.unrestored[id];
   const ids = plan.planned.filter((id) => isDated(plan.graph[id]));
   // One from the future was left by a wrong clock.
   const counted = dates.jobs[job];
   const before = counted && Date.parse(counted.scheduled_at) <= nowMs ? counted : undefined;
+  if (counted && !before) forgetAfter(dates, dayOf(tick.run_date)[0]);
   if (before && tick.scheduled_at < before.scheduled_at) return;
   if (ids.length === 0) return void delete dates.jobs[job];
 
@@ -57,7 +69,9 @@ export function noteDue(
       const [start, end] = lookbackAt(batch, hourOf(tick.scheduled_at));
       // The last batch of the run before was built before it was over, and only a lookback returns to it.
       const next = batchAt(model.due_until ?? end, batch.size, -batch.lookback);
-      model.lacking = union(model.lacking, [wholeBatches(batch, [Math.min(start, next), end])]);
+      const backfilled = within(model.held, [model.due_until ?? start, start]);
+      const due = without([wholeBatches(batch, [Math.min(start, next), end])], backfilled);
+      model.lacking = union(model.lacking, due);
       model.due_until = end;
     } else {
       const day = dayOf(tick.run_date);

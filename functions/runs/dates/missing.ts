@@ -8,6 +8,7 @@ import {
   dayOf,
   rangesText,
   type Span,
+  union,
   within,
   without,
 } from "../../dbt/dates/spans.ts";
@@ -48,15 +49,18 @@ export async function readJobDates(services: Services, config: Config, name: str
   const latest = tickAt(job.schedule, latestTickMs(job.schedule, nowMs));
   const newest = await newestRun(services, name);
   const isOver = newest?.scheduled_at === latest.scheduled_at && newest.ended_at !== null;
+  const recorded = structuredClone(dates.models);
   // Nights that were missed since the last run are not in the record yet.
   const lastOver = isOver ? nowMs : Date.parse(latest.scheduled_at) - 1000;
   noteDue(dates, job, plan, tickAt(job.schedule, latestTickMs(job.schedule, lastOver)), nowMs);
   const over: Span = [-Infinity, dayOf(latest.run_date)[isOver ? 1 : 0]];
+  const planned = new Set(plan.planned);
   const models = Object.entries(dates.models)
-    .filter(([id]) => isDated(plan.graph[id]))
+    .filter(([id, model]) => isDated(plan.graph[id]) && (planned.has(id) || !model.job))
     .map(([id, { name: model, held, lacking, failed }]) => {
       // A run under way is about to rebuild the batches of its lookback.
-      const missing = isOver || newest?.ended_at !== null ? lacking : without(lacking, held);
+      const toRebuild = newest?.ended_at === null ? [] : (recorded[id]?.lacking ?? []);
+      const missing = union(without(lacking, held), toRebuild);
       return { id, name: model, held, failed, lacking: within(missing, over) };
     });
   return { models, unrestored: dates.unrestored };

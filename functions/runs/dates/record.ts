@@ -51,7 +51,7 @@ export type ModelDates = z.output<typeof modelDatesSchema>;
 export type TargetDates = z.output<typeof targetDatesSchema>;
 
 const datesFormat = defineFormat(1, { targets: z.record(z.string(), targetDatesSchema) });
-export const DATES_KEY = "dates/record.json";
+const DATES_KEY = "dates/record.json";
 
 const noDates = (): TargetDates => ({ models: {}, jobs: {}, unrestored: {}, building: null });
 
@@ -59,6 +59,8 @@ export function modelIn(dates: TargetDates, id: string, name: string): ModelDate
   dates.models[id] ??= { name, held: [], lacking: [], failed: [], unsure: [] };
   return dates.models[id];
 }
+
+export const hasDates = async (store: Store): Promise<boolean> => (await store.read(DATES_KEY)) !== undefined;
 
 export async function readDates(store: Store, target = ""): Promise<TargetDates> {
   return (await readDocument(store, DATES_KEY, datesFormat))?.targets[target] ?? noDates();

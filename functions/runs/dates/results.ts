@@ -72,6 +72,8 @@ function noteBatches(
   // A killed dbt writes no results, but its stream has said where a finished model began.
   if (!row?.batch_results && isGoodStatus(report.status))
     built.push([report.first_batch ? hourOf(report.first_batch) : batchAt(end - 1, batch.size), end]);
+  else if (!row?.batch_results && report.first_batch)
+    model.lacking = union(model.lacking, [[hourOf(report.first_batch), end]]);
   noteHeld(model, built);
   model.failed = union(model.failed, failed);
   model.lacking = without(union(model.lacking, failed), [[-Infinity, batchAt(batch.begin, batch.size)]]);

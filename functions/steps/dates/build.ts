@@ -2,7 +2,7 @@
 
 import pLimit from "p-limit";
 import { standsAtDate } from "../../dbt/dates/facts.ts";
-import { batchAt, dayOf, hourAt, hourOf, type Span } from "../../dbt/dates/spans.ts";
+import { batchAt, dayOf, hourAt, hourOf, type Span, union } from "../../dbt/dates/spans.ts";
 import { lookbackAt, ownBatches, wholeBatches, withCatchUp } from "../../dbt/dates/windows.ts";
 import { Graph, type GraphNode, reach } from "../../dbt/graph.ts";
 import { invocationFormat } from "../../dbt/ledger.ts";
@@ -12,7 +12,7 @@ import type { DbtCommand } from "../../ports/dbt.ts";
 import type { StepContext } from "../../runner/step.ts";
 import { type BuildState, requireBuildState } from "../../runs/build-state.ts";
 import { updateRecordedCaveats } from "../../runs/caveats/stored.ts";
-import { type ModelDates, modelIn, readDates, updateDates } from "../../runs/dates/record.ts";
+import { hasDates, type ModelDates, modelIn, readDates, updateDates } from "../../runs/dates/record.ts";
 import {
   noteDateHeld,
   notePastBuild,
@@ -33,6 +33,7 @@ import { askTable } from "./table.ts";
 export async function syncDates(context: StepContext): Promise<void> {
   if (!keepsDates(context)) return;
   const { services, run } = context;
+  if (!(await hasDates(services.store))) return;
   const state = await requireBuildState(services.store, run);
   await settleDates(services, state.plan.target);
   const dates = await updateDates(services.store, state.plan.target, (current) =>
@@ -71,6 +72,8 @@ export async function chooseByDate(
     if (window && window[0] < window[1]) windows.set(id, window);
     else if (window)
       decisions.set(id, { skip: `${node.name} begins after ${run.run_date}, so it is skipped.` });
+    const mayCreate = run.backfill && windows.has(id) && !model?.held.length;
+    if (mayCreate && (await askTable(context, node)).state === "no-table") decisions.set(id, { learnt: "no-table" });
     if (isOvertaken && standsAtDate(node) && !dates.unrestored[id])
       decisions.set(id, { skip: `${node.name} has since been built for ${present}, so it is skipped.` });
     const decision = await decideDatedAppend(context, { id, node, model }, ledger, isPast);
@@ -120,7 +123,8 @@ async function windowOf(
   const isLatest = Date.parse(run.scheduled_at) >= latestTickMs(job.schedule, clock.nowMs());
   const own = ownBatches(batch, run, isLatest, now);
   const window = isPast ? own : withCatchUp(batch, own, model?.lacking ?? []);
-  if (String(window) === String(lookbackAt(batch, now))) return undefined;
+  // A run from before the model's `begin` has no batches of its own.
+  if (window[0] >= window[1] || String(window) === String(lookbackAt(batch, now))) return undefined;
   // Given a window, dbt would make a new table from that alone, and never return to `begin`.
   const { state } = await askTable(context, node);
   if (state === "no-table") return isLatest ? undefined : [batchAt(batch.begin, batch.size), window[1]];
@@ -140,6 +144,13 @@ async function recordDecisions(
       if (learnt === "has-date") noteDateHeld(dates, id, graph.nameOf(id), run.run_date);
       if (learnt !== "no-table") continue;
       const model = modelIn(dates, id, graph.nameOf(id));
+      const batch = plan.graph[id]?.dates?.batch;
+      if (batch) {
+        // Once a backfill has made the table, dbt never starts from `begin`, so all the other batches are due.
+        const due = wholeBatches(batch, [batch.begin, dayOf(run.run_date)[1]]);
+        Object.assign(model, { lacking: union(model.lacking, [due]), due_until: due[1] });
+        continue;
+      }
       const { lacking, known_from } = model;
       // A first build that asks is_incremental() may load any date, and any other holds just its own.
       const branches = plan.graph[id]?.dates?.branches;

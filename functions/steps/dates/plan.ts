@@ -1,5 +1,6 @@
 // What dates mean for a new plan: a run for a past date builds only part of it, and any other was due.
 
+import { readJobDates } from "../../runs/dates/missing.ts";
 import { divideBackfill, inputsOf, narrowPlan, refuseCurrentState } from "../../dbt/dates/backfill-plan.ts";
 import { isDated, standsAtDate } from "../../dbt/dates/facts.ts";
 import { dayOf, overlaps } from "../../dbt/dates/spans.ts";
@@ -49,9 +50,10 @@ async function planBackfill(context: StepContext, plan: Plan, backfill: Backfill
     const ids = [...parts.last, ...others].filter((id) => !held.has(id) || dates.unrestored[id]?.at);
     return narrowPlan(plan, ids, held);
   }
-  const lacksDate = (id: string): boolean => overlaps(dates.models[id]?.lacking ?? [], dayOf(run.run_date));
+  const { models = [] } = backfill.missing ? await readJobDates(services, context.config, backfill.base_job) : {};
+  const lacking = models.filter((model) => overlaps(model.lacking, dayOf(run.run_date))).map(({ id }) => id);
   const earlier = (await loadBuildState(services.store, run))?.plan.planned ?? [];
-  const reached = graph.withDescendants([...parts.dated.filter(lacksDate), ...earlier]);
+  const reached = graph.withDescendants([...lacking, ...earlier]);
   const dated = backfill.missing ? parts.dated.filter((id) => reached.has(id)) : parts.dated;
   const first = run.run_date === backfill.dates[0] ? parts.first : [];
   await context.update((record) => {

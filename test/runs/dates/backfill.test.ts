@@ -75,15 +75,16 @@ test("a date from before the record began is looked up in the table", async () =
 test("where the table can't say, nothing is appended until its column is named", async () => {
   const select = `select day, id from ${ORDERS} where day between ${DAY} and ${DAY}`;
   const shop = await shopWith({ daily: `${incremental()} ${select}` });
+  await shop.dbt("build", "--vars", '{"day": "2026-01-10"}');
   await shop.night("2026-01-31");
   const keys = { ...range("01-01"), select: "daily" };
   expect((await runOf(shop, await backfill(shop, keys), "01-01")).caveats).toMatchObject([
     { kind: "missing-dates", message: expect.stringContaining("meta.sunup.date_column") },
   ]);
-  expect(await daysIn(shop, "daily")).toEqual(["01-31"]);
+  expect(await daysIn(shop, "daily")).toEqual(["01-10", "01-31"]);
   shop.edit({ models: { daily: `${incremental("meta={'sunup': {'date_column': 'day'}}")} ${select}` } });
   expect((await runOf(shop, await backfill(shop, keys), "01-01")).status).toBe("succeeded");
-  expect(await daysIn(shop, "daily")).toEqual(["01-01", "01-31"]);
+  expect(await daysIn(shop, "daily")).toEqual(["01-01", "01-10", "01-31"]);
 });
 
 test("overlapping backfills append each date once", async () => {

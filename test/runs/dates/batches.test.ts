@@ -81,3 +81,20 @@ test("what is older than 31 days is a caveat, which backfill --missing removes",
   expect(await shop.rows("total")).toEqual([{ n: 70 }]);
   expect((await shop.run()).status).toBe("succeeded");
 });
+
+test("a first build that was killed is finished by the next night", async () => {
+  const shop = await shopWith({ events, batched: batched() }, { config: { retry: { attempts: 1 } } });
+  shop.fail("batched", { batch: "2026-01-27", kill: true });
+  expect((await shop.night("2026-01-31")).status).toBe("failed");
+  shop.cure();
+  expect((await shop.night("2026-02-01")).status).toBe("succeeded");
+  expect(await batchDays(shop)).toHaveLength(8);
+});
+
+test("a table that a backfill made gets its other batches from the next night", async () => {
+  const shop = await shopWith({ events, batched: batched() });
+  await backfill(shop, { ...range("01-27"), select: "+batched" });
+  expect(await batchDays(shop)).toEqual(["01-27"]);
+  expect((await shop.run()).status).toBe("succeeded");
+  expect(await batchDays(shop)).toHaveLength(7);
+});

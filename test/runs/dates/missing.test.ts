@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
 import { datesLines } from "../../../cli/commands/print/dates.ts";
+import { dateRanges } from "../../../functions/dbt/dates/spans.ts";
+import { noteDue } from "../../../functions/runs/dates/due.ts";
+import { noteDateHeld } from "../../../functions/runs/dates/results.ts";
 import {
   backfill,
   DAY,
@@ -137,4 +140,17 @@ test("another job is not ready on a table that was built before the fill", async
   await backfill(shop, { missing: true });
   expect((await shop.run({ job: "hourly" })).status).toBe("succeeded");
   expect(await shop.rows("report")).toEqual([{ days: 3 }]);
+});
+
+test("a date that was built under a fast clock is looked up when it comes", () => {
+  const plan = { graph: { m: { name: "m", dates: { kind: "by-date" } } }, planned: ["m"] };
+  const job = { name: "nightly", schedule: { cron: "0 9 * * *", time_zone: "UTC" } };
+  const dates = { models: {}, jobs: {}, unrestored: {}, building: null };
+  for (const run_date of ["2026-01-31", "2026-03-02", "2026-02-01"]) {
+    const scheduled_at = `${run_date}T09:00:00.000Z`;
+    noteDue(dates, job, plan, { run_date, scheduled_at }, Date.parse(scheduled_at));
+    noteDateHeld(dates, "m", "m", run_date);
+  }
+  const { held, lacking, unsure } = dates.models.m;
+  expect([held, lacking, unsure].map(dateRanges)).toEqual([[range("01-31", "02-01")], [], [range("03-02")]]);
 });
