@@ -1,4 +1,5 @@
 // The table of limits in docs/reference/limits.md, and those of its rows that no other test reaches.
+
 import { mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -7,6 +8,7 @@ import { MAX_MESSAGE_BYTES } from "../../functions/commands/dispatch.ts";
 import { retrySchema } from "../../functions/config/retry.ts";
 import { MAX_POLL_STEPS, STEPS_PER_POLL } from "../../functions/config/waits.ts";
 import { MAX_YAML_BYTES } from "../../functions/config/yaml-file.ts";
+import { MAX_CATCH_UP_DAYS } from "../../functions/dbt/dates/windows.ts";
 import { listFailures, MAX_BUILDS } from "../../functions/dbt/failures.ts";
 import { foldLedger } from "../../functions/dbt/ledger.ts";
 import { MAX_MANIFEST_BYTES, readManifest } from "../../functions/dbt/manifest.ts";
@@ -24,6 +26,7 @@ test.each([
   ["Polls in one run, at worst", formatNumber(Math.floor(MAX_POLL_STEPS / STEPS_PER_POLL))],
   ["A command, with its scenario", `${MAX_MESSAGE_BYTES / KB} KB`],
   ["A backfill", `${MAX_BACKFILL_DATES} dates`],
+  ["Microbatches that a run makes up for", `${MAX_CATCH_UP_DAYS} days`],
   ["A request to the site", `${MAX_MESSAGE_BYTES / KB} KB`],
   ["dbt's manifest", `${MAX_MANIFEST_BYTES / MB} MB`],
   ["A line of dbt's output", `${MAX_LINE_LENGTH / MB} MB`],

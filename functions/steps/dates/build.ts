@@ -73,7 +73,8 @@ export async function chooseByDate(
     else if (window)
       decisions.set(id, { skip: `${node.name} begins after ${run.run_date}, so it is skipped.` });
     const mayCreate = run.backfill && windows.has(id) && !model?.held.length;
-    if (mayCreate && (await askTable(context, node)).state === "no-table") decisions.set(id, { learnt: "no-table" });
+    if (mayCreate && (await askTable(context, node)).state === "no-table")
+      decisions.set(id, { learnt: "no-table" });
     if (isOvertaken && standsAtDate(node) && !dates.unrestored[id])
       decisions.set(id, { skip: `${node.name} has since been built for ${present}, so it is skipped.` });
     const decision = await decideDatedAppend(context, { id, node, model }, ledger, isPast);

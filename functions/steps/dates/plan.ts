@@ -1,6 +1,5 @@
 // What dates mean for a new plan: a run for a past date builds only part of it, and any other was due.
 
-import { readJobDates } from "../../runs/dates/missing.ts";
 import { divideBackfill, inputsOf, narrowPlan, refuseCurrentState } from "../../dbt/dates/backfill-plan.ts";
 import { isDated, standsAtDate } from "../../dbt/dates/facts.ts";
 import { dayOf, overlaps } from "../../dbt/dates/spans.ts";
@@ -13,6 +12,7 @@ import { listSome, shellLine } from "../../lib/text.ts";
 import type { StepContext } from "../../runner/step.ts";
 import { type BuildState, loadBuildState, readPlan } from "../../runs/build-state.ts";
 import { noteDue } from "../../runs/dates/due.ts";
+import { readJobDates } from "../../runs/dates/missing.ts";
 import { readDates, updateDates } from "../../runs/dates/record.ts";
 import { noteSuccesses } from "../../runs/dates/results.ts";
 import { isPastRun, keepsDates, newestRun, settleDates } from "../../runs/dates/sync.ts";
@@ -50,7 +50,9 @@ async function planBackfill(context: StepContext, plan: Plan, backfill: Backfill
     const ids = [...parts.last, ...others].filter((id) => !held.has(id) || dates.unrestored[id]?.at);
     return narrowPlan(plan, ids, held);
   }
-  const { models = [] } = backfill.missing ? await readJobDates(services, context.config, backfill.base_job) : {};
+  const { models = [] } = backfill.missing
+    ? await readJobDates(services, context.config, backfill.base_job)
+    : {};
   const lacking = models.filter((model) => overlaps(model.lacking, dayOf(run.run_date))).map(({ id }) => id);
   const earlier = (await loadBuildState(services.store, run))?.plan.planned ?? [];
   const reached = graph.withDescendants([...lacking, ...earlier]);

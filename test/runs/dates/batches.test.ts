@@ -60,14 +60,18 @@ test("each model keeps its own batch size and lookback", async () => {
   const shop = await shopWith({
     events,
     hourly: batched("hour", 1, "2026-01-31"),
-    wide: batched("day", 3, "2026-01-31"),
+    wide: batched("day", 3, "2026-01-28"),
     yearly: batched("year", 0),
   });
   await shop.night("2026-01-31");
+  await shop.load(
+    "raw.orders",
+    ["2026-01-28 20:00", "2026-01-29 20:00"].map((placed_at) => ({ placed_at, id: 1 })),
+  );
   expect((await shop.night("2026-02-01")).status).toBe("succeeded");
   expect(await batchDays(shop, "hourly")).toEqual(["01-31", "02-01"]);
-  expect(await batchDays(shop, "wide")).toEqual(["01-31", "02-01"]);
-  expect(await batchDays(shop, "yearly")).toHaveLength(90);
+  expect(await batchDays(shop, "wide")).toEqual(["01-28", "01-29", "01-29", "01-30", "01-31", "02-01"]);
+  expect(await batchDays(shop, "yearly")).toHaveLength(92);
 });
 
 test("what is older than 31 days is a caveat, which backfill --missing removes", async () => {
