@@ -102,7 +102,7 @@ function stepContext(
   const signal = job?.signal ?? AbortSignal.timeout((spec.timeoutSeconds - 15) * 1000);
   const session: SessionOptions = {
     dbt,
-    workspace: workspaceOf(context.job.dbt, context.run, services),
+    workspace: workspaceOf(context.job.dbt, context.run.backfill?.present ?? context.run, services),
     clock,
     log,
     signal,

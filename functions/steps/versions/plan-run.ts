@@ -44,7 +44,7 @@ const SIMULATED: ProjectState = {
 /** Read it before dbt parses, so that an edit in between shows as a change afterwards. */
 export async function readProject({ job, run, services }: StepContext): Promise<ProjectState> {
   if (services.mode === "simulate") return SIMULATED;
-  const settings = await readBuildSettings(workspaceOf(job.dbt, run, services));
+  const settings = await readBuildSettings(workspaceOf(job.dbt, run.backfill?.present ?? run, services));
   return { settings, digest: projectDigest(settings) };
 }
 

@@ -82,7 +82,7 @@ test("where the table can't say, nothing is appended until its column is named",
     { kind: "missing-dates", message: expect.stringContaining("meta.sunup.date_column") },
   ]);
   expect(await daysIn(shop, "daily")).toEqual(["01-10", "01-31"]);
-  shop.edit({ models: { daily: `${incremental("meta={'sunup': {'date_column': 'day'}}")} ${select}` } });
+  shop.edit({ models: { daily: `${incremental("meta={'sunup': {'date_column': 'day'} }")} ${select}` } });
   expect((await runOf(shop, await backfill(shop, keys), "01-01")).status).toBe("succeeded");
   expect(await daysIn(shop, "daily")).toEqual(["01-01", "01-10", "01-31"]);
 });

@@ -15,7 +15,7 @@ test("real dbt builds an old date's batches and the missed ones, and a fill leav
   ]);
   expect(await daysIn(shop, "batched", "placed_at")).toEqual(["01-30", "01-31", "02-01", "02-02"]);
   expect((await datesOf(shop)).find(({ name }) => name === "batched").held).toEqual([
-    range("01-30", "02-01"),
+    range("01-30", "02-02"),
   ]);
 
   expect((await backfill(shop, { ...range("01-31", "02-01"), select: "daily+" })).status).toBe("succeeded");
