@@ -43,10 +43,11 @@ export async function decideDatedAppend(
   if (!isHeld && !isPast && !isUnsure && model?.held.length) return undefined;
   const answer = await askTable(context, node, isHeld ? undefined : date);
   if (answer.state === "no-table") return { learnt: "no-table" };
-  if (answer.state === "empty" || answer.state === "lacks-date") return undefined;
+  // An empty decision lets it build, and ends the caveat of an earlier one.
+  if (answer.state === "empty" || answer.state === "lacks-date") return {};
   const isKnownAbsent = !isUnsure && (!isPast || day[0] >= (model?.known_from ?? Infinity));
   const doubt = !isHeld && answer.state === "unknown" ? answer.reason : undefined;
-  if (doubt && isKnownAbsent) return undefined;
+  if (doubt && isKnownAbsent) return {};
 
   if (run.backfill?.force) {
     const message = `${node.name} ${doubt ? "may have held" : "already held"} ${date}, and --force appended it.`;
