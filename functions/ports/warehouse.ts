@@ -8,7 +8,7 @@ export interface Query {
   purpose: string;
 }
 
-/** `missing`: no such table, schema or database file yet. `busy`: another process holds the database. */
+/** `missing`: no such table, schema or database file yet. `busy`: another process holds the database, or a view the table. */
 export type WarehouseFault = "missing" | "busy" | "other";
 
 export class WarehouseError extends Error {

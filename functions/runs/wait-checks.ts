@@ -8,6 +8,8 @@ import { applyProbe, isAbsent, isCheckDue, settingsOf } from "./waits.ts";
 
 export const READINESS_STEP = "readiness";
 const PROBES_AT_ONCE = 8;
+/** Starting a job takes the workflow dozens of steps, and an execution ends at 100,000. */
+const MAX_JOB_CHECKS = 500;
 
 /** Checks the waits, and records what was found. */
 export async function checkWaits(
@@ -41,7 +43,8 @@ export async function waitsDueInJob(context: RunContext, minPollMs?: number): Pr
   return absent.filter((wait) => {
     if (isGated && wait.kind !== "gate") return false;
     if (wait.checked_at === null || wait.checked_at < run.owner.since) return true;
-    const everyMs = Math.max(leastMs, settingsOf(job, wait)?.poll.every.ms ?? 0);
+    const poll = settingsOf(job, wait)?.poll;
+    const everyMs = Math.max(leastMs, poll?.every.ms ?? 0, (poll?.give_up_after.ms ?? 0) / MAX_JOB_CHECKS);
     return wait.state !== "given-up" && isCheckDue(wait, everyMs, clock.nowMs());
   });
 }

@@ -2,10 +2,14 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import type { TestWarehouse } from "../support/warehouses.ts";
 
-export function warehouseContract(current: () => TestWarehouse) {
+/** `throughDbt` is for an adapter with only the required members, whose values have been through JSON. */
+export function warehouseContract(current: () => TestWarehouse, { throughDbt = false } = {}) {
   describe("the warehouse contract", () => {
     const warehouse = () => current().warehouse;
     const ask = (sql, runDate = "2026-01-31") => warehouse().query({ sql, runDate, purpose: "poll" });
+    const isPostgres = () => warehouse().dialect.name === "postgres";
+    const civil = () => (isPostgres() ? "TIMESTAMP" : "DATETIME");
+    const withParts = it.skipIf(throughDbt);
     const raw = { database: "shop", schema: "raw" };
 
     beforeAll(async () => {
@@ -22,7 +26,9 @@ export function warehouseContract(current: () => TestWarehouse) {
     it("gives plain values", async () => {
       const rows = await ask(`SELECT CAST(9007199254740991 AS BIGINT) AS big, CAST(1.5 AS NUMERIC) AS exact,
         TRUE AS yes, 'é' AS word, CAST(NULL AS DATE) AS nothing_yet, DATE '2026-01-31' AS day,
-        TIMESTAMP '2026-01-31 09:00:00.250' AS moment, CAST('2026-01-31 09:00:00' AS DATETIME) AS civil, [1, 2] AS ids`);
+        TIMESTAMP '2026-01-31 09:00:00.250' AS moment, CAST('2026-01-31 09:00:00' AS ${civil()}) AS civil,
+        ${isPostgres() ? "ARRAY" : ""}[1, 2] AS ids`);
+      const inJson = { moment: "2026-01-31T09:00:00.250000", civil: "2026-01-31T09:00:00", ids: "[1, 2]" };
       expect(rows).toEqual([
         {
           big: 9007199254740991,
@@ -34,6 +40,7 @@ export function warehouseContract(current: () => TestWarehouse) {
           moment: "2026-01-31T09:00:00.250Z",
           civil: "2026-01-31T09:00:00.000Z",
           ids: [1, 2],
+          ...(throughDbt && inJson),
         },
       ]);
     });
@@ -52,10 +59,10 @@ export function warehouseContract(current: () => TestWarehouse) {
         [`${moment} '2026-01-31 03:30:00+00'`, `${moment} '2026-02-01 03:30:00+00'`],
         ["'2026-01-31T03:30:00Z'", "'2026-02-01T03:30:00Z'"],
         ["DATE '2026-01-30'", "DATE '2026-01-31'"],
-        ["DATETIME '2026-02-01 03:30:00'", "DATETIME '2026-01-31 03:30:00'"],
+        [`${civil()} '2026-02-01 03:30:00'`, `${civil()} '2026-01-31 03:30:00'`],
         ["'2026-01-30'", "'2026-01-31'"],
       ];
-      for (const [other, tonight] of pairs) {
+      for (const [other, tonight] of throughDbt ? pairs.slice(0, 1) : pairs) {
         const sql = `SELECT id FROM (SELECT 1 AS id, ${other} AS t UNION ALL SELECT 2, ${tonight}) AS marks
           WHERE ${dialect.isOnRunDate("t", "2026-01-31", "America/New_York")}`;
         expect([tonight, await ask(sql)]).toEqual([tonight, [{ id: 2 }]]);
@@ -66,6 +73,12 @@ export function warehouseContract(current: () => TestWarehouse) {
       const sql = `SELECT COUNT(*) AS n, MAX(@run_date) AS day FROM ${warehouse().table("raw.orders")}
         WHERE ${warehouse().dialect.quoteName("day")} = @run_date;`;
       expect(await ask(sql)).toEqual([{ n: 3, day: "2026-01-31" }]);
+    });
+
+    it("reads no SQL as a template", async () => {
+      expect(await ask("SELECT '{{ 1 }} {% raw %} 100%' AS word")).toEqual([
+        { word: "{{ 1 }} {% raw %} 100%" },
+      ]);
     });
 
     it("leaves @run_date alone in strings and comments", async () => {
@@ -80,12 +93,16 @@ export function warehouseContract(current: () => TestWarehouse) {
       });
     });
 
-    it.each(["SELECT nope FROM raw.orders", "SELECT (1"])("doesn't call %s missing", async (sql) => {
-      await expect(ask(sql)).rejects.toMatchObject({
-        fault: "other",
-        message: expect.stringMatching(/^(DuckDB|BigQuery): /),
-      });
-    });
+    it.each(["SELECT nope FROM raw.orders", "SELECT (1"])(
+      "calls %s wrong for good, and not missing",
+      async (sql) => {
+        await expect(ask(sql)).rejects.toMatchObject({
+          fault: "other",
+          isPermanent: true,
+          message: expect.stringMatching(/^(DuckDB|BigQuery|PostgreSQL|postgres): /),
+        });
+      },
+    );
 
     it.each(["DELETE FROM raw.orders WHERE TRUE", "SELECT 1; DROP TABLE raw.orders"])(
       "won't read with %s",
@@ -106,7 +123,7 @@ export function warehouseContract(current: () => TestWarehouse) {
       expect(Object.fromEntries(counts)).toEqual({ "raw.orders": 5, "shop.raw.refunds": 1 });
     });
 
-    it("lists and describes", async () => {
+    withParts("lists and describes", async () => {
       expect(await warehouse().catalog.listSchemas("shop")).toContain("raw");
       expect(await warehouse().catalog.listContents(raw)).toEqual([
         { ...raw, name: "orders", kind: "table" },
@@ -120,7 +137,7 @@ export function warehouseContract(current: () => TestWarehouse) {
       ]);
     });
 
-    it("never lists a missing schema as empty", async () => {
+    withParts("never lists a missing schema as empty", async () => {
       await expect(warehouse().catalog.listContents({ ...raw, schema: "nowhere" })).rejects.toMatchObject({
         fault: "missing",
       });
@@ -129,7 +146,7 @@ export function warehouseContract(current: () => TestWarehouse) {
       });
     });
 
-    it("says how many rows a statement changed", async () => {
+    withParts("says how many rows a statement changed", async () => {
       await current().createSchema("changed");
       await current().run("CREATE TABLE changed.orders AS SELECT * FROM raw.orders");
       const statement = {
@@ -141,7 +158,7 @@ export function warehouseContract(current: () => TestWarehouse) {
       expect(await warehouse().catalog.change(statement)).toBe(0);
     });
 
-    it("drops a schema only once it is empty, and twice does no harm", async () => {
+    withParts("drops a schema only once it is empty, and twice does no harm", async () => {
       const schema = { database: "shop", schema: "scratch" };
       await current().createSchema("scratch");
       await current().run(
@@ -157,29 +174,36 @@ export function warehouseContract(current: () => TestWarehouse) {
       expect(await warehouse().catalog.listSchemas("shop")).not.toContain("scratch");
     });
 
-    it("gives a table a version that lasts until it changes, and tells absent from unknown", async () => {
-      await current().createSchema("versioned");
-      await current().run("CREATE TABLE versioned.t AS SELECT 1 AS id");
-      const table = { ...raw, schema: "versioned", name: "t" };
-      const others = [
-        { ...raw, name: "recent" },
-        { ...raw, name: "orders_*" },
-        { ...raw, name: "no" },
-        { ...raw, schema: "nowhere", name: "t" },
-      ];
-      const [first, ...rest] = await warehouse().versions.read([table, ...others]);
-      expect(first).toMatchObject({ state: "known", rows: 1 });
-      expect(rest.map(({ state }) => state)).toEqual(["unknown", "unknown", "absent", "absent"]);
-      expect(await warehouse().versions.read([table])).toEqual([first]);
+    withParts(
+      "gives a table a version that lasts until it changes, and tells absent from unknown",
+      async () => {
+        await current().createSchema("versioned");
+        await current().run("CREATE TABLE versioned.t AS SELECT 1 AS id");
+        const table = { ...raw, schema: "versioned", name: "t" };
+        const others = [
+          { ...raw, name: "recent" },
+          { ...raw, name: "orders_*" },
+          { ...raw, name: "no" },
+          { ...raw, schema: "nowhere", name: "t" },
+        ];
+        const [first, ...rest] = await warehouse().versions.read([table, ...others]);
+        expect(first).toMatchObject({ state: "known", rows: 1 });
+        expect(rest.map(({ state }) => state)).toEqual(["unknown", "unknown", "absent", "absent"]);
+        expect(await warehouse().versions.read([table])).toEqual([first]);
 
-      // Not an INSERT, after which the BigQuery emulator keeps its old metadata.
-      await current().run("CREATE OR REPLACE TABLE versioned.t AS SELECT 1 AS id UNION ALL SELECT 1");
-      const [second] = await warehouse().versions.read([table]);
-      expect(second).toMatchObject({ state: "known", rows: 2 });
-      expect(second.version).not.toBe(first.version);
-    });
+        // Not an INSERT, after which the BigQuery emulator keeps its old metadata.
+        await current().run(
+          ...(isPostgres()
+            ? ["INSERT INTO versioned.t VALUES (1)"]
+            : ["CREATE OR REPLACE TABLE versioned.t AS SELECT 1 AS id UNION ALL SELECT 1"]),
+        );
+        const [second] = await warehouse().versions.read([table]);
+        expect(second).toMatchObject({ state: "known", rows: 2 });
+        expect(second.version).not.toBe(first.version);
+      },
+    );
 
-    it("finds no dbt in an idle warehouse", async () => {
+    withParts("finds no dbt in an idle warehouse", async () => {
       expect(await warehouse().runningQueries.list()).toEqual([]);
       expect(await warehouse().runningQueries.cancel("0b8f6c1e-5d0a-4f4e-9a57-3f1f6f1f2a10")).toBe(0);
     });

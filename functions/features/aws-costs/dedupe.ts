@@ -64,8 +64,8 @@ async function countDeliveries(
   columns: ReportColumns,
 ): Promise<Delivery[]> {
   const { payer, period, marker, usage } = columns;
-  const day = usage && `REGEXP_EXTRACT(${usage}, '^[0-9]{4}-[0-9]{2}-[0-9]{2}')`;
-  const days = day ? `, MIN(NULLIF(${day}, '')) AS first_day, MAX(${day}) AS last_day` : "";
+  const day = usage && `CASE WHEN ${usage} LIKE '2___-__-__%' THEN SUBSTR(${usage}, 1, 10) END`;
+  const days = day ? `, MIN(${day}) AS first_day, MAX(${day}) AS last_day` : "";
   const rows = await warehouse.query({
     sql: `SELECT ${payer} AS payer, ${period} AS period, ${marker} AS marker, COUNT(*) AS row_count${days}
       FROM ${table} GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`,

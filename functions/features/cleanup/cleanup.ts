@@ -4,6 +4,7 @@ import type { Manifest } from "../../dbt/manifest.ts";
 import { messageOf, PermanentError } from "../../lib/errors.ts";
 import { count, listSome } from "../../lib/text.ts";
 import { type Catalog, type Relation, requirePart, type Warehouse } from "../../ports/warehouse.ts";
+import { retryingAfterOthers } from "./drop-order.ts";
 import { ProjectRelations } from "./project-relations.ts";
 import { type CleanupRun, saveProjectHistory } from "./state.ts";
 import type { Candidate, CleanupContext, Survey } from "./survey.ts";
@@ -70,9 +71,13 @@ export async function dropCandidates(
   const limited = (act: () => Promise<void>): Promise<void> =>
     limit(() => (signal.aborted ? Promise.reject(new Error("The step was stopped.")) : act()));
 
+  const inOrder = retryingAfterOthers();
+
   // Table by table and never with CASCADE, so that a table created since the survey saves its schema.
   const remove = async ({ tables, schema }: Candidate): Promise<void> => {
-    const drops = await Promise.allSettled(tables.map((table) => limited(() => catalog.dropTable(table))));
+    const drops = await Promise.allSettled(
+      tables.map((table) => inOrder(() => limited(() => catalog.dropTable(table)))),
+    );
     for (const outcome of drops) if (outcome.status === "rejected") throw outcome.reason;
     if (schema) await limited(() => catalog.dropSchema(schema));
   };

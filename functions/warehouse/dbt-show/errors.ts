@@ -22,6 +22,9 @@ export function showError(title: string, text: string): WarehouseError {
     .replace(/\s*\n\s*LINE \d+:.*/s, "");
   const message = `${title}: ${shorten(detail.replace(/\s+/g, " ").trim(), 1000)}`;
   if (MISSING.test(message) && !OF_A_COLUMN.test(message)) return new WarehouseError("missing", message);
-  const mayPass = MAY_PASS.test(detail) || classifyFailure(detail).class === "transient";
+  // A name in quotes says nothing of the cause.
+  const mayPass =
+    MAY_PASS.test(detail.replace(/"[^"]*"|'\w+'|`[^`]*`/g, "")) ||
+    classifyFailure(detail).class === "transient";
   return new WarehouseError("other", message, { isPermanent: !mayPass });
 }

@@ -90,7 +90,12 @@ export class PostgresCatalog implements Catalog {
   async dropTable(table: CatalogEntry): Promise<void> {
     if (table.kind === "other") throw new WarehouseError("other", `sunup never drops ${pathOf(table)}.`);
     const sql = `DROP ${DROPPED_AS[table.kind]} IF EXISTS ${pathOf(table)} RESTRICT`;
-    await this.inDatabase(table.database, true, ({ change }) => change(sql));
+    await this.inDatabase(table.database, true, ({ change }) => change(sql)).catch(
+      (error: WarehouseError) => {
+        const hasDependents = Object(error.cause).code === "2BP01";
+        throw hasDependents ? new WarehouseError("busy", error.message, { cause: error.cause }) : error;
+      },
+    );
   }
 
   async dropSchema({ database, schema }: SchemaRef): Promise<void> {
