@@ -10,6 +10,7 @@ import { CURRENT_RELEASE_KEY, resourceNames } from "../../functions/gcp/environm
 import type { StoredRelease } from "../../functions/gcp/release.ts";
 import { gcsStore } from "../../functions/gcp/store.ts";
 import { systemClock } from "../../functions/ports/clock.ts";
+import { buildImage, whyNoBuildah } from "../support/buildah.ts";
 import { replayDockerfile } from "../support/replay-dockerfile.ts";
 import type { Stage } from "./stage.ts";
 
@@ -19,12 +20,14 @@ export async function edit(file: string, before: string, after: string): Promise
   await writeFile(file, (await readFile(file, "utf8")).replace(before, after));
 }
 
-/** Builds the image's files, makes their job, and last of all makes them the current release. */
+/** Builds the image, makes its job, and last of all makes it the current release. */
 export async function deploy(stage: Stage, configFile: string): Promise<StoredRelease> {
   const folder = await mkdtemp(join(stage.folder, "release-"));
   const project = readDeployProject(configFile, stage.variables);
   const { stored } = await stageImage(project, join(folder, "context"));
-  const image = await replayDockerfile(join(folder, "context"), join(folder, "root"));
+  const image = await (whyNoBuildah()
+    ? replayDockerfile(join(folder, "context"), join(folder, "root"))
+    : buildImage(join(folder, "context")));
   stage.cloudRun.jobs.set(stored.job_name, {
     ...image,
     env: { ...image.env, ...project.cloud.env, ...stage.variables },

@@ -29,7 +29,7 @@ function isAlive(pid: number): boolean {
 
 const readOrEmpty = (path: string): Promise<string> => readFile(path, "utf8").catch(() => "");
 
-async function withLock(path: string, work: () => Promise<void>): Promise<void> {
+export async function withLock(path: string, work: () => Promise<void>): Promise<void> {
   for (;;) {
     try {
       await writeFile(path, String(process.pid), { flag: "wx" });
