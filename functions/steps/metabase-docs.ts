@@ -10,6 +10,8 @@ import { artifactKey } from "../runs/keys.ts";
 import { metabaseStep } from "./shared/metabase-step.ts";
 import { storedManifest } from "./shared/stored-manifest.ts";
 
+const MAX_PROBLEMS_SHOWN = 10;
+
 async function loadManifest({ run, services }: StepContext): Promise<DocsManifest> {
   const key = artifactKey(run, "manifest.json");
   // Its descriptions go to Metabase, so it stays masked.
@@ -32,12 +34,24 @@ export const step = metabaseStep("database", async (context, metabase, config) =
       signal: context.signal,
     });
   });
-  const { database, tables, matched, unseen } = copied ?? (await previewDocs(metabase, manifest, config));
+  const {
+    database,
+    tables,
+    matched,
+    unseen,
+    problems = [],
+  } = copied ?? (await previewDocs(metabase, manifest, config));
   const done = `${copied ? "Copied" : "Would copy"} the docs of ${matched} of ${count(tables, "table")} to ${database}.`;
-  if (unseen.length === 0) return { status: "succeeded", detail: done, data: { tables, matched } };
+  const warnings = [
+    ...(unseen.length > 0 ? [`Metabase has not seen ${listSome(unseen, 20)}.`] : []),
+    ...problems.slice(0, MAX_PROBLEMS_SHOWN).map((problem) => `${problem}.`),
+    ...(problems.length > MAX_PROBLEMS_SHOWN ? ["The step's log has more."] : []),
+  ];
+  for (const message of problems) context.log({ severity: "WARNING", message });
+  if (warnings.length === 0) return { status: "succeeded", detail: done, data: { tables, matched } };
   return {
     status: "warning",
-    detail: `${done} Metabase has not seen ${listSome(unseen, 20)}.`,
+    detail: [done, ...warnings].join(" "),
     data: { tables, matched },
   };
 });

@@ -51,8 +51,27 @@ export interface DocsExport {
   signal?: AbortSignal;
 }
 
-/** Resolves when all that Metabase has a table for is written. */
-export async function exportDocs(docs: DocsExport): Promise<void> {
+/** sunup names the missing tables and columns itself. */
+const ALREADY_REPORTED = /^(Table|Field) '.*' (does not exist|not in (schema|(hidden )?table) .*)$/;
+
+/** Its log holds warnings and errors only, and older ones are rotated into numbered files. */
+async function readLog(home: string): Promise<string> {
+  const read = (suffix: string): Promise<string> =>
+    readFile(join(home, `.dbt-metabase/logs/dbtmetabase.log${suffix}`), "utf8").catch(() => "");
+  return (await Promise.all([".3", ".2", ".1", ""].map(read))).join("");
+}
+
+function problemsIn(log: string, key: string): string[] {
+  const messages = [...log.matchAll(/ — dbtmetabase\S* — (?:WARNING|ERROR) — (.+)/g)].map(
+    ([, text = ""]) => text,
+  );
+  return [...new Set(messages)]
+    .filter((text) => !ALREADY_REPORTED.test(text))
+    .map((text) => shorten(masker([key])(text), 300));
+}
+
+/** Resolves when all that Metabase has a table for is written, with what dbt-metabase could not copy. */
+export async function exportDocs(docs: DocsExport): Promise<string[]> {
   const { program, manifest, config, databaseName, schemas, env, signal } = docs;
   const key = metabaseKey(env);
   // It writes logs under HOME, and would read defaults from there.
@@ -77,12 +96,13 @@ export async function exportDocs(docs: DocsExport): Promise<void> {
       stdout: "ignore",
       cancelSignal: signal,
     });
+    return problemsIn(await readLog(home), key);
   } catch (error) {
     const { stderr = "", message } = error as Error & { stderr?: string };
     const exception = stderr.trim().split("\n").at(-1) || message;
-    // Raised after the last write, for the tables and columns that Metabase lacks.
-    if (exception.endsWith("Non-critical errors encountered, see above")) return;
-    const log = await readFile(join(home, ".dbt-metabase/logs/dbtmetabase.log"), "utf8").catch(() => "");
+    const log = await readLog(home);
+    // Raised after the last write.
+    if (exception.endsWith("Non-critical errors encountered, see above")) return problemsIn(log, key);
     const said = /HTTP request failed: (.+)/.exec(log)?.[1];
     const cause = masker([key])([exception.replace(/^[\w.]+\./, ""), said].filter(Boolean).join(": "));
     throw new Error(`dbt-metabase could not write to Metabase: ${shorten(cause, 500)}`);

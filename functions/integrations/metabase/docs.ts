@@ -13,7 +13,9 @@ import {
   metadataSchema,
   type TableMatch,
   unseen,
+  withoutNamesakes,
 } from "./docs-manifest.ts";
+import { resolveForeignKeys } from "./foreign-keys.ts";
 
 const SYNC_POLL_MS = 5000;
 /** Metabase sends every column of the database at once, at about 1.3 KB each. */
@@ -25,6 +27,8 @@ export interface DocsOutcome {
   tables: number;
   matched: number;
   unseen: string[];
+  /** What else was not copied, each as a sentence without its full stop. */
+  problems?: string[];
 }
 
 async function readMatches(
@@ -70,7 +74,7 @@ export async function syncDocs(
   // The sync is queued and has no id. Only the tables' appearing shows that it is done.
   const deadlineMs = clock.nowMs() + config.docs.sync_timeout.ms;
   let matches = await readMatches(metabase, database.id, manifest, config);
-  while (unseen(matches).length > 0 && clock.nowMs() < deadlineMs) {
+  while (unseen(matches.filter(({ isNamesake }) => !isNamesake)).length > 0 && clock.nowMs() < deadlineMs) {
     await clock.sleep(Math.min(SYNC_POLL_MS, deadlineMs - clock.nowMs()), signal);
     matches = await readMatches(metabase, database.id, manifest, config);
   }
@@ -84,6 +88,14 @@ export async function syncDocs(
 
   if (!config.docs.overwrite) keepMetabaseEdits(matches);
   const schemas = [...new Set(matches.map(({ relation }) => relation.schema))];
-  await exportDocs({ ...job, databaseName: database.name, schemas });
-  return outcomeOf(matches, database.name);
+  const problems = resolveForeignKeys(manifest, matches);
+  problems.push(
+    ...(await exportDocs({
+      ...job,
+      manifest: withoutNamesakes(manifest, matches),
+      databaseName: database.name,
+      schemas,
+    })),
+  );
+  return { ...outcomeOf(matches, database.name), ...(problems.length > 0 && { problems }) };
 }

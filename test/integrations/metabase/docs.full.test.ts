@@ -81,6 +81,76 @@ test("with overwrite, dbt's silence erases them", async () => {
   expect(salaries).toMatchObject({ visibility_type: null, description: null });
 });
 
+test("foreign keys are linked by each table's whole identity, and those that aren't are named", async () => {
+  const keys = {
+    customer_id: "ref('customers')",
+    old_customer_id: 'ref("shop", "customers", v=1)',
+    account_id: "source('crm', 'accounts')",
+    compiled_id: '"shop"."crm"."clients"',
+    lost_id: "ref('unsynced')",
+    archived_id: "ref('archived')",
+  };
+  const columns = Object.entries(keys).map(([name, to]) => [
+    name,
+    { name, constraints: [{ type: "foreign_key", to, to_columns: ["id"] }] },
+  ]);
+  const model = (name, schema, more = {}) => ({
+    ...{ resource_type: "model", package_name: "shop", database: "shop", schema, name, alias: name },
+    ...{ config: { materialized: "table" }, ...more },
+  });
+  const withIds = (all) =>
+    Object.fromEntries(Object.entries(all).map(([id, node]) => [id, { ...node, unique_id: id }]));
+  const nodes = withIds({
+    orders: model("orders", "sales", {
+      columns: { ...Object.fromEntries(columns), payer_id: { name: "payer_id" } },
+      constraints: [
+        { type: "foreign_key", columns: ["payer_id"], to: "ref('customers')", to_columns: ["id"] },
+      ],
+    }),
+    v1: model("customers", "crm", { alias: "clients_v1", version: 1, latest_version: 2 }),
+    v2: model("customers", "crm", {
+      alias: "clients",
+      version: 2,
+      latest_version: 2,
+      description: "Today's.",
+    }),
+    unsynced: model("unsynced", "crm"),
+    archived: model("archived", "crm", {
+      database: "archive",
+      alias: "clients",
+      description: "Last year's.",
+    }),
+  });
+  const sources = withIds({
+    accounts: model("accounts", "raw", { resource_type: "source", source_name: "crm" }),
+  });
+  const child_map = Object.fromEntries(Object.keys({ ...nodes, ...sources }).map((id) => [id, []]));
+  const orders = table("sales", "orders", [...Object.keys(keys), "payer_id"]);
+  const [clients, old, accounts] = [
+    table("crm", "clients"),
+    table("crm", "clients_v1"),
+    table("raw", "accounts"),
+  ];
+  const { server, metabase, config } = await setUp(
+    { database: "analytics", docs: { sync_timeout: "0" } },
+    { tables: [orders, clients, old, accounts, table("sales", "customers")] },
+  );
+  const env = { ...server.env, PATH: process.env.PATH };
+  const job = { program, manifest: { nodes, sources, child_map }, config, env };
+
+  expect(await syncDocs(metabase, systemClock, job)).toMatchObject({
+    unseen: ["crm.unsynced", "archive.crm.clients"],
+    problems: [
+      "The target of sales.orders.archived_id, ref('archived'), is in another database, archive",
+      "Field 'CRM.UNSYNCED.ID' referenced as foreign key 'SALES.ORDERS.LOST_ID' not found",
+    ],
+  });
+  expect(orders.fields.map((field) => field.fk_target_field_id)).toEqual(
+    [clients, old, accounts, clients, null, null, clients].map((target) => target?.fields[0].id ?? null),
+  );
+  expect(clients.description).toBe("Today's.");
+});
+
 test("a refused write is a failure that names the cause", async () => {
   const { server, sync } = await prepare();
   server.fail({ status: 403, body: `No rights for ${server.env.METABASE_API_KEY}` }, { on: "PUT" });

@@ -29,3 +29,23 @@ test("docs.schemas takes wildcards in any case, as dbt-metabase does", async () 
     matched: 2,
   });
 });
+
+test("a table is matched by its database too, where Metabase names one", async () => {
+  const { server, metabase, config } = await setUp({ database: "Analytics" });
+  const tables = [
+    { schema: "crm", name: "a" },
+    { schema: "crm", name: "b" },
+    { db: "lake", schema: "crm", name: "c" },
+  ];
+  server.fail({ body: { details: { "project-id": "prod" }, tables } }, { on: "metadata" });
+  const nodes = Object.fromEntries(
+    ["prod.a", "lake.b", "lake.c"].map((id) => {
+      const [database, name] = id.split(".");
+      return [id, { resource_type: "model", database, schema: "crm", name }];
+    }),
+  );
+  expect(await previewDocs(metabase, { nodes, sources: {} }, config)).toMatchObject({
+    matched: 2,
+    unseen: ["lake.crm.b"],
+  });
+});
