@@ -45,7 +45,9 @@ export const dbtSchema = z
     env: z
       .record(z.string(), withPlaceholders(scalarText))
       .prefault({})
-      .describe("Environment variables for dbt, with the same placeholders. Not for secrets."),
+      .describe(
+        "Environment variables for dbt, with the same placeholders. ${NAME} passes on a variable, such as a secret that a model needs.",
+      ),
     full_refresh: flag.prefault(false).describe("dbt's --full-refresh."),
     timeout: positiveDuration
       .refine(({ ms }) => ms <= 86_400_000, "must be at most 24h.")

@@ -1,4 +1,5 @@
 // What sunup.yml hands over as a secret, whatever its name.
+import { variablesIn } from "../lib/env.ts";
 import { isSecretName, passwordIn } from "../lib/secret-forms.ts";
 import { type DeclaredSecrets, SECRETS_VARIABLE } from "../lib/secrets.ts";
 import type { Config } from "./schema.ts";
@@ -9,7 +10,7 @@ export function declaredSecrets({ cloud, steps, dbt }: Config): DeclaredSecrets 
   const calls = steps.flatMap(({ name, http }) => (http ? [{ step: name, ...http }] : []));
   const variables = calls
     .flatMap(({ url, headers }) => [url, ...Object.values(headers)])
-    .flatMap((text) => [...text.matchAll(/\$\{(\w+)\}/g)].map(([, name = ""]) => name));
+    .flatMap(variablesIn);
   const headers = calls.flatMap(({ step, headers }) =>
     Object.entries(headers)
       .filter(([header, value]) => !PUBLIC_HEADERS.test(header) && !/\$\{|\{\{/.test(value))
@@ -18,11 +19,14 @@ export function declaredSecrets({ cloud, steps, dbt }: Config): DeclaredSecrets 
         value: value.replace(/^(Bearer|Basic|Token) +/i, ""),
       })),
   );
+  const given = [dbt.env, ...steps.map(({ env }) => env ?? {})].flatMap((env) => Object.entries(env));
   const places = [
     ...Object.keys({ ...cloud?.secrets, ...cloud?.secret_files, ...cloud?.image.build_secrets }),
     ...variables,
+    ...given.flatMap(([name, text]) => (isSecretName(name) ? variablesIn(text) : [])),
   ];
-  const dbtEnv = Object.entries(dbt.env).flatMap(([name, text]) => {
+  const dbtEnv = given.flatMap(([name, text]) => {
+    if (variablesIn(text).length > 0) return [];
     const value = isSecretName(name) || places.includes(name) ? text : passwordIn(text);
     return value ? [{ name, value }] : [];
   });

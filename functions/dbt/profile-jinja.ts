@@ -1,69 +1,75 @@
-// The part of dbt's Jinja that profiles use.
-import nunjucks from "nunjucks";
-import { parse } from "yaml";
+// The part of a profile's Jinja whose result is certain without Python. Anything else is a problem, never a guess.
+import {
+  type JinjaInputs,
+  NotRenderedError,
+  readExpression,
+  TypedText,
+} from "./environment/jinja-expression.ts";
 
-export interface JinjaInputs {
-  env: Record<string, string | undefined>;
-  vars?: Record<string, unknown>;
-}
+export type { JinjaInputs };
 
 /** A problem never quotes the template or a value, since either can be a secret. */
 export type Rendered = { value: unknown } | { problem: string };
 
-const CONVERSIONS: Record<string, (text: string) => unknown> = {
-  as_text: (text) => text,
-  as_number: (text) => (text.trim() === "" || Number.isNaN(Number(text)) ? undefined : Number(text)),
-  as_bool: (text) => (/^(true|false)$/i.test(text) ? /^true$/i.test(text) : undefined),
-  as_native: (text) => {
-    try {
-      return parse(text, { logLevel: "error" }) ?? text;
-    } catch {
-      return text;
+const TAG = /(\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\})/s;
+/** dbt renders with a stand-in for each secret, and puts the value in afterwards. */
+const SECRET = /^([^$]*)\$\$\$DBT_SECRET_START\$\$\$(DBT_ENV_SECRET\w*)\$\$\$DBT_SECRET_END\$\$\$([^$]*)$/;
+
+/** What the template prints, piece by piece. */
+function outputOf(template: string, inputs: JinjaInputs): unknown[] {
+  const output: unknown[] = [];
+  const branches: { isOn: boolean; isDecided: boolean }[] = [];
+  const parts = template.split(TAG);
+  const isOn = (): boolean => branches.every((branch) => branch.isOn);
+  for (const [index, part] of parts.entries()) {
+    if (index % 2 === 0) {
+      if (/\{[{%#]/.test(part)) throw new NotRenderedError();
+      const start = /-..$/.test(parts[index - 1] ?? "") ? part.trimStart() : part;
+      const text = /^..-/.test(parts[index + 1] ?? "") ? start.trimEnd() : start;
+      if (text && isOn()) output.push(text);
+      continue;
     }
-  },
-};
-
-export function renderJinja(template: string, { env, vars = {} }: JinjaInputs): Rendered {
-  if (!/\{[{%#]/.test(template)) return { value: template };
-  let problem = "uses Jinja that sunup cannot render";
-  let convert = (text: string): unknown => text;
-
-  const lookUpIn =
-    (values: Record<string, unknown>, noun: string) =>
-    (name: string, fallback?: unknown): unknown => {
-      const given = Object.hasOwn(values, name) ? values[name] : undefined;
-      const value = given ?? (isKeywordArguments(fallback) ? fallback.default : fallback);
-      if (value !== undefined && value !== null) return value;
-      problem = `needs the ${noun} ${name}, which is not set`;
-      throw new Error(problem);
-    };
-
-  const jinja = new nunjucks.Environment([], { autoescape: false, throwOnUndefined: true });
-  for (const [filter, conversion] of Object.entries(CONVERSIONS)) {
-    jinja.addFilter(filter, (value: unknown) => {
-      // As in dbt, these filters give a type only to an expression that is the whole value.
-      if (/^\{\{(?:(?!\}\}).)*\}\}\n?$/s.test(template)) convert = conversion;
-      return typeof value === "object" ? JSON.stringify(value) : value;
-    });
+    const code = part.slice(2, -2).replace(/^-|-$/g, "");
+    if (part.startsWith("{{") && isOn()) {
+      const value = readExpression(code, inputs)();
+      // Jinja turns a constant into text as it compiles, and what it counts as constant is not certain.
+      if (typeof value !== "string" && !(value instanceof TypedText) && !/var\s*\(/.test(code))
+        throw new NotRenderedError();
+      output.push(value);
+    }
+    if (!part.startsWith("{%")) continue;
+    const [, word, condition = ""] = /^\s*(?:(if|elif)\b(.+)|else\s*|endif\s*)$/s.exec(code) ?? [];
+    const last = word === "if" ? { isOn: false, isDecided: !isOn() } : branches.pop();
+    if (!last || (!word && !/^\s*(else|endif)\s*$/.test(code))) throw new NotRenderedError();
+    if (code.trim() === "endif") continue;
+    const isTaken = !last.isDecided && (!word || readExpression(`not (${condition})`, inputs)() === false);
+    branches.push({ isOn: isTaken, isDecided: last.isDecided || isTaken });
   }
-  jinja.addFilter("tojson", (value: unknown) => JSON.stringify(value));
-
-  try {
-    const text = jinja.renderString(template.replace(/\n$/, ""), {
-      env_var: lookUpIn(env, "environment variable"),
-      var: lookUpIn(vars, "var"),
-      fromjson: JSON.parse,
-      True: true,
-      False: false,
-      None: null,
-    });
-    const value = convert(text);
-    return value === undefined ? { problem: "is not of the type that its filter asks for" } : { value };
-  } catch {
-    return { problem };
-  }
+  if (branches.length > 0) throw new NotRenderedError();
+  return output;
 }
 
-function isKeywordArguments(value: unknown): value is { default?: unknown } {
-  return typeof value === "object" && value !== null && "__keywords" in value;
+function textOf(piece: unknown): string {
+  if (piece instanceof TypedText) return piece.text;
+  if (typeof piece === "boolean") return piece ? "True" : "False";
+  return String(piece);
+}
+
+function withSecret(value: unknown, { env }: JinjaInputs): unknown {
+  if (!/DBT_(ENV_)?SECRET/i.test(JSON.stringify(value))) return value;
+  const [, before, name = "", after] = SECRET.exec(String(value)) ?? [];
+  if (typeof value !== "string" || env[name] === undefined) throw new NotRenderedError();
+  return `${before}${env[name]}${after}`;
+}
+
+export function renderJinja(template: string, inputs: JinjaInputs): Rendered {
+  try {
+    const output = outputOf(template.replace(/\r\n?/g, "\n").replace(/\n$/, ""), inputs);
+    // Only an expression that is the whole value keeps its type.
+    const whole = output.length === 1 ? output[0] : output.map(textOf).join("");
+    return { value: withSecret(whole instanceof TypedText ? whole.convert() : whole, inputs) };
+  } catch (error) {
+    if (error instanceof NotRenderedError) return { problem: error.message };
+    throw error;
+  }
 }

@@ -5,6 +5,7 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { profileField, resolveProfile } from "../../functions/dbt/profile.ts";
 import { renderJinja } from "../../functions/dbt/profile-jinja.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
+import { CERTAIN, INPUTS, ONLY_DBT } from "./profile-samples.ts";
 
 const at = (path) => `shop: {target: dev, outputs: {dev: {type: duckdb, path: ${path}}}}`;
 
@@ -109,22 +110,33 @@ other:
   });
 });
 
-it.each([
-  ["{{ env_var('SET', 'x') }}", "<a & b>"],
-  ["{{ env_var('EMPTY', 'x') }}", ""],
-  ["{{ env_var('UNSET', default='x') }}", "x"],
-  ["{{ env_var('UNSET', '') or 'y' }}", "y"],
-  ["dbt_{{ var('who') | lower | replace('.', '_') }}", "dbt_ci_1"],
-  ["{{ 'pr_' ~ var('number', 7) }}", "pr_7"],
-  ["{{ env_var('UNSET', '8') | int }}", "8"],
-  ["{{ env_var('UNSET', '8') | int | as_number }}", 8],
-  ["port {{ '8' | as_number }}", "port 8"],
-  ["{{ (var('who') == 'CI.1') | as_bool }}", true],
-  ["{{ env_var('UNSET', 'False') | as_bool }}", false],
-  ["{{ env_var('UNSET', '007') | as_text }}", "007"],
-  ["{{ env_var('JSON') | as_native }}", { a: [1] }],
-  ["{% if var('ci', False) %}ci{% else %}dev{% endif %}\n", "dev"],
-])("renders %s", (template, value) => {
-  const env = { SET: "<a & b>", EMPTY: "", JSON: '{"a": [1]}' };
-  expect(renderJinja(template, { env, vars: { who: "CI.1" } })).toEqual({ value });
+it.each(CERTAIN)("renders %s", (template, value) => {
+  expect(renderJinja(template, INPUTS)).toEqual({ value });
+});
+
+it.each(ONLY_DBT)("refuses %s", (template) => {
+  expect(renderJinja(template, INPUTS)).toEqual({ problem: "uses Jinja that sunup cannot render" });
+});
+
+describe("what only dbt can tell", () => {
+  const noDbt = { executable: "/no/such/dbt" };
+  const profiles = { "dbt/profiles.yml": at(`"{{ env_var('FILE', 'default') }}"`) };
+
+  it("is not asked for a plain profile, or for a .env that has no say in it", async () => {
+    const files = { ...profiles, ".env": "OTHER=1\nFILE=ignored" };
+    expect((await resolveIn(files, { ...noDbt, env: { FILE: "set" } })).connection.path).toBe("set");
+  });
+
+  it.each([
+    [{ ".env": "export FILE=other" }, {}, /\.env sets FILE, .* dbt did not say/],
+    [{ "dbt/.env": "DBT_TARGET=prod" }, {}, /\.env sets DBT_TARGET/],
+    [{}, { DBT_ENGINE_TARGET: "dev" }, /only some versions of dbt read DBT_ENGINE_TARGET/],
+  ])("is not guessed when dbt gives no answer: %j %j", async (files, env, message) => {
+    await expect(resolveIn({ ...profiles, ...files }, { ...noDbt, env })).rejects.toThrow(message);
+  });
+
+  it.each(["010", "1e3", "2024_01", "1.50"])("includes the unquoted number %s", async (number) => {
+    const profile = await resolveIn({ "dbt/profiles.yml": at(number) });
+    expect(() => profileField(profile, "path")).toThrow("path is a number that dbt may read differently");
+  });
 });

@@ -1,14 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { DBT, dbtProject, models } from "../support/dbt-project.ts";
+import { VERSIONS } from "../support/dbt-versions.ts";
 import { installVirtualenv } from "../support/tools.ts";
-
-const VERSIONS = {
-  "1.8": ["dbt-core==1.8.10", "dbt-duckdb==1.8.4"],
-  "1.11": undefined,
-  // The newest builds of its parser download a file from GitHub as they install, so take one that is a wheel.
-  "1.12": ["--only-binary=dbt-core-experimental-parser", "dbt-core==1.12.0", "dbt-duckdb==1.12.0"],
-};
 
 test.each(Object.keys(VERSIONS))(
   "the core night on dbt-core %s: a selection, a retry, a wait and a resume",

@@ -127,3 +127,43 @@ test("an HTTP step sends the run's facts, and keeps its secret out of the record
   ]);
   expect((await pipeline.step("ping")).detail).toMatch(/500.*refused \*{5}/);
 });
+
+test("a command gets the artifacts as local files, which are removed afterwards", async () => {
+  const pipeline = withSteps([
+    { name: "early", when: "before-build", run: 'echo "[$SUNUP_RUN_RESULTS_FILE]" > early' },
+    {
+      name: "late",
+      when: "after-build",
+      run: 'cp "$SUNUP_RUN_RESULTS_FILE" copied.json && echo "$SUNUP_ARTIFACTS_DIR" > folder && ls "$SUNUP_ARTIFACTS_DIR" > names',
+    },
+  ]);
+  expect(await pipeline.run()).toMatchObject({ status: "succeeded" });
+  expect(pipeline.lines("early")).toEqual(["[]"]);
+  expect(JSON.parse(pipeline.lines("copied.json")[0]).results).toHaveLength(6);
+  expect(pipeline.lines("names")).toContain("run_results.json");
+  expect(existsSync(pipeline.lines("folder")[0])).toBe(false);
+});
+
+test("a command gets only the secrets that it names", async () => {
+  const print = (name, more = "") => `env | grep -e -value$ | sort > ${name}${more}`;
+  const secrets = { CRM: "crm-value", PAGER: "pager-value", DBT_ENV_SECRET_PW: "pw-value" };
+  const pipeline = withSteps(
+    [
+      { name: "none", when: "after-build", run: print("none") },
+      { name: "line", when: "after-build", run: print("line", '; test -n "$PAGER"') },
+      {
+        name: "given",
+        when: "after-build",
+        run: print("given"),
+        env: { KEY: "${CRM}", GONE: "${UNSET}-value" },
+      },
+    ],
+    { env: { ...secrets, HIGHTOUCH_API_KEY: "hightouch-value", SUNUP_SECRETS: Object.keys(secrets).join() } },
+  );
+  expect(await pipeline.run()).toMatchObject({ status: "succeeded" });
+  expect(["none", "line", "given"].map(pipeline.lines)).toEqual([
+    [""],
+    ["PAGER=pager-value"],
+    ["KEY=crm-value"],
+  ]);
+});

@@ -40,6 +40,10 @@ const userStepSchema = z
       .optional()
       .describe("A macro for dbt run-operation, or a dbt subcommand with its arguments."),
     args: varsSchema.optional().describe("The macro's arguments."),
+    env: z
+      .record(z.string(), withPlaceholders(scalarText))
+      .optional()
+      .describe("Variables for this step alone, added to dbt.env. ${NAME} passes on a secret."),
     http: z
       .preprocess((value) => (typeof value === "string" ? { url: value } : value), httpSchema)
       .meta({ shorthand: "url" })
@@ -60,6 +64,8 @@ const userStepSchema = z
     if (ACTIONS.filter((action) => step[action] !== undefined).length !== 1) {
       context.addIssue(`needs exactly one thing to do. Accepted: ${ACTIONS.join(", ")}.`);
     }
+    if (step.env && step.http)
+      context.addIssue({ code: "custom", path: ["env"], message: "belongs with run or dbt." });
     if (step.args && !step.dbt)
       context.addIssue({ code: "custom", path: ["args"], message: "belongs with dbt." });
   });

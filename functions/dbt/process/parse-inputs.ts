@@ -4,11 +4,11 @@ import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseDocument } from "yaml";
 import type { DbtCommand, Workspace } from "../../ports/dbt.ts";
+import { findDotenv, findProfilesDir } from "../environment/files.ts";
 import { READS_CLOCK } from "../manifest.ts";
-import { findProfilesDir } from "../profile.ts";
 
 const ROOT_FILES =
-  /^(dbt_project|packages|dependencies|package-lock|selectors|vars|catalogs)\.yml$|^\.(dbtignore|env)$/;
+  /^(dbt_project|packages|dependencies|package-lock|selectors|vars|catalogs)\.yml$|^\.dbtignore$/;
 const PARSED_FILES = /\.(sql|ya?ml|py|js|csv|md)(\.(j2|jinja2?))?$/i;
 const DEFAULT_PATHS = {
   "model-paths": "models",
@@ -58,7 +58,11 @@ export function filesOfProject(dir: string, seen: Set<string>): string[] {
 export function digestOfParseInputs(workspace: Workspace, command: DbtCommand): string {
   const { projectDir, env, executable, profile, target, threads, fullRefresh, vars } = workspace;
   const seen = new Set<string>();
-  const own = [join(findProfilesDir(workspace), "profiles.yml"), ...filesOfProject(projectDir, seen)];
+  const own = [
+    join(findProfilesDir(workspace), "profiles.yml"),
+    ...[findDotenv(projectDir) ?? []].flat(),
+    ...filesOfProject(projectDir, seen),
+  ];
   const installed = resolve(
     projectDir,
     String(projectSettings(projectDir)["packages-install-path"] ?? "dbt_packages"),

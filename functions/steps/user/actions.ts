@@ -1,17 +1,22 @@
 import { once } from "node:events";
+import type { DbtConfig } from "../../config/dbt.ts";
 import type { UserStep } from "../../config/steps/user-steps.ts";
 import { fillPlaceholders, fillVars } from "../../config/vars.ts";
+import { fillSecrets, pipelineSecrets, without } from "../../dbt/environment/secrets.ts";
 import { readLines } from "../../dbt/process/lines.ts";
 import { LogWriter, MAX_LOG_MESSAGE_LENGTH } from "../../dbt/process/logs.ts";
 import { workspaceOf } from "../../dbt/workspace.ts";
 import { httpClient } from "../../integrations/http.ts";
+import type { Env } from "../../lib/env.ts";
 import { UsageError } from "../../lib/errors.ts";
 import { sendSignal } from "../../lib/signals.ts";
 import { shorten } from "../../lib/text.ts";
 import { isoTime } from "../../ports/clock.ts";
+import type { Workspace } from "../../ports/dbt.ts";
 import type { StepContext } from "../../runner/step.ts";
 import { invocationFolder } from "../../runs/keys.ts";
 import type { CaveatDigest } from "../../status/caveats.ts";
+import { withLocalArtifacts } from "./local-artifacts.ts";
 
 /** A command gets these as $SUNUP_RUN_DATE and so on, and an HTTP call as its JSON body. */
 export type RunFacts = Record<
@@ -51,19 +56,39 @@ function factsAsEnv(facts: RunFacts): Record<string, string> {
 
 export function actionOf(step: UserStep, context: StepContext, facts: RunFacts): UserAction {
   if (step.http) return httpAction(step.http, step.timeout.ms, context, facts);
-  if (step.dbt) return dbtAction(step.dbt, step.args, context, facts);
+  const settings = { ...context.job.dbt, env: { ...context.job.dbt.env, ...step.env } };
+  if (step.dbt)
+    return dbtAction(
+      step.dbt,
+      step.args,
+      workspaceOf(settings, context.run, context.services),
+      context,
+      facts,
+    );
   const line = step.run ?? [];
   // The run's facts reach a shell line only as variables, so they can never become part of it.
   const argv = typeof line === "string" ? ["/bin/sh", "-c", line] : line;
+  const text = [line].flat().join(" ");
+  const env = { ...commandEnv(text, settings, context), ...factsAsEnv(facts) };
   return {
-    what: `run ${[line].flat().join(" ")}`,
-    act: (signal) => runProgram(argv, context, facts, signal),
+    what: `run ${text}`,
+    act: (signal) =>
+      withLocalArtifacts(context, (files) => runProgram(argv, context, { ...env, ...files }, signal)),
   };
+}
+
+/** Of the pipeline's secrets, a command gets those that its line or `env` names, and dbt's if it runs dbt. */
+function commandEnv(line: string, settings: DbtConfig, { run, services }: StepContext): Env {
+  const words: string[] = line.match(/\w+/g) ?? [];
+  const ofDbt = words.includes("dbt") ? workspaceOf(settings, run, services).env : {};
+  const foreign = pipelineSecrets(services.env).filter((name) => !words.includes(name) && !(name in ofDbt));
+  return { ...without(services.env, foreign), ...fillSecrets(fillVars(settings.env, run), services.env) };
 }
 
 function dbtAction(
   line: string | string[],
   args: UserStep["args"],
+  workspace: Workspace,
   context: StepContext,
   facts: RunFacts,
 ): UserAction {
@@ -77,7 +102,8 @@ function dbtAction(
     ...(DBT_SUBCOMMANDS.includes(given[0] ?? "") ? given : ["run-operation", ...given]),
     ...(args ? ["--args", JSON.stringify(fillVars(args, run))] : []),
   ];
-  const settings = { ...context.job.dbt, env: { ...context.job.dbt.env, ...factsAsEnv(facts) } };
+  // Added last, so that a ${NAME} in a caveat's message stays text.
+  const env = { ...workspace.env, ...factsAsEnv(facts) };
   return {
     what: `run dbt ${argv.join(" ")}`,
     act: (signal) =>
@@ -91,7 +117,7 @@ function dbtAction(
           if (outcome.code !== 0)
             throw new Error(outcome.fault?.message ?? (firstError || "dbt failed. See its log."));
         },
-        { signal, dbt: context.services.dbt(workspaceOf(settings, run, context.services)) },
+        { signal, dbt: context.services.dbt({ ...workspace, env }) },
       ),
   };
 }
@@ -139,12 +165,11 @@ function httpAction(
 async function runProgram(
   [program = "", ...args]: string[],
   context: StepContext,
-  facts: RunFacts,
+  env: Env,
   signal: AbortSignal,
 ): Promise<void> {
   const { services, log, clock } = context;
   const writer = new LogWriter(services.store, invocationFolder(context.run, context.key), log);
-  const env = { ...services.env, ...fillVars(context.job.dbt.env, context.run), ...factsAsEnv(facts) };
   const { execa } = await import("execa");
   // A group of its own, so that stopping a shell also stops what the shell started.
   const child = execa(program, args, {
