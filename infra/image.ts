@@ -18,24 +18,38 @@ const PIP_INSTALL = `${UV} pip install --python /opt/dbt --compile-bytecode --li
 /** What the user's own Dockerfile is built as. */
 const OWN_BASE_TAG = "sunup-base";
 
+/** The dependency groups and extras that dbt is in. */
+export interface OptionalParts {
+  groups: string[];
+  extras: string[];
+}
+
+const flags = (flag: string, names: string[]): string =>
+  names.map((name) => ` ${shellLine([flag, name])}`).join("");
+
 /** How each kind of lock file is turned into a requirements file. */
-export const LOCK_EXPORTS: Record<string, { needs: string; command: string }> = {
+export const LOCK_EXPORTS: Record<string, { needs: string; command(parts: OptionalParts): string }> = {
   "uv.lock": {
     needs: "pyproject.toml",
-    command: `${UV} export --frozen --no-emit-project --no-editable --no-hashes`,
+    command: ({ groups, extras }) =>
+      `${UV} export --frozen --no-emit-project --no-editable --no-hashes${flags("--group", groups)}${flags("--extra", extras)}`,
   },
   "poetry.lock": {
     needs: "pyproject.toml",
-    command: `${UV} tool run --with poetry-plugin-export poetry export --all-groups --without-hashes`,
+    command: ({ extras }) =>
+      `${UV} tool run --with poetry-plugin-export poetry export --all-groups --without-hashes${flags("--extras", extras)}`,
   },
-  "Pipfile.lock": { needs: "Pipfile", command: `${UV} tool run pipenv requirements` },
+  "Pipfile.lock": {
+    needs: "Pipfile",
+    command: ({ groups }) => `${UV} tool run pipenv requirements${groups.length > 0 ? " --dev" : ""}`,
+  },
 };
 
 /** Paths are relative to app/. */
 export type DbtSource =
   | { kind: "pinned" }
   /** `copy` lists what the install reads: the file and its companion, or "." when it points at other files. */
-  | { kind: "requirements"; file: string; copy: string[] }
+  | { kind: "requirements"; file: string; copy: string[]; optional?: OptionalParts }
   | { kind: "dockerfile"; file: string; context: string };
 
 export interface ImageRecipe {
@@ -65,14 +79,17 @@ function installDbt(recipe: ImageRecipe): string[] {
     return [`RUN ${PIP_INSTALL} ${PINNED_DBT_CORE} ${PINNED_ADAPTERS[recipe.adapter] ?? ""}`];
   const { dir, base } = posix.parse(dbt.file);
   const lock = LOCK_EXPORTS[base];
+  const parts = dbt.optional ?? { groups: [], extras: [] };
   return [
     ...dbt.copy.map((path) => `COPY ${JSON.stringify([posix.join("app", path), posix.join("/src", path)])}`),
     `WORKDIR ${posix.join("/src", dir)}`,
     runWithSecrets(
       recipe,
       lock
-        ? [`${lock.command} > locked.txt`, `${PIP_INSTALL} -r locked.txt`]
-        : [`${PIP_INSTALL} -r ${shellLine([base])}`],
+        ? [`${lock.command(parts)} > locked.txt`, `${PIP_INSTALL} -r locked.txt`]
+        : [
+            `${PIP_INSTALL} -r ${shellLine([base])}${flags("--group", parts.groups)}${flags("--extra", parts.extras)}`,
+          ],
     ),
   ];
 }
@@ -101,6 +118,14 @@ function baseWithDbt(recipe: ImageRecipe): string[] {
   ];
 }
 
+/** An install can succeed and bring no dbt, which would otherwise show only in the first run. */
+function checkDbt({ adapter, dbt }: ImageRecipe): string {
+  const source = dbt.kind === "pinned" ? "cloud.image.requirements" : dbt.file;
+  const advice = `The image has no working dbt with the ${adapter} adapter. Add both to ${source}.`;
+  const isListed = `echo "$found" | ${shellLine(["grep", "-qF", "-e", `- ${adapter}:`])}`;
+  return `RUN found="$(dbt --version 2>&1)" && ${isListed} || { echo "$found"; ${shellLine(["echo", advice])}; exit 1; }`;
+}
+
 function installPackages(recipe: ImageRecipe): string[] {
   if (!recipe.hasPackages) return [];
   return [
@@ -109,7 +134,7 @@ function installPackages(recipe: ImageRecipe): string[] {
     // A private package's address holds its token, and both git and dbt's log would keep it.
     runWithSecrets(recipe, [
       ". /opt/build-env.sh",
-      "dbt deps --log-level-file none",
+      'dbt deps --log-level-file none --vars "$SUNUP_BUILD_VARS"',
       "find /app -name .git -prune -exec rm -rf {} +",
     ]),
     // Every dbt command renders packages.yml, and fails on a variable that is not set.
@@ -126,6 +151,7 @@ export function dockerfile(recipe: ImageRecipe): string {
     "",
     ...baseWithDbt(recipe),
     "ENV DO_NOT_TRACK=1",
+    checkDbt(recipe),
     "COPY --from=sunup /usr/local/bin/node /usr/local/bin/node",
     "COPY --from=sunup /opt/sunup/node_modules /opt/sunup/node_modules",
     "COPY sunup /opt/sunup",

@@ -2,11 +2,16 @@
 import { join } from "node:path";
 import { stringify } from "yaml";
 import type { CloudConfig } from "../../functions/config/cloud.ts";
-import { describeTarget, isMapping, type Profile, resolveProfile } from "../../functions/dbt/profile.ts";
+import { fillVars } from "../../functions/config/vars.ts";
+import { findProfilesDir } from "../../functions/dbt/environment/files.ts";
+import { sharedProfile } from "../../functions/dbt/environment/shared-profile.ts";
+import { describeTarget, isMapping, type Profile } from "../../functions/dbt/profile.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
+import { timeAt } from "../local/project.ts";
 import { isRemoteDuckDb } from "../local/warehouse.ts";
 import { functionConnection } from "./cloud-connection.ts";
 import { readYamlMapping } from "./dbt-project.ts";
+import { cloudDbtEnv, SECRET_PLACEHOLDER } from "./image/dbt-deps.ts";
 import type { DeployProject } from "./project.ts";
 
 export interface CloudProfile {
@@ -19,8 +24,6 @@ export interface CloudProfile {
   faults: string[];
 }
 
-/** Stands for a secret's value. A number, so that it passes as_number. */
-const SECRET_PLACEHOLDER = "5552368017";
 const WAREHOUSE_FIELDS = {
   project: ["project", "database"],
   execution_project: ["execution_project"],
@@ -70,13 +73,22 @@ function cloudFaults(profile: Profile, { cloud }: DeployProject): string[] {
 
 export async function readCloudProfile(project: DeployProject): Promise<CloudProfile> {
   const { cloud, dbt } = project;
-  const secrets = Object.fromEntries(Object.keys(cloud.secrets).map((name) => [name, SECRET_PLACEHOLDER]));
   // The laptop's own variables only help to find the file: the cloud won't have them.
-  const { HOME, DBT_PROFILES_DIR } = project.env;
-  const env = { HOME, DBT_PROFILES_DIR, ...cloud.env, ...secrets, ...dbt.env };
+  const { HOME, DBT_PROFILES_DIR, DBT_ENGINE_PROFILES_DIR } = project.env;
   let resolved: Profile;
   try {
-    resolved = await resolveProfile({ ...dbt, target: cloud.target, env });
+    const place = {
+      ...dbt,
+      env: { HOME, DBT_PROFILES_DIR, DBT_ENGINE_PROFILES_DIR, ...cloudDbtEnv(project) },
+    };
+    const profilesDir = findProfilesDir(place);
+    resolved = await sharedProfile(project.config, timeAt(0), ({ vars }, time) => ({
+      ...dbt,
+      profilesDir,
+      target: cloud.target,
+      vars: fillVars(vars, time),
+      env: cloudDbtEnv(project, time),
+    }));
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     return {
@@ -95,7 +107,15 @@ export async function readCloudProfile(project: DeployProject): Promise<CloudPro
   };
   for (const key of Object.keys(WAREHOUSE_FIELDS) as (keyof typeof WAREHOUSE_FIELDS)[]) {
     const value = WAREHOUSE_FIELDS[key].map((field) => resolved.connection[field]).find(Boolean);
-    if (warehouse[key] || !value || resolved.type !== "bigquery") continue;
+    if (warehouse[key] || resolved.type !== "bigquery") continue;
+    for (const field of WAREHOUSE_FIELDS[key]) {
+      const problem = resolved.unrendered[field];
+      if (problem && !problem.includes("environment variable"))
+        faults.push(
+          `${describeTarget(resolved)}: ${field} ${problem}. Simplify it, or set cloud.warehouse.${key} too.`,
+        );
+    }
+    if (!value) continue;
     if (!String(value).includes(SECRET_PLACEHOLDER)) warehouse[key] = String(value);
     else
       faults.push(

@@ -5,7 +5,6 @@ import { yamlFileText } from "../../functions/config/yaml-file.ts";
 import { releaseJobName } from "../../functions/gcp/environment.ts";
 import type { StoredRelease } from "../../functions/gcp/release.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
-import { shellLine } from "../../functions/lib/text.ts";
 import { type DbtSource, dockerfile, type ImageRecipe, PINNED_ADAPTERS } from "../../infra/image.ts";
 import { type CloudProfile, readCloudProfile } from "./cloud-profile.ts";
 import { commonFolder, listContext } from "./context-files.ts";
@@ -17,6 +16,9 @@ import {
   projectFolders,
 } from "./dbt-project.ts";
 import { type FileSet, fingerprintFiles, under, writeFiles } from "./file-set.ts";
+import { buildEnvScript, packageFaults } from "./image/dbt-deps.ts";
+import { optionalPartsWithDbt } from "./image/python-project.ts";
+import { secretReadFaults } from "./image/secret-reads.ts";
 import type { DeployProject } from "./project.ts";
 import { findProjectNeeds, missingTokenFaults, type ProjectNeeds } from "./project-needs.ts";
 import { functionFiles } from "./stage-functions.ts";
@@ -89,11 +91,17 @@ function dbtSource(
   requirements: string | undefined,
   base: string,
   context: string,
+  adapter: string,
 ): DbtSource {
   if (own) return { kind: "dockerfile", file: relativePath(base, own), context: relativePath(base, context) };
   if (!requirements) return { kind: "pinned" };
   const copy = (installInputs(requirements) ?? [base]).map((path) => relativePath(base, path));
-  return { kind: "requirements", file: relativePath(base, requirements), copy };
+  return {
+    kind: "requirements",
+    file: relativePath(base, requirements),
+    copy,
+    optional: optionalPartsWithDbt(requirements, adapter),
+  };
 }
 
 /** Reads the project and writes nothing. It needs no credentials, network, git or dbt. */
@@ -124,19 +132,16 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
   const recipe: ImageRecipe = {
     python: cloud.image.python,
     adapter,
-    dbt: dbtSource(own, requirements, base, context),
+    dbt: dbtSource(own, requirements, base, context, adapter),
     configDir: relativePath(base, configDir),
     projectDir: relativePath(base, dbt.projectDir),
     hasPackages: packagesOf(dbt.projectDir).length > 0,
     needsDbtMetabase: Boolean(Object(project.document.metabase).database),
     buildSecrets: cloud.image.build_secrets,
   };
-  const exports = Object.entries({ ...cloud.env, ...dbt.env }).map(
-    ([name, value]) => `${shellLine(["export", `${name}=${value}`])}\n`,
-  );
   const files: FileSet = new Map([
     ["Dockerfile", { text: dockerfile(recipe) }],
-    ["build-env.sh", { text: exports.join("") }],
+    ["build-env.sh", { text: buildEnvScript(project) }],
     [".gcloudignore", { text: "" }],
     ...under("sunup", functionFiles()),
     ...under("app", app),
@@ -150,6 +155,8 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
     faults: [
       ...profile.faults,
       ...loginFaults(cloud),
+      ...packageFaults(project, dbtFolders),
+      ...secretReadFaults(project, listed.files),
       ...(own || requirements || profile.faults.length > 0 ? [] : adapterFaults(adapter)),
       ...missingTokenFaults(project.config, cloud),
     ],

@@ -62,9 +62,12 @@ export function localPlatform(options: LocalOptions): LocalPlatform {
     dbt: (workspace) => dbtWithLock(root, dbtSubprocess(workspace), log),
     async warehouse(config) {
       const { openWarehouse } = await import("./warehouse.ts");
-      const { profileOf, timeAt } = await import("./project.ts");
+      const { timeAt } = await import("./project.ts");
+      const { sharedProfile } = await import("../../functions/dbt/environment/shared-profile.ts");
       const time = timeAt(clock.nowMs());
-      const profile = await profileOf(config.dbt, configDir, env, time);
+      const profile = await sharedProfile(config, time, (dbt, at) =>
+        workspaceOf(dbt, at, { configDir, env }),
+      );
       return openWarehouse(profile, {
         workspace: workspaceOf(config.dbt, time, { configDir, env }),
         maxBytesPerPoll: config.max_bytes_per_poll,

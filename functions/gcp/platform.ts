@@ -41,13 +41,14 @@ async function openWarehouse(
   if (!config.cloud || !type) return openBigQuery(cloud, config);
   if (!options.isJob)
     return (await import("../warehouse/deployed.ts")).warehouseWithoutDbt(type, config.cloud, options.env);
-  const [{ resolveProfile }, { warehouseFromProfile }] = await Promise.all([
-    import("../dbt/profile.ts"),
+  const [{ sharedProfile }, { warehouseFromProfile }] = await Promise.all([
+    import("../dbt/environment/shared-profile.ts"),
     import("../warehouse/from-profile.ts"),
   ]);
   const now = isoTime(systemClock.nowMs());
-  const workspace = workspaceOf(config.dbt, { scheduled_at: now, run_date: now.slice(0, 10) }, options);
-  return warehouseFromProfile(await resolveProfile(workspace), workspace);
+  const time = { scheduled_at: now, run_date: now.slice(0, 10) };
+  const profile = await sharedProfile(config, time, (dbt, at) => workspaceOf(dbt, at, options));
+  return warehouseFromProfile(profile, workspaceOf(config.dbt, time, options));
 }
 
 /** Queries as whoever runs this: a function's or the job's service account, or the person at the command line. */

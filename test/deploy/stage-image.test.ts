@@ -184,3 +184,76 @@ test("the user's Dockerfile is built first, and ours goes on top", async () => {
     },
   });
 });
+
+test.each([
+  [
+    '[project]\ndependencies = ["dbt-bigquery"]\n[dependency-groups]\nci = ["dbt-bigquery"]',
+    "-r pyproject.toml\n",
+  ],
+  [
+    '[dependency-groups]\ndev = ["dbt-bigquery"]\n# x = ["dbt-bigquery"]\n"my-dbt" = [\n  "a[b]",\n  "dbt_bigquery>=1",\n]',
+    "--group my-dbt\n",
+  ],
+  [
+    '[project.optional-dependencies]\nbq = ["dbt-bigquery"]\n[dependency-groups]\ncore = ["dbt-core<2"]',
+    "--group core --extra bq\n",
+  ],
+  ['[tool.uv]\ndev-dependencies = ["dbt-bigquery"]', "--group dev\n"],
+])("dbt is installed from where pyproject.toml has it: %#", async (toml, ending) => {
+  expect((await releaseOf(repository({ "pyproject.toml": toml }))).text("Dockerfile")).toContain(ending);
+});
+
+test.each([
+  [
+    { "packages.yml": { packages: [{ git: "git@example.com:a/b.git" }] } },
+    {},
+    /over SSH.*https:.*build_secrets/,
+  ],
+  [{ "package-lock.yml": { packages: [{ git: "ssh://example.com/a" }] } }, {}, /over SSH/],
+  [
+    { "packages.yml": { packages: [{ git: "https://{{ env_var('GIT') }}@example.com/a" }] } },
+    { secrets: { GIT: "git" } },
+    /reads GIT, which the image's build would not have/,
+  ],
+  [
+    { "models/a.sql": "select '{{ env_var('SALT', '') }}'" },
+    { secrets: { SALT: "salt" } },
+    /a.sql reads the secret SALT, which dbt is not given/,
+  ],
+  [
+    { "profiles.yml": profiles({ ...PROD, project: "{{ env_var('P').split('/')[0] }}" }) },
+    { env: { P: "a/b" } },
+    /project uses Jinja that sunup cannot render.*cloud.warehouse.project/,
+  ],
+  [
+    { "profiles.yml": profiles({ ...PROD, dataset: "d{{ env_var('SUNUP_RUN_DATE') }}" }) },
+    {},
+    /dataset changes with a job's vars or the run's date/,
+  ],
+])("the plan refuses what can't work: %#", async (files, cloud, fault) => {
+  const { faults } = await releaseOf(repository({ ...files, "sunup.yml": config(cloud) }));
+  expect(faults).toEqual([expect.stringMatching(fault)]);
+});
+
+test("the functions query where dbt builds, also through Python's string methods", async () => {
+  const prod = {
+    ...PROD,
+    project: "{{ env_var('P').lower() }}",
+    dataset: "{{ env_var('P').replace('-', '_') }}",
+    location: "{{ env_var('LOC').upper() }}",
+  };
+  const files = { "profiles.yml": profiles(prod), "sunup.yml": config({ env: { P: "A-b-c", LOC: "eu" } }) };
+  const { warehouse } = await releaseOf(repository(files));
+  expect(warehouse).toMatchObject({ project: "a-b-c", dataset: "A_b_c", location: "EU" });
+});
+
+test("a target that a job's vars move is refused", async () => {
+  const jobs = [{ name: "hourly", cron: "0 * * * *", vars: { p: "other" } }];
+  const files = {
+    "profiles.yml": profiles({ ...PROD, project: "{{ var('p', 'usual') }}" }),
+    "sunup.yml": config({}, { jobs }),
+  };
+  expect((await releaseOf(repository(files))).faults).toEqual([
+    expect.stringContaining("project changes with"),
+  ]);
+});

@@ -1,13 +1,15 @@
 import { execFile } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { cloudFunctions } from "../../cli/deploy/pipeline.ts";
 import { stageFunctions } from "../../cli/deploy/stage-functions.ts";
 import { stageImage } from "../../cli/deploy/stage-image.ts";
-import { replayDockerfile } from "../support/replay-dockerfile.ts";
-import { config, dbtProject, projectIn, scratchFolder, writeTree } from "./support.ts";
+import { PINNED_ADAPTERS, PINNED_DBT_CORE } from "../../infra/image.ts";
+import { buildImage, whyNoBuildah } from "../support/buildah.ts";
+import { installUv } from "../support/tools.ts";
+import { config, dbtProject, profiles, projectIn, scratchFolder, writeTree } from "./support.ts";
 
 const run = promisify(execFile);
 
@@ -33,46 +35,106 @@ test("the function source installs and registers every function in an empty fold
   expect(JSON.parse(stdout)).toEqual(["no-such-function"]);
 });
 
-test("the Dockerfile's steps give a dbt that parses the project with its local and private packages", async () => {
-  const token = "token-for-the-private-package";
-  // The token is part of the repository's address, as it is for a private one on GitHub.
-  const remotes = scratchFolder();
-  const remote = writeTree(join(remotes, token), {
-    "dbt_project.yml": { name: "private" },
-    "macros/b.sql": "{% macro b() %}2{% endmacro %}",
+// dbt-postgres is the smallest adapter. The rehearsal builds the image with dbt-bigquery.
+describe("the built image", { timeout: 1_500_000 }, () => {
+  const DBT = [PINNED_DBT_CORE, PINNED_ADAPTERS.postgres];
+  const PROJECT = '[project]\nname = "shop"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = []\n';
+  const target = { type: "postgres", host: "127.0.0.1", port: 1, user: "u", dbname: "d", schema: "s" };
+  const postgres = profiles({ ...target, password: "{{ env_var('PW', 'none') }}" });
+  const shop = (files) =>
+    writeTree(scratchFolder(), {
+      ...dbtProject(),
+      "profiles.yml": postgres,
+      "sunup.yml": config(),
+      ...files,
+    });
+
+  async function build(folder, options = {}) {
+    const context = scratchFolder();
+    await stageImage(await projectIn(folder), context);
+    return buildImage(context, options);
+  }
+
+  beforeEach(({ skip }) => {
+    const obstacle = whyNoBuildah();
+    skip(obstacle !== undefined, obstacle);
   });
-  const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
-  for (const args of ["init -b main", "add .", "commit -m first", "tag v1"])
-    await run("git", [...identity, ...args.split(" ")], { cwd: remote });
 
-  const source = writeTree(scratchFolder(), {
-    ...dbtProject("the data/shop"),
-    "the data/shop/models/orders.sql": "select {{ shared.a() }} + {{ private.b() }} as id",
-    "the data/shop/packages.yml": {
-      packages: [
-        { local: "../../shared" },
-        { git: "file://{{ env_var('REMOTES') }}/{{ env_var('DBT_ENV_SECRET_GIT') }}", revision: "v1" },
-      ],
-    },
-    "shared/dbt_project.yml": { name: "shared" },
-    "shared/macros/a.sql": "{% macro a() %}1{% endmacro %}",
-    "the data/sunup.yml": config(
-      { env: { REMOTES: remotes }, image: { build_secrets: { DBT_ENV_SECRET_GIT: "git" } } },
-      { dbt: { project_dir: "shop" } },
-    ),
+  test("from a requirements file, parses a project with vars and local and private packages", async () => {
+    const token = "token-for-the-private-package";
+    // The token is part of the repository's address, as it is for a private one on GitHub.
+    const remotes = scratchFolder();
+    const remote = writeTree(join(remotes, token), {
+      "dbt_project.yml": { name: "private" },
+      "macros/b.sql": "{% macro b() %}2{% endmacro %}",
+    });
+    const identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+    for (const args of ["init -b main", "add .", "commit -m first", "tag v1"])
+      await run("git", [...identity, ...args.split(" ")], { cwd: remote });
+
+    const source = writeTree(scratchFolder(), {
+      "the data/shop/requirements.txt": DBT.join("\n"),
+      "the data/shop/profiles.yml": postgres,
+      "the data/shop/dbt_project.yml": {
+        ...{ name: "shop", profile: "shop" },
+        models: {
+          "+tags": ["{{ var('team') }}", "{{ env_var('SUNUP_RUN_DATE') }}", "{{ env_var('SALT') }}"],
+        },
+      },
+      "the data/shop/models/orders.sql": "select {{ shared.a() }} + {{ private.b() }} as id",
+      "the data/shop/packages.yml": {
+        packages: [
+          { local: "../../shared" },
+          { git: "file://{{ env_var('REMOTES') }}/{{ env_var('DBT_ENV_SECRET_GIT') }}", revision: "v1" },
+        ],
+      },
+      "shared/dbt_project.yml": { name: "shared" },
+      "shared/macros/a.sql": "{% macro a() %}1{% endmacro %}",
+      "the data/sunup.yml": config(
+        {
+          env: { REMOTES: remotes },
+          secrets: { SALT: "salt" },
+          image: { build_secrets: { DBT_ENV_SECRET_GIT: "git" } },
+        },
+        { dbt: { project_dir: "shop", vars: { team: "it's $HOME" }, env: { SALT: "${SALT}" } } },
+      ),
+    });
+    const image = await build(join(source, "the data"), {
+      secrets: { DBT_ENV_SECRET_GIT: token },
+      volumes: [remotes],
+    });
+
+    expect(await image.shell(`grep -rl ${token} /app /opt /root /tmp /run; echo $?`)).toBe("1\n");
+    await image.shell("test -f sunup.yml && test -d /opt/dbt/lib/*/site-packages/dbt/task/__pycache__");
+    // The build's secret is gone by now, as it is in the job.
+    await image.shell("cd shop && dbt parse --vars '{team: a}'", {
+      REMOTES: remotes,
+      SALT: "b",
+      SUNUP_RUN_DATE: "c",
+    });
+    const { command, env } = image;
+    await expect(run(command[0], [...command.slice(1), "{}"], { env })).rejects.toSatisfy(
+      ({ stdout, stderr }) => `${stdout}${stderr}`.includes("SUNUP_PROJECT is not set"),
+    );
   });
-  const [context, root] = [scratchFolder(), scratchFolder()];
-  await stageImage(await projectIn(join(source, "the data")), context);
-  const { command, cwd, env } = await replayDockerfile(context, root, { DBT_ENV_SECRET_GIT: token });
 
-  await expect(run("grep", ["-r", token, root])).rejects.toMatchObject({ code: 1 });
-  const library = join(root, "opt/dbt/lib", readdirSync(join(root, "opt/dbt/lib"))[0], "site-packages");
-  expect(existsSync(join(library, "dbt/task/__pycache__"))).toBe(true);
-  expect(existsSync(join(cwd, "sunup.yml"))).toBe(true);
+  test("from a dependency group, has dbt and nothing of another group", async () => {
+    const groups = `[dependency-groups]\nlint = ["cowsay"]\nwarehouse = ${JSON.stringify(DBT)}\n`;
+    const image = await build(shop({ "pyproject.toml": PROJECT + groups }));
+    await image.shell("test ! -e /opt/dbt/bin/cowsay && dbt parse");
+  });
 
-  // The build's secret is gone by now, as it is in the job.
-  await run("dbt", ["parse"], { cwd: join(cwd, "shop"), env: { ...env, HOME: root, REMOTES: remotes } });
-  await expect(run(command[0], [...command.slice(1), "{}"], { cwd, env })).rejects.toSatisfy(
-    ({ stdout, stderr }) => `${stdout}${stderr}`.includes("SUNUP_PROJECT is not set"),
-  );
+  test("from a uv.lock, has the dbt of an extra", async () => {
+    const extras = `[project.optional-dependencies]\nwarehouse = ${JSON.stringify(DBT)}\n`;
+    const folder = shop({ "pyproject.toml": PROJECT + extras });
+    await run(await installUv(), ["lock", "--no-python-downloads"], { cwd: folder });
+    expect(await (await build(folder)).shell("ls /opt/dbt/lib/*/site-packages")).toContain(
+      "dbt_core-1.11.16",
+    );
+  });
+
+  test("fails to build when the install brings no dbt", async () => {
+    const folder = shop({ "requirements.txt": 'dbt-postgres; sys_platform == "win32"' });
+    await expect(build(folder)).rejects.toThrow(/^The image has no working dbt with the postgres adapter/m);
+  });
 });

@@ -17,7 +17,7 @@ const isVerbose = process.argv.includes("--verbose");
 let logs = "";
 try {
   await rehearse({
-    narrate: (text) => console.log(`${formatDuration(performance.now()).padStart(7)}  ${text}`),
+    section: (text) => console.log(`${formatDuration(performance.now()).padStart(7)}  ${text}`),
     output(text) {
       if (isVerbose) process.stderr.write(text);
       else logs += text;

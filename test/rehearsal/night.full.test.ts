@@ -11,7 +11,7 @@ test("a bad night in the deployed shape ends succeeded", { timeout: 1_500_000 },
   let story = "";
   onTestFailed(() => console.error(story));
   const view = await rehearse({
-    narrate: (text) => (story += `\n${text}\n`),
+    section: (text) => (story += `\n${text}\n`),
     output: (text) => (story += text),
   });
   expect(view).toMatchObject({ status: "succeeded", attempt: 2 });

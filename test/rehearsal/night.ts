@@ -15,6 +15,7 @@ import type { RunView } from "../../functions/status/view.ts";
 import { readDocument } from "../../functions/store/documents.ts";
 import { JOBS_TABLE } from "../stand-ins/bigquery.ts";
 import type { JobExecution } from "../stand-ins/cloud-run.ts";
+import { whyNoBuildah } from "../support/buildah.ts";
 import { createDataset, subscribe } from "../support/emulated-cloud.ts";
 import { deploy, edit, publish, query, sunup, until } from "./operator.ts";
 import { type Stage, startStage } from "./stage.ts";
@@ -25,7 +26,7 @@ const LOSE_EVERY_NTH_ANSWER = 11;
 
 interface Narrator {
   /** What the rehearsal is doing. */
-  narrate(text: string): void;
+  section(text: string): void;
   /** What the functions and the job print. */
   output(text: string): void;
 }
@@ -78,7 +79,7 @@ async function loadSources({ stage }: Rehearsal): Promise<void> {
 
 async function tickTwiceAndLoseAJob(night: Rehearsal): Promise<RunRecord> {
   const { stage } = night;
-  night.narrate("Scheduler's tick arrives twice. The first build will be killed at its second model.");
+  night.section("Scheduler's tick arrives twice. The first build will be killed at its second model.");
   await Promise.all([1, 2].map(() => publish(stage, "{}", SCHEDULER_ATTRIBUTES)));
   const run = await until("the run waits for the late source", async () => {
     const record = await runRecord(night);
@@ -101,13 +102,13 @@ async function tickTwiceAndLoseAJob(night: Rehearsal): Promise<RunRecord> {
 
 async function deployDuringTheWait(night: Rehearsal, run: RunRecord): Promise<string> {
   const { stage, configFile } = night;
-  night.narrate("The early half is built, and the run waits. Someone deploys a fix to the late model.");
+  night.section("The early half is built, and the run waits. Someone deploys a fix to the late model.");
   await edit(join(configFile, "../models/forecast.sql"), "grwoth", "growth");
   const fixed = await deploy(stage, configFile);
   assert.notEqual(fixed.job_name, run.release.job_name);
   assert.equal((await sunup<RunView>(stage, configFile, "status")).output.status, "waiting");
 
-  night.narrate("The late source arrives. The run keeps its own release, so the late model fails.");
+  night.section("The late source arrives. The run keeps its own release, so the late model fails.");
   const day = `DATE '${run.run_date}'`;
   await query(stage, `INSERT INTO billing.projections VALUES (${day}, 1, 3), (${day}, 2, 5)`);
   await query(stage, `INSERT INTO billing.projection_runs VALUES (${day}, CURRENT_TIMESTAMP(), 2)`);
@@ -124,7 +125,7 @@ async function deployDuringTheWait(night: Rehearsal, run: RunRecord): Promise<st
 
 async function republish(night: Rehearsal, run: RunRecord, fixedJob: string): Promise<RunView> {
   const { stage, configFile } = night;
-  night.narrate("The command is published again. The run adopts the fix, and builds only what it owes.");
+  night.section("The command is published again. The run adopts the fix, and builds only what it owes.");
   const jobsBefore = stage.cloudRun.executions.length;
   await publish(stage, JSON.stringify({ command: "run", run_date: run.run_date }));
   await executionsEnd(night, 3);
@@ -133,7 +134,7 @@ async function republish(night: Rehearsal, run: RunRecord, fixedJob: string): Pr
   assert.deepEqual(resumed.flatMap(modelsStarted), ["forecast"]);
   assert.deepEqual(await query(stage, "SELECT amount FROM analytics.forecast ORDER BY 1"), [["33"], ["45"]]);
 
-  night.narrate("`sunup run --cloud` asks once more, and nothing is left to do.");
+  night.section("`sunup run --cloud` asks once more, and nothing is left to do.");
   const { code, output: view } = await sunup<RunView>(stage, configFile, "run", "--date", run.run_date);
   assert.deepEqual([code, view.status, view.path], [0, "succeeded", "partial_plus_projection"]);
   assert.deepEqual(view.nodes, { planned: 5, succeeded: 5, failed: 0, unbuilt: 0 });
@@ -166,7 +167,7 @@ async function checkEvents(night: Rehearsal): Promise<number> {
 /** Rejects at the first thing that is not as it should be. */
 export async function rehearse(narrator: Narrator): Promise<RunView> {
   let hasKilled = false;
-  narrator.narrate("Starting the emulators and the functions.");
+  narrator.section("Starting the emulators and the functions.");
   const stage = await startStage(LOCATION, {
     onFunctionOutput: narrator.output,
     onJobLine(line, job) {
@@ -188,7 +189,9 @@ export async function rehearse(narrator: Narrator): Promise<RunView> {
       "kept",
     );
 
-    narrator.narrate("Deploying a dbt project whose late model has a mistake.");
+    narrator.section("Deploying a dbt project whose late model has a mistake.");
+    const obstacle = whyNoBuildah();
+    if (obstacle) narrator.section(`The Dockerfile's steps run in a folder, since ${obstacle}.`);
     await cp(join(import.meta.dirname, "project"), join(stage.folder, "project"), { recursive: true });
     await edit(night.configFile, "EMULATOR", stage.bigQueryEmulator);
     await Promise.all([loadSources(night), deploy(stage, night.configFile)]);
@@ -199,7 +202,7 @@ export async function rehearse(narrator: Narrator): Promise<RunView> {
     assert.deepEqual(await deadLetters(), []);
     assert.deepEqual(stage.metadata.requests, []);
     const { throttled, lostAnswers } = storage.counts;
-    narrator.narrate(
+    narrator.section(
       `The run ${view.status}, with ${count(stage.cloudRun.executions.length, "job")} and ${count(events, "event")}. ` +
         `The store took ${count(storage.counts.writes, "write")}, throttled ${throttled} more, and lost ${count(lostAnswers, "answer")}.`,
     );
