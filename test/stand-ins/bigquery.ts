@@ -169,7 +169,11 @@ export async function startBigQueryStandIn(emulatorEndpoint?: string) {
       headers: JSON_TYPE,
       body: body && method !== "GET" ? JSON.stringify(body) : undefined,
     });
-    const reply = await upstream.text();
+    // The emulator reports an unknown column in DuckDB's words.
+    const reply = (await upstream.text()).replace(
+      /Query execution failed: Binder Error: Referenced column \\"(\w+)\\" not found(?:[^"\\]|\\.)*/g,
+      "Unrecognized name: $1",
+    );
     if (method === "GET" && upstream.ok) {
       if (path.includes("/queries/"))
         return answer(response, page(JSON.parse(reply), "rows", query, "pageToken"));
