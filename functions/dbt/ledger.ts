@@ -33,6 +33,8 @@ export const invocationFormat = defineFormat(1, {
   nodes: z.record(z.string(), nodeReportSchema),
   /** sunup made every report itself, so no hook has run. */
   without_dbt: z.boolean().optional(),
+  /** The plan's target at the time. An older sunup recorded none. */
+  target: z.string().optional(),
   /** The code fingerprint of each intended node, from this dbt's own manifest. An older sunup recorded none. */
   code: z.record(z.string(), z.string()).optional(),
   /** The compiled fingerprints of the nodes that need one. */
@@ -89,6 +91,13 @@ const JOB_LOST: Fault = { message: "The job was killed while dbt ran.", killed: 
 
 export const isGoodStatus = (status: string): boolean => GOOD_STATUSES.has(status);
 export const isHook = (id: string): boolean => id.startsWith("operation.");
+
+/** What an invocation built in another target says nothing about this one. */
+export const isInTarget = (invocation: Invocation, target: string | undefined): boolean =>
+  (invocation.target ?? target) === target;
+
+export const wasKilled = ({ ended_at, fault }: Invocation): boolean =>
+  ended_at === null || fault?.killed === true;
 
 export function outcomeOf(ledger: Ledger, id: string): NodeState["outcome"] {
   return ledger.nodes.get(id)?.outcome ?? "unbuilt";

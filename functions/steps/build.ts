@@ -100,6 +100,7 @@ async function invoke(
   const invocation: Invocation = {
     key,
     intended,
+    target: plan.target,
     dbt_invocation_id: null,
     started_at: now(),
     saved_at: now(),

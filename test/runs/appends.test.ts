@@ -31,6 +31,19 @@ describe("rows are added once", () => {
     expect(await shop.counts()).toEqual(ONCE);
   });
 
+  test("a kill before its turn doesn't keep a model by date from running", async () => {
+    const filter = "where '{{ env_var('SUNUP_RUN_DATE') }}' != ''";
+    const models = {
+      staged: "select 1 as id",
+      log: `${APPEND()} select id from {{ ref('staged') }} ${filter}`,
+    };
+    const shop = await modelPipeline({ project: { models } });
+    await shop.run();
+    shop.kill("staged");
+    expect(await shop.night(NIGHT)).toMatchObject({ status: "succeeded", caveats: [] });
+    expect(await shop.rows("log")).toHaveLength(2);
+  });
+
   test("a query that the try left running is stopped before the table is judged", async () => {
     const shop = await appendingShop();
     let running = 2;
@@ -200,6 +213,46 @@ describe("rows are added once", () => {
     await shop.services.store.removeAll("runs/nightly/2026-02-01T0900Z/tables.json");
     expect((await shop.run()).status).toBe("succeeded");
     expect(await shop.counts()).toEqual(ONCE);
+  });
+
+  test.each([
+    ["a post-hook that has since been removed", HOOK, "post-hook", "failed"],
+    ["no post-hook", "", "before-commit", "succeeded"],
+  ])("in a run that has no notes, an error in a model with %s", async (_, config, at, status) => {
+    const shop = await appendingShop({ config });
+    // Like the release, the night can't look at the table.
+    shop.changeWarehouse({ versions: undefined });
+    shop.fail("log", { at, times: 1 });
+    await shop.night(NIGHT);
+    await shop.services.store.removeAll("runs/nightly/2026-02-01T0900Z/tables.json");
+    shop.edit({ models: { log: `${APPEND()} select id + 0 as id from {{ ref('staged') }}` } });
+
+    expect((await shop.run()).status).toBe(status);
+    expect(await shop.rows("log")).toHaveLength(2);
+  });
+
+  test.each([
+    ["without a date", "null::date", 1, 2],
+    ["by date", "'{{ env_var('SUNUP_RUN_DATE') }}'::date", 1, 2],
+    ["by date, where it has that date", "'{{ env_var('SUNUP_RUN_DATE') }}'::date", 0, 1],
+  ])("after a change of target, a model %s gets its rows there once", async (_, day, daysAgo, count) => {
+    const models = {
+      log: `${APPEND()} select ${day} as day`,
+      total: "select count(*) from {{ ref('log') }}",
+    };
+    const shop = await modelPipeline({ project: { models } });
+    await shop.sql(`create schema dev; create table dev.log as select date '${NIGHT}' - ${daysAgo} as day`);
+    await shop.run();
+    shop.fail("total", { times: 1 });
+    await shop.night(NIGHT);
+    shop.configure({ dbt: { target: "dev" } });
+
+    expect(await shop.run()).toMatchObject({ status: "succeeded", caveats: [] });
+    expect(await shop.rows("dev.log")).toHaveLength(count);
+
+    shop.configure({ dbt: { target: "prod" } });
+    await shop.run({ rebuild: ["total"] });
+    expect(await shop.rows("log")).toHaveLength(2);
   });
 
   test.each([

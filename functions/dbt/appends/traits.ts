@@ -51,12 +51,14 @@ function readsThis(node: DescribedNode, macros: MacroTable): boolean {
   return clearsFirst || usesThis(withMacros((node.raw_code ?? "").replace(CONFIG_CALL, " "), node, macros));
 }
 
+export const hasPostHook = (node: DescribedNode): boolean => hooksOf(node, "post").length > 0;
+
 export function incrementalTraits(node: DescribedNode, macros: MacroTable = {}): string[] {
   const { materialized, full_refresh } = Object(node.config);
   if (materialized !== "incremental") return [];
   const traits = {
     "reads-this": readsThis(node, macros),
-    "has-post-hook": hooksOf(node, "post").length > 0,
+    "has-post-hook": hasPostHook(node),
     "always-full-refresh": full_refresh === true,
     "never-full-refresh": full_refresh === false,
   };

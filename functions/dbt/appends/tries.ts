@@ -9,6 +9,7 @@ import { isKnownToDiffer, isSameVersion, rowsIn, tableVersionSchema } from "../t
 /** Written before dbt starts, and completed once the try's outcome is known. */
 export const tryNoteSchema = z.object({
   before: tableVersionSchema,
+  table: z.string().optional(),
   code: z.string().optional(),
   has_post_hook: z.boolean(),
   is_full_refresh: z.boolean(),
@@ -30,6 +31,8 @@ export interface AppendTry {
   report?: NodeReport;
   /** Absent for a try by a release that kept none. */
   note?: TryNote;
+  /** For a try without a note: whether the model had a post-hook then, where that is known. */
+  hadPostHook?: boolean;
   outcome: "added" | "unknown";
 }
 
@@ -73,14 +76,14 @@ export function compareVersions(note: TryNote, now: TableVersion, isOnlyWriter: 
 export function judgeTry(
   graph: Graph,
   id: string,
-  { invocation, report, note }: AppendTry,
+  { invocation, report, note, hadPostHook }: AppendTry,
   now: TableVersion,
   isOnlyWriter: boolean,
 ): TryNote["outcome"] {
   const shown = note && compareVersions(note, now, isOnlyWriter);
   if (shown) return shown;
   if (!report) return wasNextInLine(graph, id, invocation) ? undefined : "unchanged";
-  const hasHook = note?.has_post_hook ?? graph.nodes[id]?.traits.includes("has-post-hook");
+  const hasHook = note?.has_post_hook ?? hadPostHook ?? true;
   const message = report.message ?? "";
   const wasRefused = message.startsWith("Compilation Error") || REFUSED.test(errorDetail(message));
   return wasRefused && !hasHook ? "unchanged" : undefined;

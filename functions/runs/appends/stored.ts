@@ -46,7 +46,8 @@ export type TableWriter = z.output<typeof writerSchema>;
 const WRITERS_KEY = "appending-tables.json";
 export const writersFormat = defineFormat(1, { tables: z.record(z.string(), writerSchema) });
 
-const tableKey = (node: GraphNode | undefined): string => Object.values(node?.relation ?? {}).join(".");
+export const tableKey = (node: GraphNode | undefined): string =>
+  Object.values(node?.relation ?? {}).join(".");
 
 export async function readWriters(store: Store): Promise<(node?: GraphNode) => TableWriter | undefined> {
   const { tables = {} } = (await readDocument(store, WRITERS_KEY, writersFormat)) ?? {};

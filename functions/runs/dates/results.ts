@@ -5,7 +5,14 @@ import { type BatchSettings, isDated, standsAtDate } from "../../dbt/dates/facts
 import { batchAt, dayOf, hourOf, type Span, union, within, without } from "../../dbt/dates/spans.ts";
 import { classifyFailure } from "../../dbt/failure-class.ts";
 import { Graph, type GraphNode, reach } from "../../dbt/graph.ts";
-import { type Invocation, isGoodStatus, type Ledger, type NodeReport } from "../../dbt/ledger.ts";
+import {
+  type Invocation,
+  isGoodStatus,
+  isInTarget,
+  type Ledger,
+  type NodeReport,
+  wasKilled,
+} from "../../dbt/ledger.ts";
 import type { Plan } from "../../dbt/plan.ts";
 import type { ResultRow } from "../../dbt/run-results.ts";
 import { type ModelDates, modelIn, type TargetDates } from "./record.ts";
@@ -90,7 +97,7 @@ export function noteResults(dates: TargetDates, result: BuildResult): void {
   const { is_past, end } = dates.building ?? {};
   const rows = new Map(result.rows.map((row) => [row.unique_id, row]));
   const day = dayOf(runDate);
-  const wasLost = invocation.ended_at === null || invocation.fault?.killed === true;
+  const wasLost = wasKilled(invocation);
   const isBuilt = (id: string): boolean => isGoodStatus(invocation.nodes[id]?.status ?? "");
   for (const id of invocation.intended) {
     const [node, report] = [plan.graph[id], invocation.nodes[id]];
@@ -131,10 +138,14 @@ export function noteResults(dates: TargetDates, result: BuildResult): void {
 /** By the ledger, since a run may also learn without dbt that a model's rows went in. */
 export function noteSuccesses(dates: TargetDates, plan: Plan, ledger: Ledger, runDate: string): void {
   const day = dayOf(runDate);
+  const elsewhere = new Set(
+    ledger.invocations.filter((one) => !isInTarget(one, plan.target)).map(({ key }) => key),
+  );
   for (const id of plan.planned) {
     const [node, state] = [plan.graph[id], ledger.nodes.get(id)];
     if (node?.dates?.kind !== "by-date" || !isGoodStatus(state?.report?.status ?? "")) continue;
-    if (state?.invocation?.endsWith(SKIPPED_SUFFIX)) continue;
+    const key = state?.invocation ?? "";
+    if (key.endsWith(SKIPPED_SUFFIX) || elsewhere.has(key)) continue;
     const model = modelIn(dates, id, node.name);
     const caughtUp = node.dates.catches_up ? within(model.lacking, [-Infinity, day[0]]) : [];
     noteHeld(model, union(caughtUp, [day]));

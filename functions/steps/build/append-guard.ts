@@ -3,7 +3,7 @@ import { type AppendDecision, appendCaveat, decideAppend, stopMessage } from "..
 import { appendsEveryTime } from "../../dbt/appends/traits.ts";
 import { type AppendTry, owesHook, type TryNote, tryFinder } from "../../dbt/appends/tries.ts";
 import { Graph, type GraphNode } from "../../dbt/graph.ts";
-import { type Invocation, isGoodStatus, type NodeReport } from "../../dbt/ledger.ts";
+import { type Invocation, isGoodStatus, isInTarget, type NodeReport } from "../../dbt/ledger.ts";
 import { isSameVersion } from "../../dbt/table-version.ts";
 import { isoTime } from "../../ports/clock.ts";
 import { requirePart, type TableVersion } from "../../ports/warehouse.ts";
@@ -16,6 +16,7 @@ import {
   recordWriters,
   saveTableNotes,
   type TableNotes,
+  tableKey,
 } from "../../runs/appends/stored.ts";
 import type { BuildState } from "../../runs/build-state.ts";
 import { recordCaveats } from "../../runs/caveats/record.ts";
@@ -79,6 +80,7 @@ export async function guardAppends(
         });
       noted[id] = {
         before: action === "recreate" ? { state: "absent" } : version,
+        table: tableKey(node),
         code: codeOf(state, id),
         has_post_hook: node.traits.includes("has-post-hook"),
         is_full_refresh: isFullRefresh(context, node),
@@ -134,7 +136,12 @@ async function ruleOn(
   const { run } = context;
   const { plan, ledger } = state;
   const triesOf = tryFinder(ledger.invocations, notes.tries);
-  const tries = new Map(due.map((id) => [id, triesOf(id)]));
+  // Two targets may share a table, so a try is left out only if the table's name differs too.
+  const isElsewhere = (id: string, { invocation, note }: AppendTry): boolean =>
+    !isInTarget(invocation, plan.target) &&
+    note?.table !== undefined &&
+    note.table.toLowerCase() !== tableKey(plan.graph[id]).toLowerCase();
+  const tries = new Map(due.map((id) => [id, triesOf(id).filter((one) => !isElsewhere(id, one))]));
   const versions = await settleTries(context, plan, tries);
   const writerOf = await readWriters(context.services.store);
 

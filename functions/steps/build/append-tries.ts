@@ -1,4 +1,5 @@
 // Finds out what tries of appending models did, where dbt didn't report a success.
+import { hasPostHook } from "../../dbt/appends/traits.ts";
 import { type AppendTry, judgeTry } from "../../dbt/appends/tries.ts";
 import { Graph } from "../../dbt/graph.ts";
 import type { Invocation } from "../../dbt/ledger.ts";
@@ -8,7 +9,27 @@ import { readWriters } from "../../runs/appends/stored.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { runId } from "../../runs/keys.ts";
 import { readVersions, unknownVersion } from "../../warehouse/versions.ts";
+import { invocationManifest } from "../shared/stored-manifest.ts";
 import { stopQueries } from "./orphaned-queries.ts";
+
+/** An older sunup noted no hooks. Today's code can't tell, since the fix may have been to remove one. */
+async function findEarlierHooks(
+  { run, services }: RunContext,
+  tries: Map<string, AppendTry[]>,
+): Promise<void> {
+  const unnoted = [...tries].flatMap(([id, own]) =>
+    own
+      .filter(({ note, report, outcome }) => !note && report && outcome === "unknown")
+      .map((one) => ({ id, one })),
+  );
+  for (const key of new Set(unnoted.map(({ one }) => one.invocation.key))) {
+    const manifest = await invocationManifest(services, run, key);
+    for (const { id, one } of unnoted.filter(({ one }) => one.invocation.key === key)) {
+      const node = manifest?.nodes[id];
+      one.hadPostHook = node && hasPostHook(node);
+    }
+  }
+}
 
 /**
  * Reads the tables' versions, and completes the notes of the open tries. Takes out of `tries` those that changed
@@ -24,6 +45,7 @@ export async function settleTries(
   const stopped = new Map<Invocation, boolean>();
   for (const { invocation } of [...tries.values()].flat().filter(isOpen))
     if (!stopped.has(invocation)) stopped.set(invocation, await stopQueries(context, invocation));
+  await findEarlierHooks(context, tries);
   const versions = await readVersions(context.warehouse, plan.graph, [...tries.keys()], context.run.run_date);
   const writerOf = await readWriters(context.services.store);
 

@@ -5,7 +5,7 @@ import { standsAtDate } from "../../dbt/dates/facts.ts";
 import { batchAt, dayOf, hourAt, hourOf, type Span, union } from "../../dbt/dates/spans.ts";
 import { lookbackAt, ownBatches, wholeBatches, withCatchUp } from "../../dbt/dates/windows.ts";
 import { Graph, type GraphNode, reach } from "../../dbt/graph.ts";
-import { invocationFormat } from "../../dbt/ledger.ts";
+import { invocationFormat, isInTarget } from "../../dbt/ledger.ts";
 import type { Plan } from "../../dbt/plan.ts";
 import { isoTime } from "../../ports/clock.ts";
 import type { DbtCommand } from "../../ports/dbt.ts";
@@ -64,6 +64,7 @@ export async function chooseByDate(
     run.backfill?.present && (await readJobState(services, run.backfill.base_job)).last_built_date;
   const isOvertaken = (present ?? "") > run.run_date;
 
+  const invocations = ledger.invocations.filter((invocation) => isInTarget(invocation, plan.target));
   const decisions = new Map<string, DateDecision>();
   await pLimit(4).map(due, async (id) => {
     const [node, model] = [plan.graph[id], dates.models[id]];
@@ -77,7 +78,7 @@ export async function chooseByDate(
       decisions.set(id, { learnt: "no-table" });
     if (isOvertaken && standsAtDate(node) && !dates.unrestored[id])
       decisions.set(id, { skip: `${node.name} has since been built for ${present}, so it is skipped.` });
-    const decision = await decideDatedAppend(context, { id, node, model }, ledger, isPast);
+    const decision = await decideDatedAppend(context, { id, node, model }, invocations, isPast);
     if (decision) decisions.set(id, decision);
   });
   await recordDecisions(context, plan, decisions);

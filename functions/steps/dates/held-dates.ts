@@ -3,7 +3,7 @@ import { appendsEveryTime } from "../../dbt/appends/traits.ts";
 import type { Caveat } from "../../dbt/caveat.ts";
 import { dayOf, overlaps } from "../../dbt/dates/spans.ts";
 import type { GraphNode } from "../../dbt/graph.ts";
-import { isGoodStatus, type Ledger } from "../../dbt/ledger.ts";
+import { type Invocation, isGoodStatus, wasKilled } from "../../dbt/ledger.ts";
 import { shellLine } from "../../lib/text.ts";
 import type { StepContext } from "../../runner/step.ts";
 import { missingDatesCaveat } from "../../runs/dates/caveats.ts";
@@ -23,7 +23,7 @@ export interface DateDecision {
 export async function decideDatedAppend(
   context: StepContext,
   { id, node, model }: { id: string; node: GraphNode; model: ModelDates | undefined },
-  ledger: Ledger,
+  invocations: Invocation[],
   isPast: boolean,
 ): Promise<DateDecision | undefined> {
   const { run, job } = context;
@@ -33,9 +33,10 @@ export async function decideDatedAppend(
   if (node.dates.follows_time && !run.backfill) return undefined;
   const day = dayOf(date);
   const isHeld = overlaps(model?.held ?? [], day);
-  const tries = ledger.invocations
+  const tries = invocations
     .filter(({ key }) => !key.endsWith(SKIPPED_SUFFIX))
-    .flatMap(({ nodes }) => nodes[id]?.status ?? [])
+    // A kill may have come before the model's start was recorded.
+    .flatMap((one) => one.nodes[id]?.status ?? (wasKilled(one) && one.intended.includes(id) ? "started" : []))
     .filter((status) => status !== "skipped");
   if (tries.some(isGoodStatus) || (tries.length > 0 && !isHeld)) return undefined;
 

@@ -5,6 +5,8 @@ import { type Manifest, readManifest } from "../../dbt/manifest.ts";
 import { downloadUnmasked } from "../../dbt/masking/artifacts.ts";
 import type { Redact } from "../../lib/secrets.ts";
 import type { Store } from "../../ports/store.ts";
+import { invocationFolder } from "../../runs/keys.ts";
+import type { RunRecord } from "../../runs/record.ts";
 
 /** Undefined when there is none: it was never kept, or has expired. Without `redact`, its secrets stay masked. */
 export async function storedManifest(
@@ -18,4 +20,16 @@ export async function storedManifest(
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+/** Undefined also where a kill has cut the file off. */
+export function invocationManifest(
+  source: { store: Store; redact?: Redact },
+  run: RunRecord,
+  key: string,
+): Promise<Manifest | undefined> {
+  return storedManifest(source, `${invocationFolder(run, key)}manifest.json`).catch((error) => {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  });
 }

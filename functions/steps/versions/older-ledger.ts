@@ -3,14 +3,13 @@ import { CodeReader } from "../../dbt/fingerprints/code.ts";
 import { compiledFingerprints } from "../../dbt/fingerprints/compiled.ts";
 import { comparableManifest, unmasked } from "../../dbt/fingerprints/stored-manifest.ts";
 import { type Invocation, invocationFormat } from "../../dbt/ledger.ts";
-import type { Manifest } from "../../dbt/manifest.ts";
 import { isMapping } from "../../dbt/profile.ts";
 import type { StepContext } from "../../runner/step.ts";
 import { type BuildState, requireBuildState } from "../../runs/build-state.ts";
-import { invocationFolder, invocationKey } from "../../runs/keys.ts";
+import { invocationKey } from "../../runs/keys.ts";
 import { readInvocationResults } from "../../runs/merged-results.ts";
 import { writeDocument } from "../../store/documents.ts";
-import { storedManifest } from "../shared/stored-manifest.ts";
+import { invocationManifest } from "../shared/stored-manifest.ts";
 import type { PlannedRun } from "./plan-run.ts";
 
 type Derived = Pick<Invocation, "code" | "compiled">;
@@ -38,15 +37,10 @@ async function derive(
   { manifest: current, settings }: PlannedRun,
 ): Promise<Derived> {
   const { run, services } = context;
-  const manifestOf = (invocation: string): Promise<Manifest | undefined> =>
-    storedManifest(services, `${invocationFolder(run, invocation)}manifest.json`).catch((error) => {
-      // A kill can cut the file off.
-      if (error instanceof SyntaxError) return undefined;
-      throw error;
-    });
   // A killed job kept no manifest, and then the plan is the best record of what it ran.
-  const own = await manifestOf(key);
-  const stored = own ?? (plan.code ? undefined : await manifestOf(run.plan?.invocation ?? ""));
+  const own = await invocationManifest(services, run, key);
+  const stored =
+    own ?? (plan.code ? undefined : await invocationManifest(services, run, run.plan?.invocation ?? ""));
   if (!stored)
     return {
       code: Object.fromEntries(intended.flatMap((id) => (plan.code?.[id] ? [[id, plan.code[id]]] : []))),
