@@ -7,13 +7,19 @@ import { isReady, type Team, verdictText, WrongVerdictError } from "./team.ts";
 /** sunup may stop once to say that a hook is still due, and once more for dates to fill. */
 const MAX_RESUMES = 3;
 
-/** Does only what sunup's own messages ask for: runs it again, and fills missing dates. */
-async function resumeUntilReady(team: Team, night: Json): Promise<void> {
+/** Does only what sunup's own messages ask for: runs it again, fills missing dates, and refreshes `mayRefresh`. */
+async function resumeUntilReady(team: Team, night: Json, mayRefresh?: string): Promise<void> {
   let run = night;
   for (let resumes = 0; !isReady(run); resumes++) {
     if (resumes === MAX_RESUMES)
       throw new WrongVerdictError(`All is fixed, but the night stays: ${verdictText(run)}`);
     if (run.caveats?.some(({ kind }) => kind === "missing-dates")) await team.backfill({ missing: true });
+    const problems = [...(run.caveats ?? []), ...(run.failures ?? []).filter(({ final }) => final)];
+    if (
+      mayRefresh &&
+      problems.some(({ message }) => message?.includes(`--full-refresh --select ${mayRefresh}`))
+    )
+      await team.fullRefresh(mayRefresh);
     run = await team.runNight();
     await team.check(run);
   }
@@ -22,7 +28,7 @@ async function resumeUntilReady(team: Team, night: Json): Promise<void> {
 /** Gives whether the day had to end ready. A move that combines comes first, so that its edit repairs nothing. */
 export async function liveDay(team: Team, moves: Move[]): Promise<boolean> {
   const { shop, date } = team;
-  const { ads, isStale, isMissed, resume, nextDay }: Move = Object.assign({}, ...moves);
+  const { ads, isStale, isMissed, resume, mayRefresh, nextDay }: Move = Object.assign({}, ...moves);
   async function play(part: keyof Move): Promise<void> {
     for (const move of moves) await (move[part] as () => unknown)?.();
   }
@@ -47,7 +53,7 @@ export async function liveDay(team: Team, moves: Move[]): Promise<boolean> {
   await play("beforeFix");
   await shop.goTo(resume === "two-days-later" ? `${dateAfter(date, 2)}T07:00` : "15:00");
   await play("fix");
-  if (!resume) await resumeUntilReady(team, night);
+  if (!resume) await resumeUntilReady(team, night, mayRefresh);
   else if (resume !== "never") await team.check(await team.runNight());
 
   await play("afterwards");
@@ -57,6 +63,7 @@ export async function liveDay(team: Team, moves: Move[]): Promise<boolean> {
     await team.check(status);
     await resumeUntilReady(team, status);
   }
+  await play("atDaysEnd");
   team.date = dateAfter(date, resume === "two-days-later" ? 2 : 1);
   return nextDay ? liveDay(team, [nextDay]) : !resume;
 }

@@ -2,7 +2,6 @@
 import { memoryStore } from "../support/memory-store.ts";
 import { type Engine, FIRST_DATE, modelPipeline } from "../support/model-dbt/pipeline.ts";
 import { liveDay } from "./day.ts";
-import { KINDS } from "./kinds.ts";
 import { ALL_KINDS, type Kind, makerOf } from "./moves.ts";
 import { dateAfter, generateProject, type TeamProject } from "./project.ts";
 import { randomOf } from "./random.ts";
@@ -22,23 +21,18 @@ export interface HistorySize {
   partShare: number;
 }
 
-const MIN_HISTORIES = 12;
-
 const listIn = (name: string): string[] | undefined => process.env[name]?.split(",");
 
 /**
- * LIFE_KINDS (names, or "all"), LIFE_SEEDS, LIFE_COUNT and LIFE_DAYS replace the defaults. Without a `count`,
+ * LIFE_KINDS (names from moves.ts), LIFE_SEEDS, LIFE_COUNT and LIFE_DAYS replace the defaults. Without a `count`,
  * there are enough histories to have every kind.
  */
 export function chosenHistories(size: HistorySize, count?: number): History[] {
-  const named = listIn("LIFE_KINDS");
-  const kinds = (named?.[0] === "all" ? ALL_KINDS : (named ?? KINDS)) as Kind[];
+  const kinds = (listIn("LIFE_KINDS") ?? ALL_KINDS) as Kind[];
   const unknown = kinds.find((kind) => !ALL_KINDS.includes(kind));
-  if (unknown) throw new Error(`LIFE_KINDS: there is no ${unknown}. Accepted: all, ${ALL_KINDS.join(", ")}.`);
+  if (unknown) throw new Error(`LIFE_KINDS: there is no ${unknown}. Accepted: ${ALL_KINDS.join(", ")}.`);
   const days = Number(process.env.LIFE_DAYS ?? size.days);
-  const length = Number(
-    process.env.LIFE_COUNT ?? count ?? Math.max(MIN_HISTORIES, Math.ceil(kinds.length / days)),
-  );
+  const length = Number(process.env.LIFE_COUNT ?? count ?? Math.ceil(kinds.length / days));
   const seeds = listIn("LIFE_SEEDS")?.map(Number) ?? Array.from({ length }, (_, seed) => seed);
   return seeds.map((seed) => generateHistory(seed, kinds, { ...size, days }));
 }
@@ -112,7 +106,8 @@ export async function live(history: History, engine: Engine): Promise<number> {
     shortest = { ...history, days };
     ({ team, error } = shorter);
   }
-  const repeat = `LIFE_SEEDS=${history.seed} LIFE_DAYS=${history.days.length} LIFE_KINDS=${history.kinds}`;
+  const kinds = history.kinds === ALL_KINDS ? "" : ` LIFE_KINDS=${history.kinds}`;
+  const repeat = `LIFE_SEEDS=${history.seed} LIFE_DAYS=${history.days.length}${kinds}`;
   const lines = [error?.message, "", titleOf(shortest), ...team.trace, "", `To repeat it: ${repeat}`];
   throw new Error(lines.join("\n"), { cause: error });
 }

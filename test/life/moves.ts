@@ -1,6 +1,7 @@
 // What can happen on one day of a team's life. day.ts plays a move's parts in the order of `Move`.
 import type { InjectedFault } from "../support/model-dbt/faults.ts";
 import { FIRST_DATE, TIMED_OUT, TRANSIENT } from "../support/model-dbt/pipeline.ts";
+import { killJob } from "./job-kill.ts";
 import { dateAfter, macroBody, type Need, OLDEST_DATE, revised, testOf } from "./project.ts";
 import type { Random } from "./random.ts";
 import { isReady, type Team, verdictText, WrongVerdictError } from "./team.ts";
@@ -19,9 +20,13 @@ export interface Move {
   beforeFix?(): unknown;
   fix?(): unknown;
   /** By default the night is resumed after the fix, and must then be ready. */
-  resume?: "never" | "two-days-later" | "need-not-be-ready";
+  resume?: "never" | "two-days-later";
+  /** The one model for which sunup may ask for a full refresh. */
+  mayRefresh?: string;
   /** Once the night has been dealt with. */
   afterwards?(): unknown;
+  /** After the day's last check. */
+  atDaysEnd?(): unknown;
   /** Takes the following day as well. */
   nextDay?: Move;
 }
@@ -84,6 +89,40 @@ function pastDates(team: Team, random: Random, select: string): object {
   return { from: back(to, random.whole(0, 1)), to, select, label: String(team.nextRevision()) };
 }
 
+const givenUp = (): Move => ({ ads: "after-giving-up", mayRefresh: "ad_log" });
+const released = (team: Team): Move => ({
+  ...givenUp(),
+  duringWait: () => team.shop.send({ command: "release", source: "ads", reason: "It won't come today." }),
+});
+
+function killedJob(team: Team, write?: number): Move {
+  let end: ReturnType<typeof killJob>;
+  return {
+    beforeNight() {
+      end = killJob(team.shop, write);
+    },
+    atNightsEnd() {
+      const place = end();
+      if (!place) throw new Error("The job was never killed.");
+      team.say(`the job was killed ${place}`);
+    },
+  };
+}
+
+function otherTarget(team: Team): Move {
+  const use = (target: Team["target"]): void => {
+    team.say(`use the target ${target}`);
+    team.target = target;
+    team.shop.configure({ dbt: { target } });
+  };
+  // It reads nothing, so it can be built in a target that has no other table.
+  team.edit({ models: { alone: "select 1 as id" } });
+  return { ...injected(team, "alone"), beforeFix: () => use("dev"), atDaysEnd: () => use("prod") };
+}
+
+const editAppending = (team: Team, name: string): void =>
+  team.edit({ models: { [name]: revised(sqlOf(team, name), team.nextRevision()) } });
+
 const DATED = ["daily+", "source:raw.orders+"];
 
 const MOVES = {
@@ -107,6 +146,7 @@ const MOVES = {
       return injected(team, model, { kill: true, times: 1, at });
     },
   },
+  "job-killed": { make: (team, random) => killedJob(team, random.whole(1, 30)) },
   failure: { make: (team, random) => injected(team, random.pick(team.project.relations)) },
   "failed-test": { make: (team, random) => failedTest(team, random.pick(notAppending(team))) },
   "broken-edit": {
@@ -121,14 +161,27 @@ const MOVES = {
     make: (team) => ({ ads: "during-wait", duringWait: () => team.shop.send({ command: "cancel" }) }),
   },
 
-  "give-up": { make: () => ({ ads: "after-giving-up" }) },
-  release: {
-    make: (team) => ({
-      ads: "after-giving-up",
-      duringWait: () => team.shop.send({ command: "release", source: "ads", reason: "It won't come today." }),
-    }),
-  },
+  "give-up": { make: givenUp },
+  release: { make: released },
   "stale-source": { make: (team) => ({ isStale: true, fix: () => team.load(["raw.customers"]) }) },
+  ack: {
+    make(team, random) {
+      const ack = (keys: object) => team.shop.send({ command: "ack", node: "raw.customers", ...keys });
+      const accept = () => ack({ reason: "The loader is down.", until: team.date });
+      return {
+        isStale: true,
+        [random.pick(["beforeNight", "beforeFix"])]: accept,
+        async fix() {
+          const run = await team.shop.status({ run_date: team.date });
+          await team.check(run);
+          if (run.status !== "succeeded")
+            throw new WrongVerdictError(`It is acknowledged, but the night is: ${verdictText(run)}`);
+          await team.load(["raw.customers"]);
+          await ack({ off: true });
+        },
+      };
+    },
+  },
   "bad-data": {
     make: (team) =>
       spoiledCustomers(team, ({ columns, rows: [first, ...rest] }) => ({
@@ -154,23 +207,7 @@ const MOVES = {
   "var-before-resume": {
     make: (team, random) => changedBeforeResume(team, () => editCode(team, random, "var")),
   },
-  "target-before-resume": {
-    make(team) {
-      const use = (target: Team["target"]): void => {
-        team.say(`use the target ${target}`);
-        team.target = target;
-        team.shop.configure({ dbt: { target } });
-      };
-      // It reads nothing, so it can be built in a target that has no other table.
-      team.edit({ models: { alone: "select 1 as id" } });
-      return {
-        ...injected(team, "alone"),
-        beforeFix: () => use("dev"),
-        resume: "need-not-be-ready",
-        afterwards: () => use("prod"),
-      };
-    },
-  },
+  "target-before-resume": { make: otherTarget },
   "test-before-its-model": {
     needs: ["same-vars-every-night"],
     make(team) {
@@ -201,6 +238,39 @@ const MOVES = {
     needs: ["log"],
     make: (team, random) =>
       injected(team, "log", { at: "post-hook", ...(random.chance(0.5) && { message: TRANSIENT, times: 1 }) }),
+  },
+  "append-job-killed": {
+    needs: ["daily", "log"],
+    make(team, random) {
+      const at = random.pick(["before-commit", "after-commit"] as const);
+      const dbt = injected(team, random.pick(team.project.appending), { kill: true, times: 1, at });
+      const job = killedJob(team);
+      return { ...job, ...dbt, beforeNight: () => [dbt.beforeNight(), job.beforeNight?.()] };
+    },
+  },
+  "append-late-source": { needs: ["ad_log"], make: () => ({ ads: "during-wait" }) },
+  "append-absent-source": {
+    needs: ["ad_log"],
+    make: (team, random) => (random.chance(0.5) ? released(team) : givenUp()),
+  },
+  "append-edited": {
+    needs: ["log", "ad_log"],
+    make(team, random) {
+      const name = random.pick(["log", "ad_log"]);
+      const edit = (): void => editAppending(team, name);
+      // During the wait, only `log` has added its rows.
+      const isEarly = name === "log" && random.chance(0.5);
+      const move: Move = isEarly ? { ads: "during-wait", duringWait: edit } : changedBeforeResume(team, edit);
+      return { ...move, mayRefresh: name };
+    },
+  },
+  "append-other-target": {
+    needs: ["log"],
+    make(team) {
+      const move = otherTarget(team);
+      const copy = "create schema if not exists dev; create or replace table dev.log as from analytics.log";
+      return { ...move, beforeNight: () => team.shop.sql(copy).then(move.beforeNight) };
+    },
   },
   "append-failed-test": {
     needs: ["daily", "log"],

@@ -1,5 +1,6 @@
 // A team's dbt project, drawn from a seed. It is written so that one clean build gives what all its nights should
-// add up to: a day's orders never change, a merge sees every key, and no edit reaches a model that keeps old rows.
+// add up to: a day's orders never change, a merge sees every key, and an edit to a model that keeps old rows
+// is followed by the full refresh that sunup asks for.
 import { FIRST_DATE } from "../support/model-dbt/pipeline.ts";
 import type { ProjectDescription } from "../support/model-dbt/project-files.ts";
 import type { Random } from "./random.ts";
@@ -12,7 +13,7 @@ export const OLDEST_DATE = dateAfter(FIRST_DATE, -1);
 export const STALE_AFTER_HOURS = 24;
 
 /** What a project may lack. `daily` brings `today`, `latest` and a snapshot with it. */
-export const PARTS = ["daily", "keyed", "batched", "caught_up", "log", "hourly"] as const;
+export const PARTS = ["daily", "keyed", "batched", "caught_up", "log", "hourly", "ad_log"] as const;
 /** What a move can ask of the project: a part, or a choice that would otherwise be left to chance. */
 export type Need = (typeof PARTS)[number] | "no-lookback" | "same-vars-every-night";
 
@@ -63,8 +64,9 @@ export function generateProject(random: Random, needed: Need[], share: number): 
   const runDate = usesVar ? "var('run_date')" : "env_var('SUNUP_RUN_DATE')";
   const startsWithHistory = random.chance(0.5);
   // Only the clean build sets `first_date`, to get all the nights' rows at once.
+  const withEarlierDates = `day {% if is_incremental() %} = {% else %} <= {% endif %} '{{ ${runDate} }}'`;
   const ofRunDate = startsWithHistory
-    ? `day {% if is_incremental() %} = {% else %} <= {% endif %} '{{ ${runDate} }}'`
+    ? withEarlierDates
     : `day between '{{ var('first_date', ${runDate}) }}' and '{{ ${runDate} }}'`;
   const hook = "post_hook={'sql': 'analyze {{ this }}', 'transaction': false}";
   const orders = `select id, value, day from ${source("orders")}`;
@@ -95,7 +97,10 @@ export function generateProject(random: Random, needed: Need[], share: number): 
     const isNew = "{% if is_incremental() %} where day > (select max(day) from {{ this }}) {% endif %}";
     models.caught_up = `${incremental()} ${orders} ${isNew}`;
   }
-  const dated = ["daily", "keyed", "batched", "caught_up"].filter((name) => name in models);
+  // It appends below the late source, and a full refresh gives all its dates back.
+  if (parts.has("ad_log"))
+    models.ad_log = `${incremental()} select id, value + 0 as value, day from ${source("ads")} where ${withEarlierDates}`;
+  const dated = ["daily", "keyed", "batched", "caught_up", "ad_log"].filter((name) => name in models);
   if (dated.length > 0) add("totals", dated, sumOf(dated.map(ref)));
   const readByLate = parts.has("daily") ? ["customers", "today"] : ["customers"];
   add("with_ads", readByLate, sumOf([source("ads"), ...readByLate.map(ref)]));
@@ -110,7 +115,8 @@ export function generateProject(random: Random, needed: Need[], share: number): 
     if (kind === "ephemeral") ephemeral.push(`mart_${index}`);
     add(`mart_${index}`, from, sumOf(from.map(ref), header));
   }
-  if (parts.has("log")) models.log = `${incremental(hook)} select * from ${source("inbox")}`;
+  if (parts.has("log"))
+    models.log = `${incremental(hook)} select id, value + 0 as value, day from ${source("inbox")}`;
   if (parts.has("hourly")) {
     models.pulse = sumOf([ref("customers")], "{{ config(tags=['hourly']) }}");
     models.ad_pulse = sumOf([source("ads")], "{{ config(tags=['hourly']) }}");
@@ -119,7 +125,7 @@ export function generateProject(random: Random, needed: Need[], share: number): 
   const hasHistory = (name: string): boolean =>
     dated.includes(name) || (parents[name] ?? []).some(hasHistory);
   const relations = Object.keys(models).filter((name) => !ephemeral.includes(name));
-  const appending = relations.filter((name) => ["daily", "log"].includes(name));
+  const appending = relations.filter((name) => ["daily", "log", "ad_log"].includes(name));
   const freshness = { error_after: { count: STALE_AFTER_HOURS, period: "hour" } };
   const description: ProjectDescription = {
     sources: {
@@ -154,7 +160,9 @@ export function generateProject(random: Random, needed: Need[], share: number): 
   return {
     ...{ description, config, relations, appending, startsWithHistory },
     withHistory: [...relations.filter(hasHistory), "history"],
-    editable: Object.keys(models).filter((name) => revised(models[name], 1) !== models[name]),
+    editable: Object.keys(models).filter(
+      (name) => !appending.includes(name) && revised(models[name], 1) !== models[name],
+    ),
     hourly: ["pulse", "ad_pulse"],
   };
 }

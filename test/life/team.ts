@@ -101,6 +101,15 @@ export class Team {
     await (await this.startBackfill(keys))();
   }
 
+  async fullRefresh(model: string): Promise<void> {
+    const { jobs, bus } = this.shop.platform;
+    const args = ["build", "--full-refresh", "--select", model];
+    const reply = await this.shop.send({ command: "dbt", args, override: "sunup asked for it." });
+    for (const handle of await jobs.running()) await jobs.finished(handle);
+    await bus.drained();
+    this.say(`full refresh of ${model}: ${reply.message}`);
+  }
+
   /** If the run says "ready", its sources must be there and fresh, and its tables those of a clean build. */
   async check(run: Json, only?: string[]): Promise<void> {
     if (!isReady(run)) return;
