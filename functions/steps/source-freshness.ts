@@ -24,6 +24,7 @@ import { artifactKey } from "../runs/keys.ts";
 import { absentSources, judgeSources, sourcesOf } from "../runs/sources.ts";
 import { isAbsent } from "../runs/waits.ts";
 import { writeDocument } from "../store/documents.ts";
+import { modelsInDoubt } from "./dates/held-dates.ts";
 import { checkDates } from "./dates/plan.ts";
 import { checkAwsCostsWithoutStep } from "./shared/aws-costs.ts";
 import { freshnessResult, readSourcesArtifact, saveFreshness } from "./shared/freshness-report.ts";
@@ -100,7 +101,14 @@ async function findPending(
     rebuild.length > 0 ? [...(await select(planner, "--rebuild", { select: rebuild }, plan.graph))] : [];
   const { edited, unknown } = await changedNodes(context, planner.dbt, earlier, planned);
   const changed = await changedAtResume(context, earlier, plan, { named, edited });
-  return nodesToRebuildOnResume(plan, earlier.ledger, [...named, ...edited, ...unknown, ...changed]);
+  const inDoubt = modelsInDoubt(earlier.recorded);
+  return nodesToRebuildOnResume(plan, earlier.ledger, [
+    ...named,
+    ...edited,
+    ...unknown,
+    ...changed,
+    ...inDoubt,
+  ]);
 }
 
 async function adoptPlan(context: StepContext, plan: Plan, pending: string[] | undefined): Promise<void> {

@@ -44,6 +44,22 @@ describe("rows are added once", () => {
     expect(await shop.rows("log")).toHaveLength(2);
   });
 
+  test("a date that another run left in doubt is no caveat once the backfill that it names has run", async () => {
+    const log = `${APPEND()} select 1 as id where '{{ env_var('SUNUP_RUN_DATE') }}' != ''`;
+    const shop = await modelPipeline({ project: { models: { log } } });
+    const backfill = { command: "backfill", from: NIGHT, to: NIGHT, select: "log+" };
+    await shop.run();
+    await shop.goTo(`${NIGHT}T09:00`);
+    shop.fail("log", { message: TIMED_OUT });
+    await shop.run(backfill);
+    shop.cure();
+    expect((await shop.run()).caveats).toMatchObject([{ command: expect.stringContaining("--force") }]);
+
+    await shop.run({ ...backfill, force: true });
+    expect(await shop.run()).toMatchObject({ status: "succeeded", caveats: [] });
+    expect(await shop.rows("log")).toHaveLength(2);
+  });
+
   test("a query that the try left running is stopped before the table is judged", async () => {
     const shop = await appendingShop();
     let running = 2;

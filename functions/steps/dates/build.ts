@@ -26,7 +26,7 @@ import { invocationKey, runId } from "../../runs/keys.ts";
 import { latestTickMs } from "../../runs/ticks.ts";
 import { writeDocument } from "../../store/documents.ts";
 import { recordDateCaveats, shareUnrestored } from "./caveats.ts";
-import { type DateDecision, decideDatedAppend } from "./held-dates.ts";
+import { type DateDecision, decideDatedAppend, HELD_DATES_CHECK, modelsInDoubt } from "./held-dates.ts";
 import { askTable } from "./table.ts";
 
 /** Brings the record and the run's caveats up to date: before a build is decided, and after it. */
@@ -65,7 +65,9 @@ export async function chooseByDate(
   const isOvertaken = (present ?? "") > run.run_date;
 
   const invocations = ledger.invocations.filter((invocation) => isInTarget(invocation, plan.target));
-  const decisions = new Map<string, DateDecision>();
+  // Any decision takes away the caveat of the one before.
+  const inDoubt = modelsInDoubt(state.recorded).filter((id) => due.includes(id));
+  const decisions = new Map<string, DateDecision>(inDoubt.map((id) => [id, {}]));
   await pLimit(4).map(due, async (id) => {
     const [node, model] = [plan.graph[id], dates.models[id]];
     if (!node) return;
@@ -162,8 +164,8 @@ async function recordDecisions(
   });
   const caveats = [...decisions.values()].flatMap(({ caveat }) => caveat ?? []);
   await updateRecordedCaveats(services.store, run, ({ found }) => {
-    const others = (found["held-dates"] ?? []).filter(({ unique_id }) => !decisions.has(unique_id));
-    return { found: { ...found, "held-dates": [...others, ...caveats] } };
+    const others = (found[HELD_DATES_CHECK] ?? []).filter(({ unique_id }) => !decisions.has(unique_id));
+    return { found: { ...found, [HELD_DATES_CHECK]: [...others, ...caveats] } };
   });
 
   const skipped = [...decisions].filter(([, { skip }]) => skip !== undefined);

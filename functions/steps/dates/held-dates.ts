@@ -6,6 +6,7 @@ import type { GraphNode } from "../../dbt/graph.ts";
 import { type Invocation, isGoodStatus, wasKilled } from "../../dbt/ledger.ts";
 import { shellLine } from "../../lib/text.ts";
 import type { StepContext } from "../../runner/step.ts";
+import type { RecordedCaveats } from "../../runs/caveats/stored.ts";
 import { missingDatesCaveat } from "../../runs/dates/caveats.ts";
 import type { ModelDates } from "../../runs/dates/record.ts";
 import { SKIPPED_SUFFIX } from "../../runs/dates/results.ts";
@@ -17,6 +18,15 @@ export interface DateDecision {
   caveat?: Caveat;
   /** What the table has shown. */
   learnt?: "has-date" | "no-table";
+}
+
+export const HELD_DATES_CHECK = "held-dates";
+
+/** The models that the run skipped because they might hold its date. A resume decides on them again. */
+export function modelsInDoubt({ found }: RecordedCaveats): string[] {
+  return (found[HELD_DATES_CHECK] ?? []).flatMap(({ kind, unique_id }) =>
+    kind === "missing-dates" ? unique_id : [],
+  );
 }
 
 /** Undefined for a model that can be built twice, and for one whose earlier try in this run is guarded there. */
