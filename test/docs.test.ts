@@ -57,6 +57,6 @@ test("the commands reference is up to date (npm run reference)", () => {
 
 test("the commands reference gives arguments, required options and defaults", () => {
   expect(commandTables()).toContain("sunup rerun [options] <step>");
-  expect(commandTables()).toMatch(/^\| `--from <date>` \| .* \(required\) \|$/m);
+  expect(commandTables()).toMatch(/^\| `--reason <text>` \| .* \(required\) \|$/m);
   expect(commandTables()).toMatch(/^\| `--port <number>` \| .* \(default: 4747\) \|$/m);
 });

@@ -16,8 +16,9 @@ import { count, listSome } from "../../functions/lib/text.ts";
 import { backfillTime, releaseForBackfill } from "../../functions/runs/backfill.ts";
 import { loadBuildState, pendingWorkOf } from "../../functions/runs/build-state.ts";
 import { contextOf } from "../../functions/runs/context.ts";
-import { fillCommand } from "../../functions/runs/dates/caveats.ts";
+import { behindCaveats, fillCommand } from "../../functions/runs/dates/caveats.ts";
 import { buildsAll, presentOf } from "../../functions/runs/dates/present.ts";
+import { refuseShortRange } from "../../functions/runs/dates/range.ts";
 import { readDates } from "../../functions/runs/dates/record.ts";
 import { SKIPPED_SUFFIX } from "../../functions/runs/dates/results.ts";
 import { findRun } from "../../functions/runs/job-state.ts";
@@ -77,6 +78,7 @@ async function outlineOf(
     return outlineBackfill(plan, { dated: models, inputs: [], first: [], last: [], leftOut: [] });
   const parts = divideBackfill(plan);
   if (!backfill.missing) refuseCurrentState(plan, parts, backfill.select);
+  await refuseShortRange(services, plan, parts.dated, backfill);
   return outlineBackfill(plan, parts);
 }
 
@@ -102,8 +104,9 @@ async function findingsOf(services: Services, runs: RunRecord[]): Promise<Backfi
         findings.skipped[name] = [...(findings.skipped[name] ?? []), run.run_date];
     }
     if (run !== runs.findLast(({ plan }) => plan)) continue;
-    const { unrestored } = await readDates(services.store, state.plan.target);
-    findings.unrestored = Object.values(unrestored).map(({ name }) => name);
+    const record = await readDates(services.store, state.plan.target);
+    findings.caveats.push(...behindCaveats(record, state.plan, Object.keys(record.models)));
+    findings.unrestored = Object.values(record.unrestored).map(({ name }) => name);
   }
   return findings;
 }
@@ -210,7 +213,9 @@ export function registerBackfill(program: Command, cli: Cli): void {
           ? " They were built before; give a new --label to build them again."
           : "";
       print(cli, options, { job, status, dates, failures: view?.failures ?? [], note, ...findings }, () => [
-        `${dates.filter(isBuilt).length} of ${count(dates.length, "date")} built.${again}${beyondLimitNote(resolved)}`,
+        dates.length === 0
+          ? `${stuck ? "Did not restore" : "Restored"} ${listSome(backfill.select)}.`
+          : `${dates.filter(isBuilt).length} of ${count(dates.length, "date")} built.${again}${beyondLimitNote(resolved)}`,
         ...(stuck ? [note ?? `It stopped at ${stuck.run_date}.`] : []),
         ...(view?.path ? alertLines(view) : []),
         ...findingLines(findings, keys.job),

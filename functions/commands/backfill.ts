@@ -16,9 +16,11 @@ import {
 } from "../runs/backfill.ts";
 import { readJobDates } from "../runs/dates/missing.ts";
 import { modeFromEnv } from "../runs/modes/choose.ts";
+import { hasData } from "../runs/record.ts";
 import { type Backfill, requestFor, runSelectorKeys } from "../runs/request.ts";
 import { type Services, servicesFor } from "../runs/services.ts";
 import { tickAt } from "../runs/ticks.ts";
+import { readRun } from "../runs/update.ts";
 import { defineCommand } from "./command.ts";
 
 export const backfillCommandSchema = z
@@ -64,7 +66,7 @@ async function findMissing(
   const { models, unrestored } = await readJobDates(services, config, job);
   const incomplete = models.filter(({ lacking }) => lacking.length > 0);
   return {
-    dates: datesIn(union(...incomplete.map(({ lacking }) => lacking))),
+    dates: datesIn(union(...incomplete.map(({ toFill }) => toFill))),
     select: [
       ...incomplete.map(({ name }) => `${name}+`),
       ...Object.values(unrestored).map(({ name }) => name),
@@ -89,7 +91,12 @@ export async function resolveBackfill(
   const dates = all.slice(0, MAX_BACKFILL_DATES);
   const last_run_at = lastRunAt(dates.at(-1) ?? today);
   const backfill = { dates, base_job: command.job, select, exclude, missing, force, last_run_at };
-  return { job: backfillJobName(backfill, command.label), backfill, beyondLimit: all.length - dates.length };
+  let job = backfillJobName(backfill, command.label);
+  // Dates that are missing again after a finished backfill need a new one.
+  const last = missing ? dates.at(-1) : undefined;
+  while (last && hasData((await readRun(services, { job, ...backfillTime(last) }))?.status ?? "failed"))
+    job = backfillJobName(backfill, job);
+  return { job, backfill, beyondLimit: all.length - dates.length };
 }
 
 export const beyondLimitNote = ({ beyondLimit }: ResolvedBackfill): string =>

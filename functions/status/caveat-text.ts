@@ -5,14 +5,14 @@ import { type CaveatView, degrading } from "./caveats.ts";
 const MAX_CAVEATS_SHOWN = 10;
 
 /** From the caveat's data and not its message, which may quote an error or a check of any length. */
-function phrase({ kind, name, age_seconds }: CaveatView): string {
+function phrase({ kind, name, age_seconds, command }: CaveatView): string {
   const phrases = {
     "stale-source":
       age_seconds === undefined
         ? "is not known to be fresh"
         : `is stale (${formatDuration(age_seconds * 1000)} old)`,
     "missing-source": "has not arrived",
-    "failed-upstream": "failed in another run",
+    "failed-upstream": command ? "is not current" : "failed in another run",
     "missing-dates": "lacks some dates",
     "possible-duplicates": "may count rows twice",
     "outdated-rows": "has rows from inputs that have since changed",
@@ -72,13 +72,19 @@ export function ackCommand(caveats: CaveatView[], flags: string[]): string | nul
 export function nextCommands({
   resume_command,
   ack_command,
+  caveats = [],
 }: {
+  caveats?: CaveatView[];
   resume_command: string;
   ack_command: string | null;
 }): [string, string][] {
   if (!ack_command) return [];
+  // Restoring a table needs no resume, which a run for an old date would refuse.
+  const open = degrading({ caveats });
+  const restore =
+    open.every(({ kind, command }) => kind === "failed-upstream" && command) && open[0]?.command;
   return [
-    ["Once the cause is fixed:", resume_command],
+    restore ? ["To restore the present:", restore] : ["Once the cause is fixed:", resume_command],
     ["Or to accept it for a time:", ack_command],
   ];
 }

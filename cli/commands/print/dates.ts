@@ -66,7 +66,9 @@ export function outlineBackfill(plan: Plan, parts: BackfillParts): BackfillOutli
       ...named(parts.dated, kindOf),
       ...named(parts.inputs, () => "read by a dated model, and different on each date"),
     ],
-    at_end: named(parts.last, () => "current state"),
+    at_end: named(parts.last, (id) =>
+      parts.dated.includes(id) ? "a past date changes its later rows" : "current state",
+    ),
     left_out: parts.leftOut.map(({ id, reason }) => ({ name: graph.nameOf(id), reason })),
   };
 }

@@ -49,15 +49,24 @@ const fullRefresh = ({ name, traits }: GraphNode): string =>
     ? "drop its table (its config rules out a full refresh), and then resume"
     : `run \`sunup dbt -- build --full-refresh --select ${name}\`, and then resume`;
 
+/** A full refresh of a model that only ever selects one date would leave just that date. */
+const remedy = (node: GraphNode): string => {
+  const { kind, branches, follows_time, columns = [] } = node.dates ?? {};
+  if (kind !== "by-date" || branches) return fullRefresh(node);
+  return columns.length > 0 && !follows_time
+    ? "delete the rows of this run's date from its table, and then resume"
+    : `${fullRefresh(node)}. That leaves it with one date, and \`sunup backfill --missing\` builds the others again from what the sources still hold`;
+};
+
 export function stopMessage(node: GraphNode, reason: keyof typeof STOP_REASONS, detail = ""): string {
   const { name } = node;
   switch (reason) {
     case "hook-due":
       return `${name} added its rows, but its post-hook did not finish. Running it again would add them twice. Run the hook's SQL yourself, and then resume, which goes on from there.${detail && `\n${detail}`}`;
     case "code-changed":
-      return `${name} added its rows in this run, and its code or a unit test has changed since. Only a full refresh gives one version: ${fullRefresh(node)}.`;
+      return `${name} added its rows in this run, and its code or a unit test has changed since. To have one version, ${remedy(node)}.`;
     case "outcome-unknown":
-      return `${name} may already have added its rows, and its table can't show whether it did: ${detail}. Check the table for this run's rows. If they are missing, resume with \`--rebuild ${name}\`. Otherwise delete them first, or ${fullRefresh(node)}.`;
+      return `${name} may already have added its rows, and its table can't show whether it did: ${detail}. Check the table for this run's rows. If they are missing, resume with \`--rebuild ${name}\`. Otherwise delete them first, or ${remedy(node)}.`;
   }
 }
 
@@ -70,5 +79,5 @@ export function appendCaveat(
     kind === "possible-duplicates"
       ? "was made to run again, so it may hold this run's rows twice"
       : "added its rows from inputs that have changed since, and was not run again, which would add rows twice";
-  return { kind, unique_id: id, message: `${node.name} ${problem}. To put it right, ${fullRefresh(node)}.` };
+  return { kind, unique_id: id, message: `${node.name} ${problem}. To put it right, ${remedy(node)}.` };
 }

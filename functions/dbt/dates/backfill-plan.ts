@@ -43,7 +43,9 @@ export function divideBackfill({ graph: nodes, planned }: Plan): BackfillParts {
   const appending = others.filter((id) => appendsEveryTime(nodes[id]));
   const rest = others.filter((id) => !appendsEveryTime(nodes[id]));
   const isFirst = (id: string): boolean => above.has(id) && !below.has(id) && !standsAtDate(nodes[id]);
-  const last = new Set([...rest.filter((id) => !isFirst(id)), ...inputs]);
+  const isLeftAtDate = (id: string): boolean =>
+    nodes[id]?.dates?.kind === "by-date" && nodes[id].dates.changes_later === true;
+  const last = new Set([...rest.filter((id) => !isFirst(id)), ...inputs, ...dated.filter(isLeftAtDate)]);
   const chosen = new Set([...selected, ...inputs]);
   const unselected = [...below].filter((id) => !chosen.has(id));
   const ofType = (type: string): string[] =>

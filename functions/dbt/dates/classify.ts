@@ -6,15 +6,7 @@ import { Graph, type GraphNode, type ProjectGraph, reach } from "../graph.ts";
 import type { Manifest, ManifestNode } from "../manifest.ts";
 import { type DateFacts, dateFactsSchema } from "./facts.ts";
 import { hourOf } from "./spans.ts";
-
-type DateColumn = NonNullable<DateFacts["columns"]>[number];
-
-/** A var or an environment variable that carries the run's time. */
-interface Carrier {
-  isTime: boolean;
-  /** Set when its whole value is the run date plus so many days. */
-  days?: number;
-}
+import { type Carrier, clockColumnsIn, type DateUse, dateUseIn, markDates, watermarkIn } from "./sql.ts";
 
 const COMMENT = /\{#[\s\S]*?#\}|\/\*[\s\S]*?\*\/|(?<!['"])--.*/g;
 const READ = /\b(var|env_var)\s*\(\s*\\?["']([^"'\\]+)/g;
@@ -49,52 +41,9 @@ function macrosReached(node: ManifestNode, { macros = {} }: Manifest): Map<strin
   );
 }
 
-/** The SQL with `§N§` wherever the run date plus N days stands, without its quotes and casts. */
-function markDates(code: string, macros: Map<string, string>, carriers: Map<string, Carrier>): string {
-  const bodyOf = (name: string): string | undefined =>
-    macros
-      .get(name)
-      ?.replace(/\{%-?\s*(end)?macro\b.*?%\}/gs, "")
-      .replace(/\breturn\s*\((.*)\)/s, "$1")
-      .trim();
-  let sql = [code, ...macros.values()].join(";\n");
-  for (const [, name, value] of sql.matchAll(/\{%-?\s*set\s+(\w+)\s*=\s*([^%]*?)\s*-?%\}/g))
-    sql = sql.replace(new RegExp(`\\{\\{-?\\s*${name}\\s*-?\\}\\}`, "g"), () => `{{ ${value} }}`);
-  for (let depth = 0; depth < 3; depth++)
-    sql = sql.replace(/\{\{-?\s*(?:\w+\.)?(\w+)\(\s*\)\s*-?\}\}/g, (call, name) => bodyOf(name) ?? call);
-  return sql
-    .replace(
-      /\{\{-?\s*(var|env_var)\s*\(\s*["']([^"']+)["']\s*(?:,[^{}|]*)?\)\s*-?\}\}/g,
-      (all, call, name) => {
-        const days = carriers.get(`${call} ${name}`)?.days;
-        return days === undefined ? all : `§${days}§`;
-      },
-    )
-    .replace(/(?:\bdate\s*)?["'](§-?\d+§)["'](?:\s*::\s*date)?/gi, "$1")
-    .replace(/\b(?:cast|date)\s*\(\s*(§-?\d+§|[\w.]+)(?:\s+as\s+date)?\s*\)/gi, "$1")
-    .replace(/\s*::\s*date\b/gi, "");
-}
-
-/** Only where the date stands by itself: after any arithmetic, a column could hold another date. */
-function columnsIn(sql: string): DateColumn[] {
-  const selected = [...sql.matchAll(/(?:\bselect|,)\s*§(-?\d+)§\s+as\s+(\w+)/gi)].map(([, days, name]) => ({
-    name: String(name),
-    days: Number(days),
-  }));
-  const filters = /\b(?:where|and)\s+(?:\w+\.)?(\w+)\s*=\s*§(-?\d+)§(?!\s*[-+])/gi;
-  const filtered = [...sql.matchAll(filters)].flatMap(([, column, days]) => {
-    const renamed = new RegExp(`(?:\\bselect|,)\\s*(?:\\w+\\.)?${column}\\s+as\\s+(\\w+)`, "i").exec(
-      sql,
-    )?.[1];
-    return [{ name: renamed ?? String(column), days: Number(days) }];
-  });
-  return [...selected, ...filtered];
-}
-
-interface Reading {
+interface Reading extends DateUse {
   code: string;
   carriers: Carrier[];
-  columns: DateColumn[];
 }
 
 function settingsOf(node: ManifestNode): { dated?: boolean; date_column?: string } {
@@ -109,7 +58,43 @@ function settingsOf(node: ManifestNode): { dated?: boolean; date_column?: string
   return settings;
 }
 
-function factsOf(node: ManifestNode, { traits }: GraphNode, own: Reading, above: Reading[]): DateFacts {
+function preHooksOf(node: ManifestNode): string[] {
+  const config = Object(node.config);
+  return [config["pre-hook"] ?? config.pre_hook ?? []].flat().map((hook) => hook.sql ?? hook);
+}
+
+/** A pre-hook that deletes from a date onwards. */
+const deletesLaterRows = (node: ManifestNode): boolean =>
+  preHooksOf(node).some((hook) => /\bdelete\s+from\b[^>]*>/i.test(hook) && !hook.includes("<"));
+
+const SELECTS_FROM_THIS = /(?<!\bdelete\s+)\b(?:from|join)\s*\{\{-?\s*this\b/i;
+const LEAVES_OUT_ROWS = /\bnot\s+(?:in|exists)\b|\bis\s+null\b|\bexcept\b|\banti\b|\bdelete\b/i;
+
+/** It reads its own table for a value, such as the next number, and not to leave out the rows that it has. */
+function appendsDateAgain(
+  node: ManifestNode,
+  { traits }: GraphNode,
+  own: Reading,
+  dates: DateFacts,
+): boolean {
+  const code = [own.code, ...preHooksOf(node)].join("\n");
+  const isOneDate = dates.kind === "by-date" && own.columns.length > 0;
+  return (
+    isOneDate &&
+    traits.includes("append-only") &&
+    SELECTS_FROM_THIS.test(code) &&
+    !watermarkIn(code) &&
+    !LEAVES_OUT_ROWS.test(code)
+  );
+}
+
+function factsOf(
+  node: ManifestNode,
+  { traits }: GraphNode,
+  own: Reading,
+  above: Reading[],
+  clockColumns: Set<string>,
+): DateFacts {
   const config = Object(node.config);
   const { dated, date_column } = settingsOf(node);
   const carriers = [own, ...above].flatMap((reading) => reading.carriers);
@@ -118,16 +103,18 @@ function factsOf(node: ManifestNode, { traits }: GraphNode, own: Reading, above:
   if (traits.includes("microbatch")) {
     const { batch_size: size, lookback, begin } = config;
     const batch = { size, lookback: lookback ?? 1, begin: hourOf(String(begin)) };
-    const parsed = dateFactsSchema.safeParse({ kind: "microbatch", batch });
+    // Each date replaces the whole month or year with what it was on that date.
+    const changes_later = follows_date && ["month", "year"].includes(size) ? true : undefined;
+    const parsed = dateFactsSchema.safeParse({ kind: "microbatch", batch, changes_later });
     // dbt itself says what is wrong with the config.
     return parsed.data ?? { kind: "current" };
   }
   const found = [own, ...above].flatMap((reading) => reading.columns);
   const keys: string[] = [config.unique_key ?? []].flat().flatMap((key) => String(key).match(/\w+/g) ?? []);
   const partition = config.partition_by;
-  const hasDateInKey = keys.some(
-    (key) => DATE_NAME.test(key) || found.some(({ name }) => name.toLowerCase() === key.toLowerCase()),
-  );
+  const isInKey = (name: string): boolean => keys.some((key) => key.toLowerCase() === name.toLowerCase());
+  const hasRunDateInKey = [...found.map(({ name }) => name), ...own.derived, date_column ?? ""].some(isInKey);
+  const hasDateInKey = hasRunDateInKey || keys.some((key) => DATE_NAME.test(key));
   // A merge replaces rows by key, whatever partition they are in.
   const replacesByDate =
     keys.length === 0 || config.incremental_strategy === "insert_overwrite"
@@ -137,12 +124,24 @@ function factsOf(node: ManifestNode, { traits }: GraphNode, own: Reading, above:
     config.materialized === "incremental" &&
     !traits.includes("always-full-refresh") &&
     (traits.includes("append-only") || hasDateInKey || replacesByDate);
-  if (!dated && !(follows_date && keepsDates)) return { kind: "current", follows_date };
+  const latest = traits.includes("reads-this") ? watermarkIn(own.code) : undefined;
+  const watermark =
+    latest && !clockColumns.has(latest.toLowerCase()) && !traits.includes("always-full-refresh")
+      ? latest
+      : undefined;
+  if (!dated && !(follows_date && keepsDates)) return { kind: "current", follows_date, watermark };
 
   const days = found[0]?.days ?? carriers[0]?.days ?? 0;
   const startsFromLatest = traits.includes("reads-this") && /\bmax\s*\(/i.test(own.code);
+  const compared = [own, ...above].flatMap((reading) => reading.compared);
+  // As in a total for the month so far: the date in its key is not the one that it is filtered by.
+  const sharesKeys = keys.length > 0 && !hasRunDateInKey && compared.length > 0 && !compared.some(isInKey);
+  // As in a running balance. One that appends can't be built again.
+  const carriesOver = !traits.includes("append-only") && SELECTS_FROM_THIS.test(own.code);
   return {
     kind: "by-date",
+    watermark,
+    changes_later: (!latest && (sharesKeys || carriesOver || deletesLaterRows(node))) || undefined,
     follows_date,
     follows_time: carriers.some(({ isTime }) => isTime) || undefined,
     catches_up: (startsFromLatest && found.length === 0) || undefined,
@@ -165,9 +164,10 @@ export function withDates(
     const own = raw_code.replace(COMMENT, " ");
     const code = [own, ...macros.values()].join("\n");
     const carriers = [...code.matchAll(READ)].flatMap(([, call, name]) => known.get(`${call} ${name}`) ?? []);
-    const columns = carriers.length > 0 ? columnsIn(markDates(own, macros, known)) : [];
-    readings.set(unique_id, { code, carriers, columns });
+    const use = dateUseIn(carriers.length > 0 ? markDates(own, macros, known) : "");
+    readings.set(unique_id, { code, carriers, ...use });
   }
+  const clockColumns = new Set([...readings.values()].flatMap(({ code }) => clockColumnsIn(code)));
 
   const graph = new Graph(nodes);
   const passesDateOn = (id: string): boolean => {
@@ -189,8 +189,12 @@ export function withDates(
       const [own, described, above] = [readings.get(id), manifest.nodes[id], heardFrom.get(id)];
       if (!own || !described) return [id, node];
       // A filter above says nothing of a column here once the model reads the date in a way of its own.
-      const inherited = above && [own.carriers.length > 0 ? { ...above, columns: [] } : above];
-      return [id, { ...node, dates: factsOf(described, node, own, inherited ?? []) }];
+      const inherited = above && [own.carriers.length > 0 ? { ...above, columns: [], compared: [] } : above];
+      const dates = factsOf(described, node, own, inherited ?? [], clockColumns);
+      const traits = appendsDateAgain(described, node, own, dates)
+        ? node.traits.filter((trait) => trait !== "reads-this")
+        : node.traits;
+      return [id, { ...node, traits, dates }];
     }),
   );
 }

@@ -9,6 +9,10 @@ export const dateFactsSchema = z.object({
   follows_time: z.boolean().optional(),
   /** It starts from the latest date in its own table, so one run makes up for those that were missed. */
   catches_up: z.boolean().optional(),
+  /** Building one date may change or delete the rows of later ones, which must then be built again. */
+  changes_later: z.boolean().optional(),
+  /** It takes only rows beyond the greatest value of this column in its own table. */
+  watermark: z.string().optional(),
   /** It asks is_incremental(), so its first build may hold any date. */
   branches: z.boolean().optional(),
   /** The columns that may hold the run date plus `days`, likeliest first. */

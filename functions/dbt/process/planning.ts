@@ -121,7 +121,7 @@ export async function planProject(
       throw new UsageError(`monitoring selects all that the job ${job.name} builds.`);
     throw new UsageError(
       isNarrowed
-        ? `The ${setting} of the job ${job.name} leaves nothing to build.`
+        ? `The ${setting} of the job ${job.name} leaves nothing to build.${exclude.length > 0 ? ` It excludes ${exclude.join(" ")}: a job with no exclude of its own has dbt.exclude.` : ""}`
         : "The dbt project has nothing to build.",
     );
   }

@@ -8,6 +8,7 @@ import type { JobProcess } from "../../ports/compute.ts";
 import type { Platform } from "../../ports/platform.ts";
 import { recordManualAppends } from "../../runs/appends/manual.ts";
 import { clearLeftovers } from "../../runs/caveats/upstream.ts";
+import { recordManualDates } from "../../runs/dates/manual.ts";
 import { releaseDbtLock, takeDbtLock } from "../../runs/dbt-lock.ts";
 import { type Services, servicesFor } from "../../runs/services.ts";
 import { lockHolderOf, sessionOf } from "../../tasks/dbt-session.ts";
@@ -41,6 +42,7 @@ async function runDbt(
     const good = isOwnBuild ? results?.results.filter(({ status }) => isGoodStatus(status)) : [];
     if (good?.length) await clearLeftovers(services, new Set(good.map(({ unique_id }) => unique_id)));
     if (isOwnBuild && results) await recordManualAppends(services, outcome.targetPath, results);
+    if (isOwnBuild && results) await recordManualDates(services, config, results, task.run_date);
     const row_counts = await counter.countAfter(outcome);
     if (outcome.code === 0) return { ...ending, row_counts, status: "succeeded", detail: "dbt succeeded." };
     const detail = outcome.fault?.message ?? `dbt exited with ${outcome.code}. See its log.`;

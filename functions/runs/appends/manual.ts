@@ -1,7 +1,6 @@
 // Tells runs what a manual dbt did to appending tables: above all, that one has had a full refresh.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { appendsEveryTime } from "../../dbt/appends/traits.ts";
 import type { GraphNode } from "../../dbt/graph.ts";
 import { isGoodStatus } from "../../dbt/ledger.ts";
 import { graphOf, readManifest } from "../../dbt/manifest.ts";
@@ -21,7 +20,7 @@ export async function recordManualAppends(
   const by = "manual";
   const writes = results.flatMap(({ unique_id, status }): [GraphNode, TableWriter][] => {
     const node = graph[unique_id];
-    if (!node || !appendsEveryTime(node) || status === "skipped") return [];
+    if (!node?.traits.includes("append-only") || status === "skipped") return [];
     const replaced =
       args.full_refresh === true &&
       !args.empty &&

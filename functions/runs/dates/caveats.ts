@@ -3,7 +3,16 @@ import { NIGHTLY } from "../../config/jobs.ts";
 import type { RunTime } from "../../config/vars.ts";
 import type { Caveat } from "../../dbt/caveat.ts";
 import { isDated } from "../../dbt/dates/facts.ts";
-import { dateRanges, dayOf, hourOf, rangesText, type Span, union, within } from "../../dbt/dates/spans.ts";
+import {
+  dateRanges,
+  dayOf,
+  hourOf,
+  rangesText,
+  type Span,
+  union,
+  within,
+  without,
+} from "../../dbt/dates/spans.ts";
 import { catchUpLimit, lookbackAt } from "../../dbt/dates/windows.ts";
 import { Graph } from "../../dbt/graph.ts";
 import { type Ledger, outcomeOf } from "../../dbt/ledger.ts";
@@ -28,38 +37,65 @@ export function missingDatesCaveats(
 ): Caveat[] {
   const planned = new Set(plan.planned);
   const read = new Graph(plan.graph).withAncestors(plan.planned);
-  return Object.entries(dates.models).flatMap(([id, { name, lacking, failed, job }]) => {
-    const node = plan.graph[id];
-    // Another job may give it the run date through a var that this one lacks.
-    const isDatedHere = planned.has(id) ? isDated(node) : dates.jobs[job ?? ""]?.models.includes(id);
-    if (!node || !read.has(id) || !isDatedHere) return [];
-    const { batch, catches_up } = node.dates ?? {};
-    const isToBuild = planned.has(id) && outcomeOf(ledger, id) !== "succeeded";
-    const refreshes = fullRefresh && !node.traits.includes("never-full-refresh");
-    if (isToBuild && (catches_up || refreshes)) return [];
-    let before = dayOf(run.run_date)[0];
-    if (batch && planned.has(id)) {
-      const own = lookbackAt(batch, hourOf(run.scheduled_at));
-      before = isToBuild ? catchUpLimit(batch, own) : own[1];
-    } else if (batch) {
-      before = lookbackAt(batch, hourOf(dates.jobs[job ?? ""]?.scheduled_at ?? run.scheduled_at))[0];
-    }
-    // A model that another job builds may have failed on this very date.
-    const later = planned.has(id) ? [] : failed.flatMap((span) => within(lacking, span));
-    const spans = union(within(lacking, [-Infinity, before]), later);
-    return spans.length > 0 ? [missingDatesCaveat(id, name, spans, job)] : [];
+  return Object.entries(dates.models).flatMap(
+    ([id, { name, lacking, failed, job, behind = [], replaced_at }]) => {
+      const node = plan.graph[id];
+      // Another job may give it the run date through a var that this one lacks.
+      const isDatedHere = planned.has(id) ? isDated(node) : dates.jobs[job ?? ""]?.models.includes(id);
+      if (!node || !read.has(id) || !isDatedHere) return [];
+      const { batch, catches_up } = node.dates ?? {};
+      const isToBuild = planned.has(id) && outcomeOf(ledger, id) !== "succeeded";
+      const refreshes = fullRefresh && !node.traits.includes("never-full-refresh");
+      if (isToBuild && (catches_up || refreshes)) return [];
+      // A full refresh by hand may have taken away what this run built.
+      let before = dayOf(run.run_date)[replaced_at && planned.has(id) && !isToBuild ? 1 : 0];
+      if (batch && planned.has(id)) {
+        const own = lookbackAt(batch, hourOf(run.scheduled_at));
+        before = isToBuild ? catchUpLimit(batch, own) : own[1];
+      } else if (batch) {
+        before = lookbackAt(batch, hourOf(dates.jobs[job ?? ""]?.scheduled_at ?? run.scheduled_at))[0];
+      }
+      // A model that another job builds may have failed on this very date.
+      const later = planned.has(id) ? [] : failed.flatMap((span) => within(lacking, span));
+      const spans = without(
+        union(within(lacking, [-Infinity, before]), later),
+        node.dates?.watermark ? behind : [],
+      );
+      return spans.length > 0 ? [missingDatesCaveat(id, name, spans, job)] : [];
+    },
+  );
+}
+
+/** For the models among these that have passed over a date. No backfill can fill that. */
+export function behindCaveats(dates: TargetDates, plan: Plan, ids: Iterable<string>): Caveat[] {
+  return [...ids].flatMap((id): Caveat[] => {
+    const [{ name, behind = [] } = {}, facts] = [dates.models[id], plan.graph[id]?.dates];
+    if (!facts?.watermark || behind.length === 0) return [];
+    const ranges = dateRanges(behind);
+    const isRefreshed = facts.kind === "current" || facts.catches_up;
+    const command = isRefreshed
+      ? `sunup dbt -- build --full-refresh --select ${name}`
+      : fillCommand(dates.models[id]?.job);
+    const message =
+      `${name} lacks ${rangesText(ranges)}, as it takes only rows beyond its latest ${facts.watermark}. ` +
+      `To fill that${isRefreshed ? "" : ", take that filter out of the model, and then"}: ${command}`;
+    return [{ kind: "missing-dates", unique_id: id, message, dates: ranges, command }];
   });
 }
+
+export const needsRestoring = (dates: TargetDates): boolean =>
+  Object.keys(dates.unrestored).length > 0 ||
+  Object.values(dates.models).some(({ behind }) => behind?.length);
 
 /** A run restores what it builds itself. Below any other table that stands at a past date, it builds nothing. */
 export function unrestoredCaveats(dates: TargetDates, plan: Plan, job: string): Caveat[] {
   const entries = Object.entries(dates.unrestored);
-  if (entries.length === 0) return [];
+  if (!needsRestoring(dates)) return [];
   const planned = new Set(plan.planned);
   const read = new Graph(plan.graph).withAncestors(plan.planned);
-  return entries
+  const unrestored = entries
     .filter(([id]) => read.has(id))
-    .map(([id, { name, by, at }]) => {
+    .map(([id, { name, by, at }]): Caveat => {
       const command = fillCommand(dates.jobs[job] ? job : undefined);
       const state = at
         ? `stands at the past date ${at}, where ${by} left it`
@@ -68,4 +104,5 @@ export function unrestoredCaveats(dates: TargetDates, plan: Plan, job: string): 
       const holds = at !== undefined && !planned.has(id);
       return { kind: "failed-upstream", unique_id: id, message, command, holds };
     });
+  return [...unrestored, ...behindCaveats(dates, plan, read)];
 }

@@ -27,11 +27,11 @@ import { newestRun } from "./sync.ts";
 const MAX_RUNS_SEARCHED = 50;
 
 export interface JobDates {
-  models: { id: string; name: string; held: Span[]; lacking: Span[]; failed: Span[] }[];
+  models: { id: string; name: string; held: Span[]; lacking: Span[]; failed: Span[]; toFill: Span[] }[];
   unrestored: TargetDates["unrestored"];
 }
 
-async function latestPlan(services: Services, job: string): Promise<Plan | undefined> {
+export async function latestPlan(services: Services, job: string): Promise<Plan | undefined> {
   for (const scheduled_at of (await listTicks(services, job)).slice(-MAX_RUNS_SEARCHED).reverse()) {
     const run = await readRun(services, { job, scheduled_at });
     if (run?.plan) return readPlan(services.store, run, run.plan.attempt);
@@ -57,11 +57,14 @@ export async function readJobDates(services: Services, config: Config, name: str
   const planned = new Set(plan.planned);
   const models = Object.entries(dates.models)
     .filter(([id, model]) => isDated(plan.graph[id]) && (planned.has(id) || !model.job))
-    .map(([id, { name: model, held, lacking, failed }]) => {
+    .map(([id, { name: model, held, lacking, failed, behind = [] }]) => {
       // A run under way is about to rebuild the batches of its lookback.
       const toRebuild = newest?.ended_at === null ? [] : (recorded[id]?.lacking ?? []);
-      const missing = union(without(lacking, held), toRebuild);
-      return { id, name: model, held, failed, lacking: within(missing, over) };
+      const missing = within(union(without(lacking, held), toRebuild, behind), over);
+      const { kind, changes_later } = plan.graph[id]?.dates ?? {};
+      const again =
+        kind === "by-date" && changes_later ? within(held, [missing[0]?.[0] ?? Infinity, over[1]]) : [];
+      return { id, name: model, held, failed, lacking: missing, toFill: union(missing, again) };
     });
   return { models, unrestored: dates.unrestored };
 }

@@ -22,6 +22,10 @@ const modelDatesSchema = z.looseObject({
   failed: spans,
   /** A try ended in a way that may have left its rows in the table. */
   unsure: spans,
+  /** Built, here or above, after this model's latest row was already later, and not seen in its table since. */
+  behind: spans.optional(),
+  /** When `sunup dbt` last replaced the table. What runs built before that is gone. */
+  replaced_at: z.string().optional(),
 });
 
 const targetDatesSchema = z.looseObject({

@@ -2,7 +2,16 @@
 import type { RetryConfig } from "../../config/retry.ts";
 import { appendsEveryTime } from "../../dbt/appends/traits.ts";
 import { type BatchSettings, isDated, standsAtDate } from "../../dbt/dates/facts.ts";
-import { batchAt, dayOf, hourOf, type Span, union, within, without } from "../../dbt/dates/spans.ts";
+import {
+  batchAt,
+  dayOf,
+  hourOf,
+  overlaps,
+  type Span,
+  union,
+  within,
+  without,
+} from "../../dbt/dates/spans.ts";
 import { classifyFailure } from "../../dbt/failure-class.ts";
 import { Graph, type GraphNode, reach } from "../../dbt/graph.ts";
 import {
@@ -15,6 +24,7 @@ import {
 } from "../../dbt/ledger.ts";
 import type { Plan } from "../../dbt/plan.ts";
 import type { ResultRow } from "../../dbt/run-results.ts";
+import { noteOutOfOrder } from "./order.ts";
 import { type ModelDates, modelIn, type TargetDates } from "./record.ts";
 
 /** Ends the key of the invocation in which a run notes the models that it keeps from dbt. */
@@ -30,11 +40,17 @@ function tablesBelow(graph: Graph, ids: string[]): string[] {
   );
 }
 
+export function noteTablesBelow(dates: TargetDates, plan: Plan, ids: string[], by: string): void {
+  const graph = new Graph(plan.graph);
+  for (const id of tablesBelow(graph, ids)) dates.unrestored[id] ??= { name: graph.nameOf(id), by };
+}
+
 /** Before dbt builds `ids` for a past date, so that a kill at any moment leaves the record on the safe side. */
 export function notePastBuild(dates: TargetDates, plan: Plan, ids: string[], by: string, at: string): void {
   const graph = new Graph(plan.graph);
   const dated = ids.filter((id) => isDated(plan.graph[id]));
-  for (const id of tablesBelow(graph, dated)) dates.unrestored[id] ??= { name: graph.nameOf(id), by };
+  noteTablesBelow(dates, plan, dated, by);
+  noteOutOfOrder(dates, plan, ids, by, at);
   for (const id of ids.filter((id) => standsAtDate(plan.graph[id]) && !graph.isEphemeral(id)))
     dates.unrestored[id] = { name: graph.nameOf(id), by, at };
 }
@@ -44,6 +60,7 @@ function noteHeld(model: ModelDates, spans: Span[]): void {
   model.lacking = without(model.lacking, spans);
   model.failed = without(model.failed, spans);
   model.unsure = without(model.unsure, spans);
+  model.behind &&= without(model.behind, spans);
 }
 
 export function noteDateHeld(dates: TargetDates, id: string, name: string, date: string): void {
@@ -147,7 +164,14 @@ export function noteSuccesses(dates: TargetDates, plan: Plan, ledger: Ledger, ru
     const key = state?.invocation ?? "";
     if (key.endsWith(SKIPPED_SUFFIX) || elsewhere.has(key)) continue;
     const model = modelIn(dates, id, node.name);
-    const caughtUp = node.dates.catches_up ? within(model.lacking, [-Infinity, day[0]]) : [];
+    const { replaced_at } = model;
+    const isTriedSince = ({ started_at, intended, nodes }: Invocation): boolean =>
+      started_at >= String(replaced_at) && !nodes[id]?.guard && intended.includes(id);
+    const isGone = replaced_at !== undefined && !ledger.invocations.some(isTriedSince);
+    if (isGone || (node.dates.watermark && overlaps(model.behind ?? [], day))) continue;
+    const caughtUp = node.dates.catches_up
+      ? without(within(model.lacking, [-Infinity, day[0]]), model.behind ?? [])
+      : [];
     noteHeld(model, union(caughtUp, [day]));
   }
 }

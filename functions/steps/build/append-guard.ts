@@ -21,6 +21,7 @@ import {
 import type { BuildState } from "../../runs/build-state.ts";
 import { recordCaveats } from "../../runs/caveats/record.ts";
 import { runId } from "../../runs/keys.ts";
+import { clearedByHand } from "../dates/table.ts";
 import { settleTries } from "./append-tries.ts";
 import { mayHaveLeftQueries, stopQueries } from "./orphaned-queries.ts";
 
@@ -157,6 +158,8 @@ async function ruleOn(
     };
   };
 
+  const cleared = await clearedByHand(context, state, due);
+
   const rule = (id: string, isOutdated: (id: string, index: number) => boolean): Ruling => {
     const node = plan.graph[id] as GraphNode;
     const version = versions[id] as TableVersion;
@@ -174,7 +177,7 @@ async function ruleOn(
       .some(({ nodes }) => nodes[id]?.guard === "hook-due");
     const decision = decideAppend({
       earlier: refresh ? "added" : latest.outcome,
-      startsAfresh: isFullRefresh(context, node) || version.state === "absent",
+      startsAfresh: isFullRefresh(context, node) || version.state === "absent" || cleared.has(id),
       isOwnTable: !refresh && mayRecreate(node, latest.note, version),
       // One `--rebuild` allows one more append, whatever fails after it.
       isForced: notes.forced[id] === run.attempt && latest.invocation.started_at < run.owner.since,

@@ -8,13 +8,14 @@ import { loadBuildState, pendingWorkOf, readPlan } from "../../runs/build-state.
 import { recordCaveats } from "../../runs/caveats/record.ts";
 import { readRecordedCaveats, updateRecordedCaveats } from "../../runs/caveats/stored.ts";
 import { contextOf, type RunContext } from "../../runs/context.ts";
-import { missingDatesCaveats, unrestoredCaveats } from "../../runs/dates/caveats.ts";
+import { missingDatesCaveats, needsRestoring, unrestoredCaveats } from "../../runs/dates/caveats.ts";
 import type { TargetDates } from "../../runs/dates/record.ts";
 import { newestRun } from "../../runs/dates/sync.ts";
 import { runId } from "../../runs/keys.ts";
 import { hasData, type RunRecord, refOf } from "../../runs/record.ts";
 import type { Services } from "../../runs/services.ts";
 import { verdictOf } from "../../status/verdict.ts";
+import { checkBehind } from "./behind.ts";
 
 /** Whether the run's caveats changed. Its plan is read only if it may have any. */
 async function tell(
@@ -24,7 +25,7 @@ async function tell(
   planInTarget: () => Promise<Plan | undefined>,
 ): Promise<boolean> {
   const before = (await readRecordedCaveats(store, run)).found.unrestored ?? [];
-  if (before.length + Object.keys(dates.unrestored).length === 0) return false;
+  if (before.length === 0 && !needsRestoring(dates)) return false;
   const plan = await planInTarget();
   if (!plan) return false;
   const unrestored = unrestoredCaveats(dates, plan, run.job);
@@ -63,9 +64,10 @@ export async function shareUnrestored(context: RunContext, plan: Plan, dates: Ta
 export async function recordDateCaveats(
   context: RunContext,
   state: { plan: Plan; ledger: Ledger },
-  dates: TargetDates,
+  recorded: TargetDates,
 ): Promise<void> {
   const { run, job } = context;
+  const dates = needsRestoring(recorded) ? await checkBehind(context, state.plan, "after") : recorded;
   await shareUnrestored(context, state.plan, dates);
   // A backfill answers for its own dates only.
   if (!isBackfill(run.job))

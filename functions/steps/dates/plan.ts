@@ -13,11 +13,13 @@ import type { StepContext } from "../../runner/step.ts";
 import { type BuildState, loadBuildState, readPlan } from "../../runs/build-state.ts";
 import { noteDue } from "../../runs/dates/due.ts";
 import { readJobDates } from "../../runs/dates/missing.ts";
+import { refuseShortRange } from "../../runs/dates/range.ts";
 import { readDates, updateDates } from "../../runs/dates/record.ts";
 import { noteSuccesses } from "../../runs/dates/results.ts";
 import { isPastRun, keepsDates, newestRun, settleDates } from "../../runs/dates/sync.ts";
 import type { Backfill } from "../../runs/request.ts";
 import { closedSources } from "../../runs/waits.ts";
+import { checkBehind } from "./behind.ts";
 import { recordDateCaveats } from "./caveats.ts";
 
 /** The part of the job's plan that this run builds. */
@@ -50,10 +52,11 @@ async function planBackfill(context: StepContext, plan: Plan, backfill: Backfill
     const ids = [...parts.last, ...others].filter((id) => !held.has(id) || dates.unrestored[id]?.at);
     return narrowPlan(plan, ids, held);
   }
+  await refuseShortRange(services, plan, parts.dated, backfill);
   const { models = [] } = backfill.missing
     ? await readJobDates(services, context.config, backfill.base_job)
     : {};
-  const lacking = models.filter((model) => overlaps(model.lacking, dayOf(run.run_date))).map(({ id }) => id);
+  const lacking = models.filter((model) => overlaps(model.toFill, dayOf(run.run_date))).map(({ id }) => id);
   const earlier = (await loadBuildState(services.store, run))?.plan.planned ?? [];
   const reached = graph.withDescendants([...lacking, ...earlier]);
   const dated = backfill.missing ? parts.dated.filter((id) => reached.has(id)) : parts.dated;
@@ -103,6 +106,7 @@ export async function checkDates(
   if (!keepsDates(context)) return [];
   const { services, run, job, clock } = context;
   const isPast = await isPastRun(context);
+  await checkBehind(context, plan, "before");
   const ledger = earlier?.ledger ?? foldLedger([]);
   const dates = await updateDates(services.store, plan.target, (current) => {
     noteSuccesses(current, plan, ledger, run.run_date);

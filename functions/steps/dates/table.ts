@@ -4,6 +4,8 @@ import type { GraphNode } from "../../dbt/graph.ts";
 import { messageOf } from "../../lib/errors.ts";
 import { WarehouseError } from "../../ports/warehouse.ts";
 import type { StepContext } from "../../runner/step.ts";
+import { APPENDS_CHECK } from "../../runs/appends/resume.ts";
+import type { BuildState } from "../../runs/build-state.ts";
 
 export type TableAnswer =
   | { state: "no-table" | "empty" | "has-rows" | "has-date" | "lacks-date" }
@@ -38,4 +40,22 @@ export async function askTable(context: StepContext, node: GraphNode, date?: str
     if (error instanceof WarehouseError && error.fault === "missing") return { state: "no-table" };
     return { state: "unknown", reason: messageOf(error) };
   }
+}
+
+/** Of the appending models that this run has complained of, those that no longer have any row of its date. */
+export async function clearedByHand(
+  context: StepContext,
+  { plan, ledger, recorded }: BuildState,
+  ids: string[],
+): Promise<Set<string>> {
+  const withCaveats = new Set(recorded.found[APPENDS_CHECK]?.map(({ unique_id }) => unique_id));
+  const cleared = new Set<string>();
+  for (const id of ids) {
+    const node = plan.graph[id];
+    if (node?.dates?.kind !== "by-date" || node.dates.follows_time) continue;
+    if (!withCaveats.has(id) && !ledger.nodes.get(id)?.failure?.guard) continue;
+    const { state } = await askTable(context, node, context.run.run_date);
+    if (state === "lacks-date" || state === "empty") cleared.add(id);
+  }
+  return cleared;
 }

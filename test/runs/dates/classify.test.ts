@@ -54,6 +54,12 @@ test.each([
     { incremental_strategy: "insert_overwrite", partition_by: { field: "d" } },
     "by-date",
   ],
+  [
+    "has a key that is made from the date",
+    `select md5(concat(id, '{{ var("day") }}')) as sk from t`,
+    { unique_key: "sk" },
+    "by-date",
+  ],
   ["merges on id", BY_DAY, { unique_key: "id" }, "current"],
   ["merges on id across partitions", BY_DAY, { unique_key: "id", partition_by: { field: "d" } }, "current"],
   ["is a table", BY_DAY, { materialized: "table" }, "current"],
