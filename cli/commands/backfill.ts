@@ -215,7 +215,7 @@ export function registerBackfill(program: Command, cli: Cli): void {
       print(cli, options, { job, status, dates, failures: view?.failures ?? [], note, ...findings }, () => [
         dates.length === 0
           ? `${stuck ? "Did not restore" : "Restored"} ${listSome(backfill.select)}.`
-          : `${dates.filter(isBuilt).length} of ${count(dates.length, "date")} built.${again}${beyondLimitNote(resolved)}`,
+          : `${dates.filter(isBuilt).length} of ${count(dates.length, "date")} built${status === "degraded" ? ", with the caveats below" : ""}.${again}${beyondLimitNote(resolved)}`,
         ...(stuck ? [note ?? `It stopped at ${stuck.run_date}.`] : []),
         ...(view?.path ? alertLines(view) : []),
         ...findingLines(findings, keys.job),

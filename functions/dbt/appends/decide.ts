@@ -50,12 +50,14 @@ const fullRefresh = ({ name, traits }: GraphNode): string =>
     : `run \`sunup dbt -- build --full-refresh --select ${name}\`, and then resume`;
 
 /** A full refresh of a model that only ever selects one date would leave just that date. */
+const selectsOneDate = ({ dates }: GraphNode): boolean => dates?.kind === "by-date" && !dates.branches;
+
 const remedy = (node: GraphNode): string => {
-  const { kind, branches, follows_time, columns = [] } = node.dates ?? {};
-  if (kind !== "by-date" || branches) return fullRefresh(node);
+  const { follows_time, columns = [] } = node.dates ?? {};
+  if (!selectsOneDate(node)) return fullRefresh(node);
   return columns.length > 0 && !follows_time
     ? "delete the rows of this run's date from its table, and then resume"
-    : `${fullRefresh(node)}. That leaves it with one date, and \`sunup backfill --missing\` builds the others again from what the sources still hold`;
+    : `delete this run's rows from its table, resume with \`--rebuild ${node.name}\`, and acknowledge the caveat that this gives`;
 };
 
 export function stopMessage(node: GraphNode, reason: keyof typeof STOP_REASONS, detail = ""): string {
@@ -66,7 +68,7 @@ export function stopMessage(node: GraphNode, reason: keyof typeof STOP_REASONS, 
     case "code-changed":
       return `${name} added its rows in this run, and its code or a unit test has changed since. To have one version, ${remedy(node)}.`;
     case "outcome-unknown":
-      return `${name} may already have added its rows, and its table can't show whether it did: ${detail}. Check the table for this run's rows. If they are missing, resume with \`--rebuild ${name}\`. Otherwise delete them first, or ${remedy(node)}.`;
+      return `${name} may already have added its rows, and its table can't show whether it did: ${detail}. Check the table for this run's rows. If they are missing, resume with \`--rebuild ${name}\`. Otherwise delete them first${selectsOneDate(node) ? "" : `, or ${fullRefresh(node)}`}.`;
   }
 }
 
