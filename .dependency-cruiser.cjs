@@ -49,11 +49,13 @@ module.exports = {
       ),
     ),
     forbid("folder-has-a-row", { pathNot: anyOf([...ROWS.flat(), "test/"]) }, {}),
+    // The rule above sees only imports, so it misses a file that has none.
+    forbid("folder-has-a-row", { orphan: true, pathNot: anyOf(ROWS.flat()) }, {}),
     forbid("product-imports-no-test", { path: "^(cli|functions|infra)/" }, { path: "^test/" }),
     forbid(
       "only-entry-points-choose-adapters",
       { path: "^functions/", pathNot: anyOf(CHOOSES_ADAPTERS) },
-      { path: "^functions/gcp/|node_modules/(@google-cloud|@duckdb|google-auth-library)/" },
+      { path: "^functions/gcp/|node_modules/(@google-cloud|@duckdb|google-[^/]+|googleapis|gcp-metadata)/" },
     ),
   ],
   options: {

@@ -24,7 +24,7 @@ export function classifyFailure(
     if (pattern) return { class: kind, reason: `it matches your ${kind} pattern /${pattern.source}/` };
   }
   const known = earliestPattern(detail);
-  if (!known) return { class: "permanent", reason: "it is not an error that a retry is known to cure" };
+  if (!known) return { class: "permanent", reason: "it is not an error that a retry is known to fix" };
   const { reason, maxAttempts } = known;
   return { class: known.class, reason, ...(maxAttempts !== undefined && { maxAttempts }) };
 }
