@@ -22,6 +22,8 @@ const OWN_BASE_TAG = "sunup-base";
 export interface OptionalParts {
   groups: string[];
   extras: string[];
+  /** The pyproject.toml has only groups, and no project that uv could install. */
+  hasNoProject?: boolean;
 }
 
 const flags = (flag: string, names: string[]): string =>
@@ -88,7 +90,7 @@ function installDbt(recipe: ImageRecipe): string[] {
       lock
         ? [`${lock.command(parts)} > locked.txt`, `${PIP_INSTALL} -r locked.txt`]
         : [
-            `${PIP_INSTALL} -r ${shellLine([base])}${flags("--group", parts.groups)}${flags("--extra", parts.extras)}`,
+            `${PIP_INSTALL}${flags("-r", parts.hasNoProject ? [] : [base])}${flags("--group", parts.groups)}${flags("--extra", parts.extras)}`,
           ],
     ),
   ];

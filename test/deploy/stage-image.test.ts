@@ -192,11 +192,11 @@ test.each([
   ],
   [
     '[dependency-groups]\ndev = ["dbt-bigquery"]\n# x = ["dbt-bigquery"]\n"my-dbt" = [\n  "a[b]",\n  "dbt_bigquery>=1",\n]',
-    "--group my-dbt\n",
+    "--no-editable --group my-dbt\n",
   ],
   [
     '[project.optional-dependencies]\nbq = ["dbt-bigquery"]\n[dependency-groups]\ncore = ["dbt-core<2"]',
-    "--group core --extra bq\n",
+    "-r pyproject.toml --group core --extra bq\n",
   ],
   ['[tool.uv]\ndev-dependencies = ["dbt-bigquery"]', "--group dev\n"],
 ])("dbt is installed from where pyproject.toml has it: %#", async (toml, ending) => {

@@ -45,5 +45,6 @@ export function optionalPartsWithDbt(file: string, adapter: string): OptionalPar
   }
   const namesIn = (pattern: RegExp): string[] =>
     chosen.flatMap((key) => pattern.exec(key)?.slice(1).find(Boolean) ?? []);
-  return chosen.length > 0 ? { groups: namesIn(GROUP), extras: namesIn(EXTRA) } : undefined;
+  const hasNoProject = !/^\s*\[(project|build-system)\b/m.test(toml);
+  return chosen.length > 0 ? { groups: namesIn(GROUP), extras: namesIn(EXTRA), hasNoProject } : undefined;
 }
