@@ -68,6 +68,8 @@ const deletesLaterRows = (node: ManifestNode): boolean =>
   preHooksOf(node).some((hook) => /\bdelete\s+from\b[^>]*>/i.test(hook) && !hook.includes("<"));
 
 const SELECTS_FROM_THIS = /(?<!\bdelete\s+)\b(?:from|join)\s*\{\{-?\s*this\b/i;
+/** The greatest value in the whole table, which serves as well for a date that comes late. */
+const NEXT_NUMBER = /\bmax\s*\(\s*\w+\s*\)[\s,\d)]*from\s*\{\{-?\s*this\s*-?\}\}\s*\)/gi;
 const LEAVES_OUT_ROWS = /\bnot\s+(?:in|exists)\b|\bis\s+null\b|\bexcept\b|\banti\b|\bdelete\b/i;
 
 /** It reads its own table for a value, such as the next number, and not to leave out the rows that it has. */
@@ -191,10 +193,10 @@ export function withDates(
       // A filter above says nothing of a column here once the model reads the date in a way of its own.
       const inherited = above && [own.carriers.length > 0 ? { ...above, columns: [], compared: [] } : above];
       const dates = factsOf(described, node, own, inherited ?? [], clockColumns);
-      const traits = appendsDateAgain(described, node, own, dates)
-        ? node.traits.filter((trait) => trait !== "reads-this")
-        : node.traits;
-      return [id, { ...node, traits, dates }];
+      if (!appendsDateAgain(described, node, own, dates)) return [id, { ...node, dates }];
+      const traits = node.traits.filter((trait) => trait !== "reads-this");
+      const carries_over = SELECTS_FROM_THIS.test(own.code.replace(NEXT_NUMBER, " ")) || undefined;
+      return [id, { ...node, traits, dates: { ...dates, carries_over } }];
     }),
   );
 }

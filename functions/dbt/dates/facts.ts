@@ -11,6 +11,8 @@ export const dateFactsSchema = z.object({
   catches_up: z.boolean().optional(),
   /** Building one date may change or delete the rows of later ones, which must then be built again. */
   changes_later: z.boolean().optional(),
+  /** It appends values that it carries over from its earlier rows, so a date can't go in before a later one. */
+  carries_over: z.boolean().optional(),
   /** It takes only rows beyond the greatest value of this column in its own table. */
   watermark: z.string().optional(),
   /** It asks is_incremental(), so its first build may hold any date. */

@@ -1,7 +1,7 @@
 // Keeps an appending model from getting a date that another run has already given it.
 import { appendsEveryTime } from "../../dbt/appends/traits.ts";
 import type { Caveat } from "../../dbt/caveat.ts";
-import { dayOf, overlaps } from "../../dbt/dates/spans.ts";
+import { dateAt, dayOf, overlaps } from "../../dbt/dates/spans.ts";
 import type { GraphNode } from "../../dbt/graph.ts";
 import { type Invocation, isGoodStatus, wasKilled } from "../../dbt/ledger.ts";
 import { shellLine } from "../../lib/text.ts";
@@ -10,6 +10,7 @@ import type { RecordedCaveats } from "../../runs/caveats/stored.ts";
 import { missingDatesCaveat } from "../../runs/dates/caveats.ts";
 import type { ModelDates } from "../../runs/dates/record.ts";
 import { SKIPPED_SUFFIX } from "../../runs/dates/results.ts";
+import { datesInTable } from "../../runs/dates/table-dates.ts";
 import { askTable } from "./table.ts";
 
 export interface DateDecision {
@@ -27,6 +28,23 @@ export function modelsInDoubt({ found }: RecordedCaveats): string[] {
   return (found[HELD_DATES_CHECK] ?? []).flatMap(({ kind, unique_id }) =>
     kind === "missing-dates" ? unique_id : [],
   );
+}
+
+/** Later rows were computed without this date, and appending can't correct them. */
+async function decideEarlierDate(
+  { run, warehouse }: StepContext,
+  id: string,
+  node: GraphNode,
+): Promise<DateDecision> {
+  const day = dayOf(run.run_date);
+  const end = (await datesInTable(warehouse, node, day[1]))?.at(-1)?.[1];
+  if (end === undefined) return {};
+  const range = ["--from", run.run_date, "--to", dateAt(end - 1)];
+  const command = shellLine(["sunup", "backfill", ...range, "--select", `${node.name}+`]);
+  const message =
+    `${node.name} carries values over from date to date, so ${run.run_date} was not appended before later dates. ` +
+    `Delete the rows of those dates, and then: ${command}`;
+  return { skip: message, caveat: { ...missingDatesCaveat(id, node.name, [day]), message, command } };
 }
 
 /** Undefined for a model that can be built twice, and for one whose earlier try in this run is guarded there. */
@@ -52,10 +70,13 @@ export async function decideDatedAppend(
 
   const isUnsure = overlaps(model?.unsure ?? [], day);
   if (!isHeld && !isPast && !isUnsure && model?.held.length) return undefined;
-  const answer = await askTable(context, node, isHeld ? undefined : date);
+  const answer = await askTable(context, node, isHeld && !node.dates.carries_over ? undefined : date);
   if (answer.state === "no-table") return { learnt: "no-table" };
   // An empty decision lets it build, and ends the caveat of an earlier one.
-  if (answer.state === "empty" || answer.state === "lacks-date") return {};
+  if (answer.state === "empty" || answer.state === "lacks-date") {
+    const isOutOfOrder = isPast && node.dates.carries_over && !run.backfill?.force;
+    return isOutOfOrder ? decideEarlierDate(context, id, node) : {};
+  }
   const isKnownAbsent = !isUnsure && (!isPast || day[0] >= (model?.known_from ?? Infinity));
   const doubt = !isHeld && answer.state === "unknown" ? answer.reason : undefined;
   if (doubt && isKnownAbsent) return {};

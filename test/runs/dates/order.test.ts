@@ -131,3 +131,17 @@ test("a backfill doesn't leave a month's batch as it was on a past date", async 
   expect((await backfill(shop, { ...range("02-01", "02-02"), select: "monthly" })).status).toBe("succeeded");
   expect(await daysIn(shop, "monthly")).toEqual(["02-01", "02-02"]);
 });
+
+test("a balance that appends gets no date before its later ones", async () => {
+  const before = `coalesce((select max(balance) from {{ this }} where day < ${DAY}), 0)`;
+  const shop = await withHole({
+    running: `${incremental()} select day, 1 ${ifIncremental(`+ ${before}`)} as balance from ${ORDERS} where day = ${DAY} and id = 1`,
+  });
+  await backfill(shop, { missing: true });
+  expect(shop.logs.map(({ message }) => message).join()).toContain("--from 2026-02-01 --to 2026-02-03");
+  expect((await shop.run()).caveats).toMatchObject([{ dates: [range("02-01")] }]);
+  await shop.sql("delete from analytics.running where day > '2026-02-01'");
+  await backfill(shop, { ...range("02-01", "02-03"), select: "running+" });
+  expect((await shop.rows("running")).map(({ balance }) => balance)).toEqual([1, 2, 3, 4]);
+  expect(await shop.run()).toMatchObject(READY);
+});
