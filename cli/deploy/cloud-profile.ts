@@ -5,13 +5,14 @@ import type { CloudConfig } from "../../functions/config/cloud.ts";
 import { fillVars } from "../../functions/config/vars.ts";
 import { findProfilesDir } from "../../functions/dbt/environment/files.ts";
 import { sharedProfile } from "../../functions/dbt/environment/shared-profile.ts";
-import { describeTarget, isMapping, type Profile } from "../../functions/dbt/profile.ts";
+import { describeTarget, type Profile } from "../../functions/dbt/profile.ts";
 import { UsageError } from "../../functions/lib/errors.ts";
 import { timeAt } from "../local/project.ts";
 import { isRemoteDuckDb } from "../local/warehouse.ts";
 import { functionConnection } from "./cloud-connection.ts";
 import { readYamlMapping } from "./dbt-project.ts";
 import { cloudDbtEnv, SECRET_PLACEHOLDER } from "./image/dbt-deps.ts";
+import { literalSecrets, withoutSecretDefaults } from "./image/written-secrets.ts";
 import type { DeployProject } from "./project.ts";
 
 export interface CloudProfile {
@@ -30,16 +31,6 @@ const WAREHOUSE_FIELDS = {
   dataset: ["dataset", "schema"],
   location: ["location"],
 };
-const SECRET_FIELD =
-  /(?:^|[._])(?:password|pass|passphrase|token|secret|private_key|secret_access_key|keyfile_json)$/;
-
-function literalSecrets(value: unknown, path: string): string[] {
-  if (isMapping(value))
-    return Object.entries(value).flatMap(([key, item]) =>
-      literalSecrets(item, path ? `${path}.${key}` : key),
-    );
-  return SECRET_FIELD.test(path) && value && !String(value).includes("env_var(") ? [path] : [];
-}
 
 function cloudFaults(profile: Profile, { cloud }: DeployProject): string[] {
   const target = describeTarget(profile);
@@ -98,7 +89,7 @@ export async function readCloudProfile(project: DeployProject): Promise<CloudPro
   }
   const profiles = readYamlMapping(join(resolved.profilesDir, "profiles.yml"));
   const { outputs } = profiles[resolved.name] as { outputs: Record<string, unknown> };
-  const output = outputs[cloud.target];
+  const output = withoutSecretDefaults(outputs[cloud.target], Object.keys(cloudDbtEnv(project)));
   const faults = cloudFaults(resolved, project);
   const warehouse = {
     ...cloud.warehouse,
@@ -122,7 +113,7 @@ export async function readCloudProfile(project: DeployProject): Promise<CloudPro
         `${describeTarget(resolved)} takes its ${key} from a secret. Set cloud.warehouse.${key} too.`,
       );
   }
-  const literals = literalSecrets(output, "");
+  const literals = literalSecrets(output);
   if (literals.length > 0) {
     const fault = `${describeTarget(resolved)} holds a secret in ${literals.join(" and ")}. Read it with env_var(), and list that variable in cloud.secrets.`;
     return { warehouse: { ...warehouse, connection: undefined }, faults: [...faults, fault] };

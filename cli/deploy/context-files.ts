@@ -1,6 +1,6 @@
 // Chooses which of the user's files enter the image.
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { dirname, isAbsolute, join, relative, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { UsageError } from "../../functions/lib/errors.ts";
 import { formatNumber } from "../../functions/lib/text.ts";
@@ -9,14 +9,30 @@ const MAX_FILES = 50_000;
 const MAX_MEGABYTES = 500;
 const MAX_KEY_FILE_BYTES = 64 * 1024;
 
-/** No ignore file can bring these back. The image gets a profile of its own. */
+/** No ignore file can bring these back. */
 const NEVER = ignore().add([
   ...[".git", ".sunup", "node_modules", "__pycache__", ".DS_Store", "*.duckdb", "*.duckdb.wal", ".user.yml"],
-  ...[".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".git-credentials", "profiles.yml"],
+  ...[".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".git-credentials"],
+  ...[
+    ".pgpass",
+    "pgpass.conf",
+    ".pg_service.conf",
+    ".my.cnf",
+    ".databrickscfg",
+    ".snowsql",
+    ".boto",
+    ".s3cfg",
+  ],
   ...[".ssh", ".aws", ".terraform", "*.tfstate", "*.tfstate.*", "*.p12", "*.pfx", "gha-creds-*.json"],
 ]);
 const CREDENTIAL =
   /-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+[\w+/]{8}|"type": *"(?:authorized_user|external_account)"/;
+/** Also a copy, such as profiles.yml.bak or profiles_old.yml. */
+const PROFILES_NAME = /profiles.*\.ya?ml/i;
+const PROFILE_TARGETS = /[\s{,]["']?outputs["']? *:/;
+/** A list that only a file of dbt's properties has at its top level. */
+const DBT_PROPERTIES =
+  /^["']?(?:models|sources|seeds|snapshots|analyses|macros|exposures|groups|functions|metrics|semantic_models|saved_queries|unit_tests|data_tests)["']? *:(?:\s|#.*\n)*[-[]/m;
 
 interface IgnoreRules {
   folder: string;
@@ -66,6 +82,14 @@ function isIgnored(path: string, isFolder: boolean, rules: IgnoreRules[]): boole
   }, false);
 }
 
+/** The image gets a profile of its own. But models/profiles.yml may hold the tests of a model named profiles. */
+function isProfilesFile(path: string): boolean {
+  const name = basename(path);
+  if (!PROFILES_NAME.test(name)) return false;
+  const text = readFileSync(path, "utf8").trimStart();
+  return !DBT_PROPERTIES.test(text) && (name === "profiles.yml" || PROFILE_TARGETS.test(text));
+}
+
 /** `roots` are real paths. `exclude` is relative to the first of them, and `generated` lists dbt's own folders. */
 export function listContext(roots: string[], exclude: string[], generated: string[]): ContextFiles {
   const found = new Set<string>();
@@ -99,6 +123,7 @@ export function listContext(roots: string[], exclude: string[], generated: strin
       if (stats.isDirectory() && ["pyvenv.cfg", "conda-meta"].some((mark) => existsSync(join(path, mark))))
         continue;
       const real = realpathSync(path);
+      if (stats.isFile() && [path, real].some(isProfilesFile)) continue;
       const home = roots.find((root) => isInside(root, real));
       if (!home) {
         throw new UsageError(

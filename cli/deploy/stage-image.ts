@@ -19,6 +19,7 @@ import { type FileSet, fingerprintFiles, under, writeFiles } from "./file-set.ts
 import { buildEnvScript, packageFaults } from "./image/dbt-deps.ts";
 import { optionalPartsWithDbt } from "./image/python-project.ts";
 import { secretReadFaults } from "./image/secret-reads.ts";
+import { packageFilesWithSecret } from "./image/written-secrets.ts";
 import type { DeployProject } from "./project.ts";
 import { findProjectNeeds, missingTokenFaults, type ProjectNeeds } from "./project-needs.ts";
 import { functionFiles } from "./stage-functions.ts";
@@ -124,6 +125,9 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
   const nameOf = (path: string): string => relative(base, path).replaceAll(sep, "/");
   const app: FileSet = new Map([...listed.files, ...installFiles].map((from) => [nameOf(from), { from }]));
 
+  const withSecret = packageFilesWithSecret(dbtFolders).filter((file) => app.has(nameOf(file)));
+  for (const file of withSecret) app.delete(nameOf(file));
+
   const config = releaseConfig(project, profile);
   for (const name of [basename(project.configFile), "sunup.yaml"]) app.delete(nameOf(join(configDir, name)));
   app.set(nameOf(join(configDir, "sunup.yml")), { text: yamlFileText(config) });
@@ -155,6 +159,11 @@ export async function describeRelease(project: DeployProject): Promise<StagedRel
     faults: [
       ...profile.faults,
       ...loginFaults(cloud),
+      ...withSecret.map(
+        (file) =>
+          `${file} has a password or token in a package's address. Read it with env_var(), run dbt deps, ` +
+          "and list that variable in cloud.image.build_secrets.",
+      ),
       ...packageFaults(project, dbtFolders),
       ...secretReadFaults(project, listed.files),
       ...(own || requirements || profile.faults.length > 0 ? [] : adapterFaults(adapter)),
