@@ -19,6 +19,7 @@ const VERDICTS = {
   ready: "is ready",
   "not-ready": "is not ready",
   unknown: "could not be checked, which counts as not ready,",
+  final: "could not be checked, which would fail a run without waiting,",
 };
 
 export function registerCheck(program: Command, cli: Cli): void {
@@ -78,7 +79,7 @@ export function registerCheck(program: Command, cli: Cli): void {
           queries,
         },
         () => [
-          `${name} ${VERDICTS[probe.state]} for ${time.run_date}: ${detail}`,
+          `${name} ${VERDICTS[probe.final ? "final" : probe.state]} for ${time.run_date}: ${detail}`,
           ...(isExpected ? [] : ["It is not expected on this day, so a run would not wait for it."]),
           ...queries.flatMap(({ sql, rows }) => [
             `  Asked: ${sql}`,
