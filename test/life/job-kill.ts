@@ -19,7 +19,8 @@ export function killJob({ platform }: ModelPipeline, write = Infinity): () => st
 
   platform.store = new Proxy(store, {
     get(own, name) {
-      if (name === "locate" || typeof own[name] !== "function") return own[name];
+      if (name === "locate") return (key: string) => own.locate(key);
+      if (typeof own[name] !== "function") return own[name];
       return async (...args: unknown[]) => {
         if (name === "write" && state === "alive" && ++writes === write) die(`before it wrote ${args[0]}`);
         requireAlive();
