@@ -33,6 +33,11 @@ const ENDS_FROM = new Set(
 /** In these, FROM comes before a column. */
 const TAKES_FROM = new Set(["extract", "substring", "trim", "overlay"]);
 const DEFAULT_SCHEMAS = ["main", "public"];
+/** Stands for the schema of a relation that Jinja holds, which may be any source's. */
+const ANY_SCHEMA = "__sunup_schema__";
+const INNERMOST_IF = /\{%-?\s*if\b(?:(?!%\}).)*%\}((?:(?!\{%-?\s*if\b).)*?)\{%-?\s*endif\s*-?%\}/gs;
+const NEXT_BRANCH = /\{%-?\s*(?:else|elif)\b.*?%\}/s;
+const PYTHON_STRING = /#[^\n]*|"""(.*?)"""|'''(.*?)'''|"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'/gs;
 const READERS = new Set(["model", "snapshot", "test"]);
 
 /** The names in FROM and JOIN clauses, apart from those of CTEs. */
@@ -74,6 +79,34 @@ function stringsIn(value: unknown): string[] {
   return value === undefined || value === null ? [] : [String(value)];
 }
 
+/** The code as it is, and with every `if` taking its first branch, its second, and so on. */
+function withEachBranch(code: string): string[] {
+  const variants = new Set([code]);
+  for (let branch = 0, most = 1; branch < most; branch++) {
+    let variant = code;
+    for (let before = ""; before !== variant; ) {
+      before = variant;
+      variant = variant.replace(INNERMOST_IF, (_whole, body: string) => {
+        const branches = body.split(NEXT_BRANCH);
+        most = Math.max(most, branches.length);
+        return branches[Math.min(branch, branches.length - 1)] ?? "";
+      });
+    }
+    if (most > 1) variants.add(variant);
+  }
+  return [...variants];
+}
+
+/** Any string of a Python model may be a query, a table's name or a part of one. */
+function readPython(code: string, dialect: Dialect, values: JinjaValues): CodeReading[] {
+  return [...code.replace(DBT_RELATION, "").matchAll(PYTHON_STRING)].map((match) => {
+    const text = match.slice(1).join("");
+    const reading = read(text.replace(/\{[^{}]*\}/g, EXPRESSION), dialect, values);
+    const named = reading.asTable.filter((parts) => parts.length > 1);
+    return { ...reading, tables: [...reading.tables, ...named], texts: [text.toLowerCase()] };
+  });
+}
+
 function read(code: string, dialect: Dialect, { vars, env }: JinjaValues, depth = 0): CodeReading {
   const texts: string[] = [];
   const calls: string[] = [];
@@ -85,7 +118,8 @@ function read(code: string, dialect: Dialect, { vars, env }: JinjaValues, depth 
     for (const [, name = ""] of rest.matchAll(/\b(\w+)\s*\(/g)) calls.push(name);
     for (const [, kind, name = ""] of rest.matchAll(/\b(env_)?var\s*\(\s*["']([^"']+)/g))
       texts.push(...stringsIn(kind ? env[name] : vars[name]));
-    if (/\btarget\.(schema|dataset)/.test(rest)) texts.push("target.schema");
+    for (const [, owner] of rest.matchAll(/(\w*)\.(?:schema|dataset)\b/g))
+      texts.push(owner === "target" || owner === "this" ? "target.schema" : ANY_SCHEMA);
     return opener === "{" ? EXPRESSION : " ";
   });
   // A text may be a query, or hold Jinja of its own.
@@ -141,7 +175,7 @@ function indexBy<T>(entries: [string, T][]): Map<string, T[]> {
   return index;
 }
 
-/** The graph, with each source among the parents of the nodes that name its table. */
+/** The graph, with each source among the parents of the nodes that name its table, or another source for it. */
 export function withUnnamedSources(
   graph: ProjectGraph,
   manifest: Manifest,
@@ -158,6 +192,10 @@ export function withUnnamedSources(
   if (sources.length === 0) return graph;
   const byTable = indexBy(sources.map((source) => [source.name, source]));
 
+  const byRelation = indexBy(sources.map((source) => [keyOf(source), source.id]));
+  const sameTable = new Map(sources.map((source) => [source.id, byRelation.get(keyOf(source)) ?? []]));
+  const schemas = new Set(sources.map(({ schema }) => schema));
+
   const { adapter_type: adapter } = manifest.metadata;
   const dialect = dialectOf(adapter);
   const macroCode = indexBy(
@@ -166,10 +204,12 @@ export function withUnnamedSources(
       // A dispatched macro is called by the name after its prefix.
       .map(([id, macro]) => [id.replace(/^.*\.(\w+?__)?/, ""), macro.macro_sql ?? ""]),
   );
+  const readJinja = (code: string): CodeReading[] =>
+    withEachBranch(code).map((variant) => read(variant, dialect, values));
   const macroReadings = new Map<string, CodeReading[]>();
   const readMacro = (name: string): CodeReading[] => {
     const readings =
-      macroReadings.get(name) ?? (macroCode.get(name) ?? []).map((code) => read(code, dialect, values));
+      macroReadings.get(name) ?? (macroCode.get(name) ?? []).flatMap(readJinja);
     macroReadings.set(name, readings);
     return readings;
   };
@@ -177,7 +217,11 @@ export function withUnnamedSources(
   function sourcesReadBy(node: ManifestNode): string[] {
     const config: Record<string, unknown> = node.config ?? {};
     const hooks = [config["pre-hook"], config["post-hook"]].flat().map((hook) => Object(hook).sql ?? "");
-    const own = [node.raw_code ?? "", ...hooks].filter(Boolean).map((code) => read(code, dialect, values));
+    const code = node.raw_code ?? "";
+    const own = [
+      ...(Object(node).language === "python" ? readPython(code, dialect, values) : readJinja(code)),
+      ...hooks.filter(Boolean).flatMap(readJinja),
+    ];
     const callsOf = (readings: CodeReading[]): string[] => readings.flatMap(({ calls }) => calls);
     const all = [...own, ...[...reach(callsOf(own), (name) => callsOf(readMacro(name)))].flatMap(readMacro)];
     const tables = all.flatMap((reading) => reading.tables);
@@ -187,6 +231,7 @@ export function withUnnamedSources(
       all.flatMap((reading) => reading.texts).flatMap((text) => [text, ...text.split(".").filter(Boolean)]),
     );
     if (texts.has("target.schema")) texts.add(node.schema?.toLowerCase() ?? "");
+    if (texts.has(ANY_SCHEMA)) for (const schema of schemas) texts.add(schema);
     return tables.flatMap((parts) => {
       const table = parts.at(-1) ?? "";
       const names = table.includes(EXPRESSION)
@@ -201,7 +246,7 @@ export function withUnnamedSources(
 
   return Object.fromEntries(
     Object.entries(graph).map(([id, node]) => {
-      const found = READERS.has(node.type) && manifest.nodes[id] ? sourcesReadBy(manifest.nodes[id]) : [];
+      const found = READERS.has(node.type) && manifest.nodes[id] ? [...sourcesReadBy(manifest.nodes[id]), ...node.parents.flatMap((parent) => sameTable.get(parent) ?? [])] : [];
       return [id, found.length > 0 ? { ...node, parents: [...new Set([...node.parents, ...found])] } : node];
     }),
   );

@@ -5,9 +5,9 @@ import { modelPipeline } from "../support/model-dbt/pipeline.ts";
 
 const SOURCE = "source.p.raw.late";
 
-function reads(raw_code, { schema = "raw", adapter_type = "duckdb", config = {}, alias = "m" } = {}) {
+function reads(raw_code, { schema = "raw", adapter_type = "duckdb", config = {}, alias = "m", language = "sql" } = {}) {
   const source = { unique_id: SOURCE, resource_type: "source", source_name: "raw", name: "late" };
-  const model = { unique_id: "m", resource_type: "model", name: "m", raw_code, config };
+  const model = { unique_id: "m", resource_type: "model", name: "m", raw_code, config, language };
   const macro = (macro_sql) => ({
     package_name: "p",
     macro_sql: `{% macro m(t) %}${macro_sql}{% endmacro %}`,
@@ -39,6 +39,9 @@ test.each([
   "{% for t in ['early', 'late'] %} select * from raw.{{ t }} {% endfor %}",
   "{% set n = run_query('select count(*) from raw.late') %} select 1",
   "{{ rows() }}",
+  "select * from {% if target.name == 'prod' %} raw.one {% else %} raw.late {% endif %}",
+  "select * from raw.{% if a %}one{% elif b %}{% if c %}x{% else %}y{% endif %}{% else %}late{% endif %}",
+  "select * from {{ source('raw', 'one').schema }}.late",
   "{{ in_raw('late') }}",
 ])("%s reads the source", (sql) => expect(reads(sql)).toBe(true));
 
@@ -63,6 +66,33 @@ test("a hook, BigQuery's quoting and the default schema count, but not a CTE or 
   expect(reads("select * from late", { schema: "main" })).toBe(true);
   expect(reads("with late as (select 1) select * from late", { schema: "main" })).toBe(false);
   expect(reads("select * from raw.late", { alias: "late" })).toBe(false);
+});
+
+test.each([
+  ['session.sql("select count(*) n from raw.late")', true],
+  ['# don\'t\nsession.sql("""\nselect * from raw.late\n""")', true],
+  ["session.table('raw.late')", true],
+  ["s = 'raw'\nsession.sql(f'select * from {s}.late')", true],
+  ["dbt.source('raw', 'early')['late'] # 'raw.late'", false],
+])("the Python %s reads the source: %s", (code, does) =>
+  expect(reads(code, { language: "python" })).toBe(does),
+);
+
+test("a model that reads a late table through a second source waits for it", async () => {
+  const shop = await modelPipeline({
+    project: {
+      sources: { "raw.late": { columns: "id int" }, "raw.twin": { columns: "id int", identifier: "late" } },
+      models: { early: "select 1 as id", twin: "select * from {{ source('raw', 'twin') }}" },
+    },
+    config: {
+      late_sources: [
+        { name: "late", holds: "source:raw.late", ready_when: "select count(*) > 0 from raw.late" },
+      ],
+    },
+  });
+  shop.at("09:10", () => shop.load("raw.late", [{ id: 7 }]));
+  expect((await shop.night("2026-01-31")).status).toBe("succeeded");
+  expect(await shop.rows("twin")).toEqual([{ id: 7 }]);
 });
 
 test("a model that names a late table through a var waits for it", async () => {

@@ -10,7 +10,7 @@ export interface JinjaReads {
   env: string[];
   /** It computes the name of a var, so any var may be meant. */
   anyVar: boolean;
-  /** It asks the warehouse, or computes the name of an environment variable. Only compiling shows the result. */
+  /** It asks the warehouse or dbt's graph, or computes the name of an environment variable. Only compiling shows the result. */
   opaque: boolean;
   /** The clock, chance or dbt's invocation id. */
   clock: boolean;
@@ -31,9 +31,13 @@ const QUOTED = /'[^'\n]*'|"[^"\n]*"/g;
 const NAMED_READ = /\b(var|env_var)(?:\.has_var)?\s*\(\s*(?:\w+\s*=\s*)?(?:(['"])([^'"]*)\2\s*[,)])?/g;
 const QUERY =
   /\b(run_query|statement|load_relation|get_columns_in_\w+)\s*\(|\badapter\.(get_|list_|execute|check_|already_)/;
+const PROJECT_GRAPH = /\bgraph\s*(\.\w|\[)/;
+/** The function is given another name, or handed to a macro. */
+const HANDED_ON = /[=(,]\s*(var|env_var)\s*(?:[,)]|-?%\})/g;
+const PYTHON_ENV = /\b(environ|getenv)\b/;
 const CLOCK = /\b(run_started_at|invocation_id|thread_id|modules\.datetime)\b|\|\s*random\b/;
 const DECLARATIONS =
-  /\bmodel(\.|\[['"])(columns|meta|tags|config)\b|\bconfig\.(meta_|(get|require)\(\s*['"](meta|tags))/;
+  /\bmodel(\.|\[['"])(columns|meta|tags|config|description)\b|\bconfig\.(meta_|(get|require)\(\s*['"](meta|tags))/;
 const CREATES_FUNCTION = /\bcreate\s+(or\s+replace\s+)?(\w+\s+)?(function|macro|procedure)\b/i;
 
 const all = (text: string, pattern: RegExp): string[] => text.match(pattern) ?? [];
@@ -46,13 +50,14 @@ export function readsOf(text: string): JinjaReads {
   const names = (kind: string): string[] =>
     calls.flatMap(([, called, , name]) => (called === kind && name !== undefined ? [name] : []));
   const computes = (kind: string): boolean =>
-    [...tags.matchAll(NAMED_READ)].some(([, called, , name]) => called === kind && name === undefined);
+    [...tags.matchAll(HANDED_ON)].some(([, called]) => called === kind) ||
+[...tags.matchAll(NAMED_READ)].some(([, called, , name]) => called === kind && name === undefined);
   const computesEnv = computes("env_var");
   return {
     vars: names("var"),
-    env: [...names("env_var"), ...(computesEnv ? all(jinja, QUOTED).map((word) => word.slice(1, -1)) : [])],
+    env: [...names("env_var"), ...(computesEnv || PYTHON_ENV.test(text) ? all(text, QUOTED).map((word) => word.slice(1, -1)) : [])],
     anyVar: computes("var"),
-    opaque: computesEnv || QUERY.test(tags),
+    opaque: computesEnv || QUERY.test(tags) || PROJECT_GRAPH.test(tags),
     clock: CLOCK.test(jinja),
     ownTable: /\b(is_incremental|this)\b/.test(tags),
     declarations: DECLARATIONS.test(tags),
