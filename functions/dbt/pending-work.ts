@@ -1,6 +1,6 @@
 // The one decision behind a full build, a late half, a retry and a resume: what to build next.
 import type { Config } from "../config/schema.ts";
-import { appendsEveryTime } from "./appends/traits.ts";
+import { appendsEveryTime, mayAddRows } from "./appends/traits.ts";
 import { DBT_ITSELF, type Failure, listFailures } from "./failures.ts";
 import { Graph, reach } from "./graph.ts";
 import { isHook, type Ledger, outcomeOf } from "./ledger.ts";
@@ -151,14 +151,23 @@ function backoffEndMs(ledger: Ledger, failures: Failure[], build: string[], back
   return Date.parse(ledger.lastEndedAt) + Math.min(MAX_BACKOFF_MS, backoffMs * 2 ** (attempts - 1));
 }
 
-/** What a resume builds beyond the unfinished nodes: `named` ones, the models whose tests failed, and all below. */
-export function nodesToRebuildOnResume(plan: Plan, ledger: Ledger, named: Iterable<string>): string[] {
+/** The nodes whose tests failed. Rebuilding a `risky` one would repeat a model that may add rows. */
+export function nodesWithFailedTests(plan: Plan, ledger: Ledger): { harmless: string[]; risky: string[] } {
   const graph = new Graph(plan.graph);
   const tested = plan.planned
     .filter((id) => outcomeOf(ledger, id) !== "succeeded" && ledger.nodes.get(id)?.report?.status === "fail")
     .flatMap((id) => graph.parentsOf(id))
     // A source isn't ours to rebuild, and its other children are not affected by its failed test.
     .filter((id) => graph.typeOf(id) !== "source");
-  const pending = graph.withDescendants([...named, ...tested]);
+  const risky = graph.withAncestors(
+    plan.planned.filter((id) => mayAddRows(plan.graph[id]) && outcomeOf(ledger, id) === "succeeded"),
+  );
+  return { harmless: tested.filter((id) => !risky.has(id)), risky: tested.filter((id) => risky.has(id)) };
+}
+
+/** What a resume builds beyond the unfinished nodes: `named` ones, harmless ones whose tests failed, and all below. */
+export function nodesToRebuildOnResume(plan: Plan, ledger: Ledger, named: Iterable<string>): string[] {
+  const { harmless } = nodesWithFailedTests(plan, ledger);
+  const pending = new Graph(plan.graph).withDescendants([...named, ...harmless]);
   return plan.planned.filter((id) => pending.has(id));
 }

@@ -1,4 +1,5 @@
 // The ways in which a secret's value turns up in other programs' output.
+import { unescape as fromUrl } from "node:querystring";
 
 /** Masking a shorter value, such as "prod" or "5432", would garble ordinary text and give the value away. */
 export const MIN_SECRET_LENGTH = 6;
@@ -29,6 +30,7 @@ const ENCODINGS: ((text: string) => string)[] = [
   (text) => inRepr(text).replaceAll("'", "\\'"),
   inBytesRepr,
   (text) => text.replaceAll("'", "''"),
+  (text) => text.replaceAll("'", "'\\''"),
   encodeURI,
   encodeURIComponent,
   inPythonUrl,
@@ -37,9 +39,21 @@ const ENCODINGS: ((text: string) => string)[] = [
   (text) => Buffer.from(text).toString("base64").replace(/=+$/, ""),
 ];
 
-/** The password of an address such as postgres://user:password@host, as written there. */
+/** Within a longer text, as in Basic authentication, Base64 writes a value in one of three ways. */
+function withinBase64(text: string): string[] {
+  const bytes = Buffer.from(text);
+  return [0, 1, 2].map((shift) =>
+    Buffer.concat([Buffer.alloc(shift), bytes])
+      .toString("base64")
+      .slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3)),
+  );
+}
+
+/** The password of an address such as postgres://user:password@host or `host=h password=p`, as written there. */
 export function passwordIn(value: string): string | undefined {
-  return /^[\w+.-]+:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value)?.[1];
+  const inAddress = /^[\w+.-]+:\/\/[^\s/:@]*:([^\s/]+)@/.exec(value)?.[1];
+  const asSetting = /(?:^|[\s;?&])password\s*=\s*(?:'([^']+)'|"([^"]+)"|([^\s;&]+))/i.exec(value);
+  return inAddress ?? asSetting?.slice(1).join("");
 }
 
 /** The keys within a JSON key file. Undefined for any other text. */
@@ -76,5 +90,10 @@ export function formsOf(value: string): SecretForm[] {
     part,
     ...ENCODINGS.map((encode) => encode(part)),
   ]);
-  return [...new Set([...encoded, ...random])].map((text) => ({ text, isRandom: random.includes(text) }));
+  const decoded = parts.map((part) => fromUrl(part)).filter((part) => part.length >= MIN_SECRET_LENGTH);
+  const further = [...decoded, ...decoded.map(inJson), ...parts.flatMap(withinBase64)];
+  return [...new Set([...encoded, ...random, ...further])].map((text) => ({
+    text,
+    isRandom: random.includes(text),
+  }));
 }

@@ -11,6 +11,7 @@ import { count, formatNumber, listSome } from "../lib/text.ts";
 import { isoTime } from "../ports/clock.ts";
 import type { DbtCommand } from "../ports/dbt.ts";
 import type { Step, StepContext, StepResult } from "../runner/step.ts";
+import { checkOldRows } from "../runs/appends/old-rows.ts";
 import { type BuildState, pendingWorkOf, requireBuildState } from "../runs/build-state.ts";
 import { checkUpstream, noteBuilding, recordLeftovers } from "../runs/caveats/upstream.ts";
 import { noteBuilt } from "../runs/job-state.ts";
@@ -42,6 +43,7 @@ export const step: Step = {
       const last = buildState.ledger.invocations.findLast(({ without_dbt }) => !without_dbt);
       if (last && mayHaveLeftQueries(last)) await stopQueries(context, last);
       await noteSourceVersions(context, buildState.plan, ids);
+      await checkOldRows(context, buildState, ids);
       const guarded = await guardAppends(context, buildState, ids);
       await context.withDbt(async (dbt) =>
         invoke(context, dbt, buildState, ids, guarded, await commandFor(context, dbt, guarded.ids, next)),

@@ -208,8 +208,7 @@ export function withUnnamedSources(
     withEachBranch(code).map((variant) => read(variant, dialect, values));
   const macroReadings = new Map<string, CodeReading[]>();
   const readMacro = (name: string): CodeReading[] => {
-    const readings =
-      macroReadings.get(name) ?? (macroCode.get(name) ?? []).flatMap(readJinja);
+    const readings = macroReadings.get(name) ?? (macroCode.get(name) ?? []).flatMap(readJinja);
     macroReadings.set(name, readings);
     return readings;
   };
@@ -246,7 +245,13 @@ export function withUnnamedSources(
 
   return Object.fromEntries(
     Object.entries(graph).map(([id, node]) => {
-      const found = READERS.has(node.type) && manifest.nodes[id] ? [...sourcesReadBy(manifest.nodes[id]), ...node.parents.flatMap((parent) => sameTable.get(parent) ?? [])] : [];
+      const found =
+        READERS.has(node.type) && manifest.nodes[id]
+          ? [
+              ...sourcesReadBy(manifest.nodes[id]),
+              ...node.parents.flatMap((parent) => sameTable.get(parent) ?? []),
+            ]
+          : [];
       return [id, found.length > 0 ? { ...node, parents: [...new Set([...node.parents, ...found])] } : node];
     }),
   );

@@ -5,7 +5,10 @@ import { modelPipeline } from "../support/model-dbt/pipeline.ts";
 
 const SOURCE = "source.p.raw.late";
 
-function reads(raw_code, { schema = "raw", adapter_type = "duckdb", config = {}, alias = "m", language = "sql" } = {}) {
+function reads(
+  raw_code,
+  { schema = "raw", adapter_type = "duckdb", config = {}, alias = "m", language = "sql" } = {},
+) {
   const source = { unique_id: SOURCE, resource_type: "source", source_name: "raw", name: "late" };
   const model = { unique_id: "m", resource_type: "model", name: "m", raw_code, config, language };
   const macro = (macro_sql) => ({

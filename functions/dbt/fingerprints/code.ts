@@ -46,7 +46,15 @@ function declarationsOf(node: WholeNode, config: Fields, readsThem: boolean): un
       : null,
     relation ? node.description : null,
     persistsColumns ? columns.map((column) => pick(column, ["name", "description", "policy_tags"])) : null,
-    readsThem ? [node.meta, node.config?.meta, node.tags, node.description, columns.map((column) => pick(column, ["meta", "description"]))] : null,
+    readsThem
+      ? [
+          node.meta,
+          node.config?.meta,
+          node.tags,
+          node.description,
+          columns.map((column) => pick(column, ["meta", "description"])),
+        ]
+      : null,
   ];
 }
 

@@ -51,11 +51,14 @@ export function readsOf(text: string): JinjaReads {
     calls.flatMap(([, called, , name]) => (called === kind && name !== undefined ? [name] : []));
   const computes = (kind: string): boolean =>
     [...tags.matchAll(HANDED_ON)].some(([, called]) => called === kind) ||
-[...tags.matchAll(NAMED_READ)].some(([, called, , name]) => called === kind && name === undefined);
+    [...tags.matchAll(NAMED_READ)].some(([, called, , name]) => called === kind && name === undefined);
   const computesEnv = computes("env_var");
   return {
     vars: names("var"),
-    env: [...names("env_var"), ...(computesEnv || PYTHON_ENV.test(text) ? all(text, QUOTED).map((word) => word.slice(1, -1)) : [])],
+    env: [
+      ...names("env_var"),
+      ...(computesEnv || PYTHON_ENV.test(text) ? all(text, QUOTED).map((word) => word.slice(1, -1)) : []),
+    ],
     anyVar: computes("var"),
     opaque: computesEnv || QUERY.test(tags) || PROJECT_GRAPH.test(tags),
     clock: CLOCK.test(jinja),

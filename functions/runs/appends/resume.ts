@@ -2,12 +2,14 @@
 import { appendsEveryTime } from "../../dbt/appends/traits.ts";
 import { listFailures } from "../../dbt/failures.ts";
 import { Graph } from "../../dbt/graph.ts";
+import { nodesWithFailedTests } from "../../dbt/pending-work.ts";
 import type { Plan } from "../../dbt/plan.ts";
-import { isKnownToDiffer } from "../../dbt/table-version.ts";
+import { isKnownToDiffer, isSameVersion } from "../../dbt/table-version.ts";
 import { listSome } from "../../lib/text.ts";
 import { readVersions } from "../../warehouse/versions.ts";
 import type { BuildState } from "../build-state.ts";
 import type { RunContext } from "../context.ts";
+import { OLD_ROWS_CHECK } from "./old-rows.ts";
 import { readTableNotes, saveTableNotes } from "./stored.ts";
 
 export const APPENDS_CHECK = "appends";
@@ -23,7 +25,8 @@ export async function changedAtResume(
   { named, edited }: { named: string[]; edited: string[] },
 ): Promise<string[]> {
   const { run, services, config } = context;
-  if (run.mode !== "prod") return [];
+  const { risky } = nodesWithFailedTests(plan, earlier.ledger);
+  if (run.mode !== "prod") return risky;
   const graph = new Graph(plan.graph);
   const notes = await readTableNotes(services.store, run);
   const forced = [...graph.withDescendants(named)].filter((id) => appendsEveryTime(plan.graph[id]));
@@ -44,12 +47,27 @@ export async function changedAtResume(
     .filter((failure) => failure.class === "permanent" && failure.state !== "recovered")
     .map(({ unique_id }) => unique_id)
     .filter((id) => !belowEdits.has(id) && !earlier.ledger.nodes.get(id)?.failure?.guard);
-  const above = [...graph.withAncestors(failed)].filter((id) => notes.sources[id]);
+  const aboveFailed = graph.withAncestors(failed);
+  const aboveRisky = [...graph.withAncestors(risky)];
+  const above = [...new Set([...aboveFailed, ...aboveRisky])].filter((id) => notes.sources[id]);
   const versions = await readVersions(context.warehouse, plan.graph, above, run.run_date);
+  const isUnchanged = (id: string): boolean => {
+    const [noted, version] = [notes.sources[id], versions[id]];
+    return (
+      noted !== undefined && version !== undefined && !noted.changed && isSameVersion(noted.version, version)
+    );
+  };
+  // A model without parents reads nothing that has a version. A seed's bytes are part of its code.
+  const inDoubt = graph.withDescendants(
+    aboveRisky.filter(
+      (id) => graph.parentsOf(id).length === 0 && graph.typeOf(id) !== "seed" && !isUnchanged(id),
+    ),
+  );
   const changed: string[] = [];
   for (const [id, version] of Object.entries(versions)) {
     const noted = notes.sources[id];
-    if (!noted || !(noted.changed || isKnownToDiffer(noted.version, version))) continue;
+    if (!aboveFailed.has(id) || !noted || !(noted.changed || isKnownToDiffer(noted.version, version)))
+      continue;
     noted.changed = true;
     notes.changed_after[id] = earlier.ledger.invocations.length;
     changed.push(id);
@@ -60,6 +78,8 @@ export async function changedAtResume(
     context.log({ severity: "INFO", message: `Rebuilding from the sources that have changed: ${names}` });
   }
   // The build looks at these again, in case they have had a full refresh.
-  const withCaveats = (earlier.recorded.found[APPENDS_CHECK] ?? []).map(({ unique_id }) => unique_id);
-  return [...changed, ...withCaveats];
+  const withCaveats = [APPENDS_CHECK, OLD_ROWS_CHECK]
+    .flatMap((check) => earlier.recorded.found[check] ?? [])
+    .map(({ unique_id }) => unique_id);
+  return [...changed, ...withCaveats, ...risky.filter((id) => inDoubt.has(id))];
 }
