@@ -88,3 +88,27 @@ test.each(["amounts", "staged"])(
     expect(await shop.rows("amounts")).toContainEqual({ id: 2, amount: 200 });
   },
 );
+
+test.each([
+  ["took rows", [{ id: 2 }], { status: "degraded", caveats: [{ kind: "outdated-rows", name: "named" }] }],
+  ["took no rows", [], { status: "succeeded", caveats: [] }],
+])("a stale source arrives above a model that %s from it", async (_, rows, ending) => {
+  const rule = { loaded_at_field: "ts", freshness: { error_after: { count: 1, period: "day" } } };
+  const shop = await modelPipeline({
+    project: {
+      sources: {
+        "raw.events": { columns: "id int", rows: [{ id: 1 }] },
+        "raw.names": { columns: "id int, ts timestamp", rows: [{ id: 1, ts: "2025-01-01" }], ...rule },
+      },
+      models: {
+        named: `${APPEND(", unique_key='id'")} select id, ts ${EVENTS} left join {{ source('raw', 'names') }} using (id)
+          {% if is_incremental() %} where id > ${LATEST} {% endif %}`,
+      },
+    },
+  });
+  await shop.dbt("build");
+  if (rows.length > 0) await shop.load("raw.events", rows);
+  expect((await shop.run()).caveats).toMatchObject([{ kind: "stale-source" }]);
+  await shop.load("raw.names", [{ id: 2, ts: "2026-01-31" }]);
+  expect(await shop.run()).toMatchObject(ending);
+});

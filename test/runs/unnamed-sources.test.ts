@@ -84,8 +84,11 @@ test.each([
 test("a model that reads a late table through a second source waits for it", async () => {
   const shop = await modelPipeline({
     project: {
-      sources: { "raw.late": { columns: "id int" }, "raw.twin": { columns: "id int", identifier: "late" } },
-      models: { early: "select 1 as id", twin: "select * from {{ source('raw', 'twin') }}" },
+      sources: { "raw.late": { columns: "id int" } },
+      files: {
+        "models/twin.yml": "sources: [{name: twin, schema: raw, tables: [{name: t, identifier: late}]}]",
+      },
+      models: { early: "select 1 as id", twin: "select * from {{ source('twin', 't') }}" },
     },
     config: {
       late_sources: [

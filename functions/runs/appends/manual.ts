@@ -1,4 +1,4 @@
-// Tells runs what a manual dbt did to appending tables: above all, that one has had a full refresh.
+// Tells runs what a manual dbt did to incremental tables: above all, that one has had a full refresh.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { GraphNode } from "../../dbt/graph.ts";
@@ -20,7 +20,7 @@ export async function recordManualAppends(
   const by = "manual";
   const writes = results.flatMap(({ unique_id, status }): [GraphNode, TableWriter][] => {
     const node = graph[unique_id];
-    if (!node?.traits.includes("append-only") || status === "skipped") return [];
+    if (node?.materialized !== "incremental" || status === "skipped") return [];
     const replaced =
       args.full_refresh === true &&
       !args.empty &&

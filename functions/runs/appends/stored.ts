@@ -19,6 +19,10 @@ export const tableNotesFormat = defineFormat(1, {
   changed_after: z.record(z.string(), z.number()),
   /** The same for an appending or ephemeral model whose code it found changed. */
   edited_after: z.record(z.string(), z.number()),
+  /** By table, for a model that leaves out the rows that it has: its version before the invocation at `index`. */
+  before_rows: z
+    .record(z.string(), z.object({ version: tableVersionSchema, index: z.number() }))
+    .default(() => ({})),
 });
 
 export type TableNotes = DocumentOf<typeof tableNotesFormat>;
@@ -26,7 +30,15 @@ export type TableNotes = DocumentOf<typeof tableNotesFormat>;
 const notesKey = (run: RunName): string => stateKey(run, "tables.json");
 
 export async function readTableNotes(store: Store, run: RunName): Promise<TableNotes> {
-  const none = { tries: {}, forced: {}, code: {}, sources: {}, changed_after: {}, edited_after: {} };
+  const none = {
+    tries: {},
+    forced: {},
+    code: {},
+    sources: {},
+    changed_after: {},
+    edited_after: {},
+    before_rows: {},
+  };
   return (await readDocument(store, notesKey(run), tableNotesFormat)) ?? none;
 }
 
