@@ -20,6 +20,11 @@ async function resumeUntilReady(team: Team, night: Json, mayRefresh?: string): P
       problems.some(({ message }) => message?.includes(`--full-refresh --select ${mayRefresh}`))
     )
       await team.fullRefresh(mayRefresh);
+    // sunup can't tell that a changed source has only gained later rows.
+    if (
+      run.caveats?.some(({ kind, unique_id }) => kind === "outdated-rows" && unique_id.endsWith(".caught_up"))
+    )
+      await team.fullRefresh("caught_up");
     run = await team.runNight();
     await team.check(run);
   }
