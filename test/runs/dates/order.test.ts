@@ -69,6 +69,7 @@ test("one below a filled model lacks that date until its full refresh", async ()
     status: "degraded",
     caveats: [
       { name: "below", dates: [range("02-01")], command: "sunup dbt -- build --full-refresh --select below" },
+      { name: "below", kind: "outdated-rows" },
     ],
   });
   await byHand(shop, "--full-refresh", "--select", "below");
