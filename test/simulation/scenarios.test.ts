@@ -6,6 +6,7 @@ import { contextOf } from "../../functions/runs/context.ts";
 import { findRun, requireRun } from "../../functions/runs/job-state.ts";
 import { refOf } from "../../functions/runs/record.ts";
 import { servicesFor } from "../../functions/runs/services.ts";
+import { scenarioSchema } from "../../functions/simulation/scenario.ts";
 import { inspectRun } from "../../functions/status/with-forecast.ts";
 import { lateSource, TICK, virtualPipeline } from "../support/virtual-pipeline.ts";
 
@@ -35,6 +36,31 @@ const EXPECTED = {
   "own-steps": ["failed", "full_build", 7],
 };
 
+/** A simulation has no warehouse that only the job can query, and no backfill without a last run. */
+async function takeUnsimulatedBranches(visited: Set<unknown>) {
+  const { clock, connect } = simulation(scenarioSchema.parse({}), Date.parse(TICK));
+  const pipeline = virtualPipeline({
+    clock,
+    config: { late_sources: [lateSource("projection")] },
+    arrivals: { projection: 0 },
+    connect: (platform) => ({ ...connect(platform), visit: (branch) => visited.add(branch) }),
+  });
+  const { platform } = pipeline;
+  const open = platform.warehouse;
+  platform.warehouse = async (config) => ({
+    ...(await open(config)),
+    inJob: { minPollMs: 0, hasCatalog: false },
+  });
+  expect(await pipeline.run()).toMatchObject({ status: "succeeded" });
+
+  const execution = await platform.executions.start({
+    ...{ job: "backfill-00000000", run_date: "2026-01-01", scheduled_at: "2026-01-01T00:00:00.000Z" },
+    ...{ by: "tester", published_at: TICK, from_scheduler: false },
+    backfill: { dates: ["2026-01-01"], base_job: "nightly", select: ["orders"], exclude: [] },
+  });
+  expect((await platform.executions.finished(execution)).result).toMatchObject({ outcome: "finished" });
+}
+
 test("the built-in scenarios end as they say, and take every branch of workflow.yaml", async () => {
   const visited = new Set();
   expect(builtInScenarios()).toEqual(expect.arrayContaining(Object.keys(EXPECTED)));
@@ -62,6 +88,7 @@ test("the built-in scenarios end as they say, and take every branch of workflow.
       await findRun(pipeline.services, { job: "nightly" }),
     ]).toEqual([[], [], undefined]);
   }
+  await takeUnsimulatedBranches(visited);
   expect(mainWorkflow().branches.filter((branch) => !visited.has(branch))).toEqual([]);
 });
 
