@@ -25,6 +25,9 @@ const USER_FIELDS = new Set([
 export function maskFields<T>(data: T, mask: (text: string) => string): T {
   const visit = (value: unknown, isName: boolean, isUsers: boolean): unknown => {
     if (typeof value === "string") return isName ? value : mask(value);
+    // A user's Jinja can turn a secret into a number.
+    if (typeof value === "number" && isUsers && mask(String(value)) !== String(value))
+      return mask(String(value));
     if (Array.isArray(value)) return value.map((item) => visit(item, isName, isUsers));
     if (value === null || typeof value !== "object") return value;
     return Object.fromEntries(

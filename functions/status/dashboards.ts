@@ -14,6 +14,8 @@ export interface DashboardView extends Omit<ExposureForecast, "state"> {
   reason: string | null;
 }
 
+const CAVEAT_REACHES = "Not ready: a caveat reaches its data";
+
 /** The nodes that an exposure queries. Ephemeral models and metrics have no table, so those above them count. */
 function tablesReadBy(graph: Graph, exposure: string): string[] {
   const isTable = (id: string): boolean => {
@@ -61,12 +63,13 @@ export function viewDashboards(snapshot: RunSnapshot, view: RunView, forecast: F
     });
     const tables = tablesReadBy(graph, exposure.unique_id);
     const unselected = tables.filter((id) => !planned.has(id));
+    const readsBadSource = tables.length === 0 && underCaveat.has(exposure.unique_id);
+    if (readsBadSource) return settled("not-ready", CAVEAT_REACHES);
     if (unselected.length === tables.length) return settled("not-in-run", "Not part of this run");
     if (exposure.state === "blocked")
       return settled("blocked", "Not ready: this run has not built all its data");
     if (exposure.state === "pending") return { ...exposure, reason: null };
-    if (underCaveat.has(exposure.unique_id))
-      return settled("not-ready", "Not ready: a caveat reaches its data");
+    if (underCaveat.has(exposure.unique_id)) return settled("not-ready", CAVEAT_REACHES);
     if (failed) return settled("not-ready", `Not ready: the step ${failed.name} failed`);
     if (unselected[0])
       return settled(

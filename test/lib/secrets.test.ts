@@ -2,6 +2,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { maskFields } from "../../functions/lib/mask-fields.ts";
 import { holdsSecret, redactor } from "../../functions/lib/secrets.ts";
 
 test("a secret that was stored with a line break after it is masked without one", () => {
@@ -72,4 +73,12 @@ test("labelled masks give back the very text, also where secrets overlap or are 
   expect(stored).toMatch(/^"\*{5}\[A_KEY\] /);
   expect(stored).not.toMatch(/rd|123456|more/);
   expect(JSON.parse(redact.restoreJson?.(stored) ?? "")).toBe(text);
+});
+
+test("a secret that a user's config holds as a number is masked, and dbt's own numbers are not", () => {
+  const node = { bytes_billed: 83749201, meta: { pin: 83749201, rank: 3 } };
+  expect(maskFields(node, redactor({ PIN_PASSWORD: "83749201" }))).toEqual({
+    bytes_billed: 83749201,
+    meta: { pin: "*****", rank: 3 },
+  });
 });

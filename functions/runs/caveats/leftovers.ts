@@ -91,7 +91,7 @@ function ownLeftovers({ run, plan, ledger, caveats }: RunResult): Pick<Leftover,
     if (state?.outcome !== "failed" && state?.outcome !== "unknown") return [];
     const error = state.failure?.message?.trim().split("\n").slice(0, 2).join(" ").replace(/\s+/g, " ");
     const what = state.outcome === "failed" ? "failed" : "was cut short";
-    const message = `${graph.nameOf(id)} ${what} in the run ${runId(run)}${error ? `: ${shorten(error, 200)}` : "."}`;
+    const message = `${graph.nameOf(id)} ${what} in the run ${runId(run)}${error ? `: ${shorten(error, 200).replace(/\.$/, "")}` : ""}.`;
     return [{ caveat: { kind: "failed-upstream" as const, unique_id: id, message }, nodes: [id] }];
   });
   const planned = new Set(plan.planned);

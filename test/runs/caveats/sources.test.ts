@@ -40,6 +40,22 @@ describe("a stale source", () => {
     expect(await shop.run()).toMatchObject({ status: "succeeded", nodes: { unbuilt: 0 } });
   });
 
+  test("a dashboard that reads it directly is not ready", async () => {
+    const board = {
+      name: "board",
+      type: "dashboard",
+      owner: { name: "Sales" },
+      depends_on: ["source('raw', 'orders')"],
+    };
+    const shop = await shopWith({
+      loaded: STALE,
+      project: { files: { "models/board.yml": { exposures: [board] } } },
+    });
+    expect((await shop.run()).exposures).toContainEqual(
+      expect.objectContaining({ name: "board", state: "not-ready" }),
+    );
+  });
+
   test("a check that fails counts as stale", async () => {
     const shop = await shopWith();
     await shop.sql("alter table raw.orders rename ts to loaded");
