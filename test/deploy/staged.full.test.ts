@@ -40,7 +40,7 @@ describe("the built image", { timeout: 1_500_000 }, () => {
   const DBT = [PINNED_DBT_CORE, PINNED_ADAPTERS.postgres];
   const PROJECT = '[project]\nname = "shop"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = []\n';
   const target = { type: "postgres", host: "127.0.0.1", port: 1, user: "u", dbname: "d", schema: "s" };
-  const postgres = profiles({ ...target, password: "{{ env_var('PW', 'none') }}" });
+  const postgres = profiles({ ...target, password: "{{ env_var('PW', '') }}" });
   const shop = (files) =>
     writeTree(scratchFolder(), {
       ...dbtProject(),

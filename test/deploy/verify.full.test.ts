@@ -19,7 +19,7 @@ let folder: string;
 
 const settings = (more = {}) => ({
   "sunup.yml": config(
-    {},
+    { env: { LOGIN: "none" } },
     {
       gates: [{ name: "loaded", ready_when: "select count(*) > 0 from billing.loads where day = @run_date" }],
       ...more,
@@ -41,13 +41,13 @@ beforeAll(async () => {
   const gcloud = await installFakeGcloud(google, join(stage.folder, "bin"));
   // Only the profile says that the data is in another project than the pipeline.
   const target = { type: "bigquery", project: "acme-warehouse", dataset: "analytics", location: "EU" };
-  const login = { method: "oauth-secrets", token: "{{ env_var('TOKEN', 'none') }}" };
+  const login = { method: "oauth-secrets", token: "{{ env_var('LOGIN', 'none') }}" };
   folder = writeTree(join(stage.folder, "project"), {
     ...dbtProject(),
     ...settings(),
     "profiles.yml": profiles({ ...target, ...login, api_endpoint: stage.bigQueryEmulator }),
   });
-  // The stand-in gcloud only keeps books, so the stage is given each release when gcloud is.
+  // The stand-in gcloud only records commands, so the stage is given each release when gcloud is.
   google.before = (line) =>
     line.startsWith("storage cp release.json") && deploy(stage, join(folder, "sunup.yml"));
   return async () => {

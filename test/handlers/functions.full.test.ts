@@ -180,7 +180,10 @@ test("--cloud releases a source, reruns a step, and reads the run's log and repo
   const following = cli("run", "--scenario", "source-never-arrives", ...selector);
   await until("it waits", async () => (await cli("status", ...selector)).output.status === "waiting");
   expect((await cli("release", "projection", "--reason", "test", ...selector)).code).toBe(0);
-  expect(await following).toMatchObject({ code: 0, output: { status: "succeeded" } });
+  expect(await following).toMatchObject({
+    code: 0,
+    output: { status: "degraded", caveats: [{ kind: "missing-source" }] },
+  });
   expect(await cli("rerun", "docs", ...selector)).toMatchObject({ code: 0, output: { attempt: 2 } });
   expect((await cli("logs", ...selector)).output).toContainEqual(
     expect.objectContaining({ message: "SUCCESS report" }),

@@ -9,7 +9,11 @@ export function warehouseContract(current: () => TestWarehouse, { throughDbt = f
     const ask = (sql, runDate = "2026-01-31") => warehouse().query({ sql, runDate, purpose: "poll" });
     const isPostgres = () => warehouse().dialect.name === "postgres";
     const civil = () => (isPostgres() ? "TIMESTAMP" : "DATETIME");
-    const withParts = it.skipIf(throughDbt);
+    const withParts = (name, body) =>
+      it(name, ({ skip }) => {
+        skip(throughDbt, "dbt show has none of the port's optional parts");
+        return body();
+      });
     const raw = { database: "shop", schema: "raw" };
 
     beforeAll(async () => {

@@ -14,7 +14,7 @@ export class NotRenderedError extends Error {
 
 type Scalar = string | number | boolean;
 /** Reading and evaluating are apart, since a branch that is not taken may name a variable that is not set. */
-type Expression = () => Scalar | TypedText;
+type JinjaExpression = () => Scalar | TypedText;
 
 const WHOLE_NUMBER = /^(0|-?[1-9]\d{0,14})$/;
 const TOKEN = /'[^'\\]*'|"[^"\\]*"|\w+|[=!]=|\S/g;
@@ -98,13 +98,13 @@ function lookUp(kind: string, [key, fallback, ...more]: Scalar[], { env, vars = 
 }
 
 /** The functions below go from the loosest operator to the tightest, as Jinja's grammar does. */
-export function readExpression(code: string, inputs: JinjaInputs): Expression {
+export function readExpression(code: string, inputs: JinjaInputs): JinjaExpression {
   const tokens: string[] = code.match(TOKEN) ?? [];
   const next = (): string => tokens.shift() ?? refuse();
   const take = (token: string): boolean => tokens[0] === token && next() === token;
-  const values = (args: Expression[]): Scalar[] => args.map((arg) => scalar(arg()));
+  const values = (args: JinjaExpression[]): Scalar[] => args.map((arg) => scalar(arg()));
 
-  function conditional(): Expression {
+  function conditional(): JinjaExpression {
     const value = either();
     if (!take("if")) return value;
     const test = either();
@@ -112,21 +112,21 @@ export function readExpression(code: string, inputs: JinjaInputs): Expression {
     return () => (scalar(test()) ? value() : otherwise());
   }
 
-  function either(): Expression {
+  function either(): JinjaExpression {
     const left = both();
     if (!take("or")) return left;
     const right = either();
     return () => scalar(left()) || right();
   }
 
-  function both(): Expression {
+  function both(): JinjaExpression {
     const left = comparison();
     if (!take("and")) return left;
     const right = both();
     return () => scalar(left()) && right();
   }
 
-  function comparison(): Expression {
+  function comparison(): JinjaExpression {
     if (take("not")) {
       const negated = comparison();
       return () => !scalar(negated());
@@ -139,15 +139,15 @@ export function readExpression(code: string, inputs: JinjaInputs): Expression {
     return () => (comparable(scalar(left())) === comparable(scalar(right()))) === wantsEqual;
   }
 
-  function joined(): Expression {
+  function joined(): JinjaExpression {
     const left = filtered();
     if (tokens[0] !== "~" && tokens[0] !== "+") return left;
     const [textOf, right] = [next() === "~" ? asText : onlyText, joined()];
     return () => values([left, right]).map(textOf).join("");
   }
 
-  function argumentList(takesDefault = false): Expression[] {
-    const args: Expression[] = [];
+  function argumentList(takesDefault = false): JinjaExpression[] {
+    const args: JinjaExpression[] = [];
     if (!take("(")) refuse();
     while (!take(")")) {
       if (args.length > 0 && !take(",")) refuse();
@@ -157,7 +157,7 @@ export function readExpression(code: string, inputs: JinjaInputs): Expression {
     return args;
   }
 
-  function filtered(): Expression {
+  function filtered(): JinjaExpression {
     let value = primary();
     while (take(".")) {
       const [subject, name, args] = [value, next(), argumentList()];
@@ -170,7 +170,7 @@ export function readExpression(code: string, inputs: JinjaInputs): Expression {
     return value;
   }
 
-  function primary(): Expression {
+  function primary(): JinjaExpression {
     const token = next();
     if (/^(['"]).*\1$/s.test(token)) return () => token.slice(1, -1);
     if (WHOLE_NUMBER.test(token)) return () => Number(token);

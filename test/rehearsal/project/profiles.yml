@@ -4,7 +4,7 @@ rehearsal:
     prod:
       type: bigquery
       method: oauth-secrets
-      token: "{{ env_var('EMULATOR_TOKEN', 'dummy') }}"
+      token: "{{ env_var('LOGIN', 'dummy') }}"
       api_endpoint: "{{ env_var('BIGQUERY_ENDPOINT') }}"
       project: rehearsal-project
       dataset: analytics

@@ -16,4 +16,4 @@ docs: { empty_catalog: true }
 cloud:
   project: rehearsal-project
   # The rehearsal fills in the emulator's address.
-  env: { BIGQUERY_ENDPOINT: EMULATOR }
+  env: { BIGQUERY_ENDPOINT: EMULATOR, LOGIN: dummy }
