@@ -82,12 +82,18 @@ test("in a week of nightly, hourly and weekly jobs, no dbt overlaps another and 
   );
   // One hourly run waits behind the weekly refresh, and the ticks that find it still there are skipped.
   expect(Object.keys(tally).sort()).toEqual([
+    "hourly degraded",
     "hourly skipped",
     "hourly succeeded",
     "nightly succeeded",
     "weekly succeeded",
   ]);
   expect(tally["hourly skipped"]).toBeLessThanOrEqual(2);
+  // The hourly job reads the late source, so it has a caveat exactly while the night waits for that.
+  const degradedHours = ticks
+    .filter((_, index) => outcomes[index] === "hourly degraded")
+    .map(({ hour }) => hour % 24);
+  expect(degradedHours.filter((hour) => hour !== 9)).toEqual(Array(7).fill([10, 11, 12]).flat());
   expect(seen).toEqual({ atOnce: 0, mostAtOnce: 1, fullRefreshes: 1 });
 
   const night = await pipeline.status({ run_date: "2026-01-27" });
