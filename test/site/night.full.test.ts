@@ -64,7 +64,7 @@ test("a live night is followed, a manual run overrides it, and its source is rel
   await page.getByRole("link", { name: "See the run" }).click();
   await page.getByLabel("Why stop waiting").fill("No usage today");
   await page.getByRole("button", { name: "Release" }).click();
-  await sees("The data has been ready");
+  await sees("The data is not ready");
   await sees("stopped waiting for usage");
   await page.locator("#log pre", { hasText: /OK created .*forecast/ }).waitFor();
   await inspect(page, "run-live");
