@@ -10,7 +10,7 @@ export interface Declined {
   status?: RunRecord["status"];
 }
 
-export type Admission = Declined | { outcome: "admitted"; replans: boolean };
+export type Admission = Declined | { outcome: "admitted" };
 
 export interface AdmissionFacts {
   run: RunRecord | undefined;
@@ -50,7 +50,7 @@ export function admit(
     }
   }
   if (request.step !== undefined) {
-    if (hasData(run?.status)) return { outcome: "admitted", replans: false };
+    if (hasData(run?.status)) return { outcome: "admitted" };
     return { outcome: "blocked", message: `${subject} has not built its data, so resume it with sunup run.` };
   }
   const isOlderDate = request.run_date < (lastBuiltDate ?? "");
@@ -64,5 +64,5 @@ export function admit(
       "To build it anyway, add --rebuild SELECTOR, or use sunup backfill.";
     return request.from_scheduler ? nothing(message) : { outcome: "refused", message };
   }
-  return { outcome: "admitted", replans: true };
+  return { outcome: "admitted" };
 }

@@ -45,18 +45,17 @@ export interface Takeover {
   execution: string;
   release: Release;
   job: JobSettings;
-  replans: boolean;
 }
 
 export function takeOver(
   run: RunRecord,
-  { request, execution, release, job, replans }: Takeover,
+  { request, execution, release, job }: Takeover,
   tools: Change,
 ): void {
   const { now, emit } = tools;
   const { by, step, rebuild } = request;
   const isNew = run.attempt === 0;
-  run.request = { by, step, rebuild, replans, was: isNew ? undefined : run.status };
+  run.request = { by, step, rebuild, replans: step === undefined, was: isNew ? undefined : run.status };
   run.attempt++;
   run.created_at ||= now;
   run.owner = { execution, since: now };
@@ -68,7 +67,7 @@ export function takeOver(
   run.claims = {};
   if (step === undefined) {
     // The waits belong to the plan, which says what each of them holds.
-    if (replans) run.waits = beginWaits(job, run.run_date, run.waits, now);
+    run.waits = beginWaits(job, run.run_date, run.waits, now);
     // Whatever still needs doing gets a new row. An old failure must not count against this attempt.
     run.steps = Object.fromEntries(
       Object.entries(run.steps).filter(

@@ -134,8 +134,7 @@ async function own(
     // Anything written since the decision was made, such as a late job's claim, calls for a new decision.
     (current) =>
       current?.sequence === run?.sequence ? (current ?? blankRecord(services, request, release)) : undefined,
-    (record, tools) =>
-      takeOver(record, { request, execution, release, job, replans: admission.replans }, tools),
+    (record, tools) => takeOver(record, { request, execution, release, job }, tools),
   );
   return saved?.owner.execution === execution ? saved : own(services, request, execution);
 }

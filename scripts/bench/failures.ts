@@ -1,10 +1,8 @@
 // How `sunup status --json` grows with the project when every test of the first layer fails: for the night that
 // failed, and for an hourly job that reads below those tests.
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { stringify } from "yaml";
-import { localPlatform } from "../../cli/local/platform.ts";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { configOf } from "../../functions/config/release.ts";
 import { blankRecord, takeOver } from "../../functions/control/ownership.ts";
@@ -21,6 +19,7 @@ import { servicesFor } from "../../functions/runs/services.ts";
 import { inspectRun } from "../../functions/status/with-forecast.ts";
 import { writeDocument } from "../../functions/store/documents.ts";
 import { asTimes, atMost, type Benchmark, median } from "./benchmark.ts";
+import { quietPlatform } from "./platform.ts";
 
 const TIME = "2026-01-31T09:00:00.000Z";
 const LAYERS = 10;
@@ -66,15 +65,7 @@ function projectOf(size: number): ProjectGraph {
 
 /** What to time for each job. Each gives the JSON that `status` prints. */
 async function runsOf(configDir: string, size: number): Promise<Record<string, () => Promise<string>>> {
-  writeFileSync(join(configDir, "sunup.yml"), stringify(CONFIG));
-  writeFileSync(join(configDir, "dbt_project.yml"), "name: bench");
-  const platform = localPlatform({
-    configDir,
-    env: {},
-    log: () => undefined,
-    suppressEffects: true,
-    commandFlags: [],
-  });
+  const platform = quietPlatform(configDir, CONFIG);
   const [services, release] = [servicesFor(platform, "prod"), await platform.currentRelease()];
   const storeRun = async (job: string, plan: Plan, built: string[]): Promise<RunContext> => {
     const name = { job, scheduled_at: TIME, run_date: TIME.slice(0, 10) };
@@ -85,7 +76,6 @@ async function runsOf(configDir: string, size: number): Promise<Record<string, (
       execution: "bench",
       release,
       job: jobSettings(configOf(release), job),
-      replans: true,
     };
     takeOver(run, takeover, { now: TIME, emit: () => undefined });
     run.status = built.length > 0 ? "failed" : "degraded";

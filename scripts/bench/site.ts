@@ -39,11 +39,7 @@ async function storeRun(platform: Platform): Promise<string> {
   );
   const run = blankRecord(servicesFor(platform, "prod"), request, RELEASE);
   const job = jobSettings(configOf(RELEASE), "nightly");
-  takeOver(
-    run,
-    { request, execution: "bench", release: RELEASE, job, replans: true },
-    { now, emit: () => undefined },
-  );
+  takeOver(run, { request, execution: "bench", release: RELEASE, job }, { now, emit: () => undefined });
   Object.assign(run, {
     status: "succeeded",
     ended_at: isoTime(endedAtMs),

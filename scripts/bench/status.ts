@@ -4,10 +4,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execaSync } from "execa";
-import { stringify } from "yaml";
 import { ensureFolder } from "../../cli/local/file-store.ts";
 import { packageFile } from "../../cli/local/package-files.ts";
-import { localPlatform } from "../../cli/local/platform.ts";
 import { ownIdentity } from "../../cli/local/processes.ts";
 import { jobSettings } from "../../functions/config/job-settings.ts";
 import { configOf } from "../../functions/config/release.ts";
@@ -30,6 +28,7 @@ import { type Benchmark, medianMs } from "./benchmark.ts";
 import { generateNight, type WholeNight } from "./estimate/nights.ts";
 import { generateProject, LATE_SOURCE, seededLuck } from "./estimate/project.ts";
 import { learner } from "./estimate/replay.ts";
+import { quietPlatform } from "./platform.ts";
 
 const [MODELS, NIGHTS] = [300, 365];
 const CONFIG = {
@@ -39,15 +38,7 @@ const CONFIG = {
 
 /** Stores the nights as runs. The last has built its early half, and this process poses as its execution. */
 export async function fillStore(configDir: string, nights: WholeNight[]): Promise<Store> {
-  writeFileSync(join(configDir, "sunup.yml"), stringify(CONFIG));
-  writeFileSync(join(configDir, "dbt_project.yml"), "name: shop");
-  const platform = localPlatform({
-    configDir,
-    env: {},
-    log: () => undefined,
-    suppressEffects: true,
-    commandFlags: [],
-  });
+  const platform = quietPlatform(configDir, CONFIG);
   const [services, release] = [servicesFor(platform, "prod"), await platform.currentRelease()];
   const { store } = services;
   const execution = `${ownIdentity()}-1`;
@@ -62,7 +53,7 @@ export async function fillStore(configDir: string, nights: WholeNight[]): Promis
     const request = requestFor(name, { by: "bench", publishedAt: now, fromScheduler: true });
     const run = blankRecord(services, request, release);
     const job = jobSettings(configOf(release), name.job);
-    takeOver(run, { request, execution, release, job, replans: true }, { now, emit: () => undefined });
+    takeOver(run, { request, execution, release, job }, { now, emit: () => undefined });
     const [early] = night.ledger.invocations;
     if (early && whole === nights.at(-1)) {
       Object.assign(run, {
