@@ -5,7 +5,6 @@ import { jobSettings } from "../../functions/config/job-settings.ts";
 import type { Config } from "../../functions/config/schema.ts";
 import type { RunTime } from "../../functions/config/vars.ts";
 import { readBuildSettings } from "../../functions/dbt/fingerprints/settings.ts";
-import { readManifest } from "../../functions/dbt/manifest.ts";
 import type { Plan } from "../../functions/dbt/plan.ts";
 import { faultError, planProject } from "../../functions/dbt/process/planning.ts";
 import { DbtSession } from "../../functions/dbt/process/session.ts";
@@ -54,8 +53,7 @@ export async function parseProject(
     if (parsed.fault || !existsSync(join(parsed.targetPath, "manifest.json")))
       throw faultError(parsed, config.retry);
     const planner = { dbt, job, retry: config.retry, env };
-    const { plan } = await planProject(planner, parsed, withUnnamedSources);
-    const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
+    const { plan, manifest } = await planProject(planner, parsed, withUnnamedSources);
     const named = Object.entries(manifest.sources ?? {}).flatMap(([id, { relation_name: name }]) =>
       name ? [[id, name]] : [],
     );

@@ -81,7 +81,7 @@ async function buildPending(
   const { ids } = next;
   // A resume also asks whether the sources of what was reused have changed.
   if (unbuiltNodes(state).length > 0 || ids.length > 0)
-    await noteSourceVersions(context, plan, reuse ? wereDue : ids);
+    await noteSourceVersions(context, plan, reuse ? wereDue : ids, reuse?.versions);
   if (ids.length === 0) return { ids };
 
   await checkOldRows(context, state, ids);

@@ -15,7 +15,7 @@ function openSaver({ failures = 0 } = {}) {
   return { saver, triedAt, warnings };
 }
 
-test("progress is saved once a second, and an urgent save replaces one that waits", async () => {
+test("progress is saved once a second, and an urgent save at once, in place of one that waits", async () => {
   const { saver, triedAt, warnings } = openSaver();
   await saver.saveNow();
   for (let change = 0; change < 5; change++) saver.saveSoon();
@@ -24,7 +24,7 @@ test("progress is saved once a second, and an urgent save replaces one that wait
   await saver.saveNow();
   saver.saveSoon();
   await saver.stop();
-  expect([triedAt, warnings]).toEqual([[0, 1000, 2000, 3000], []]);
+  expect([triedAt, warnings]).toEqual([[0, 1000, 1000, 2000], []]);
 });
 
 test("an urgent save is tried three times, a second apart, and a routine one only warns", async () => {

@@ -10,7 +10,7 @@ import type { Workspace } from "../../ports/dbt.ts";
 import { withDates } from "../dates/classify.ts";
 import { classifyFailure } from "../failure-class.ts";
 import type { ProjectGraph } from "../graph.ts";
-import { graphOf, hasDefaultSelector, type Manifest, mayReadClock, readManifest } from "../manifest.ts";
+import { graphOf, hasDefaultSelector, type Manifest, readManifest } from "../manifest.ts";
 import { withoutMonitoring } from "../monitoring.ts";
 import { countedNodes, makePlan, type Plan, sourcesHeldBy, unmatchedTermError } from "../plan.ts";
 import { refuseInMemory, resolveProfile } from "../profile.ts";
@@ -75,7 +75,7 @@ export async function planProject(
   planner: Planner,
   parsed: DbtOutcome,
   withUnnamedSources: SourceFinder,
-): Promise<{ plan: Plan; readsClock: boolean }> {
+): Promise<{ plan: Plan; manifest: Manifest }> {
   const { job, env } = planner;
   const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
   const { workspace } = planner.dbt;
@@ -125,5 +125,5 @@ export async function planProject(
         : "The dbt project has nothing to build.",
     );
   }
-  return { plan, readsClock: mayReadClock(manifest) };
+  return { plan, manifest };
 }

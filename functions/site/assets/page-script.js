@@ -38,5 +38,6 @@ document.addEventListener("visibilitychange", () => document.hidden || !main.dat
 
 const log = document.getElementById("log");
 const followLog = log && logViewer(log, refresh);
-followLog?.().catch(refresh);
+// A long log would hold up the first paint.
+requestAnimationFrame(() => setTimeout(() => followLog?.().catch(refresh)));
 schedule();

@@ -3,13 +3,14 @@ import { whyNotRerunnable } from "../../commands/run.ts";
 import { timelineOf } from "../../estimate/of-run.ts";
 import { criticalPath } from "../../features/history/critical-path.ts";
 import { count } from "../../lib/text.ts";
-import { type BuildState, loadBuildState } from "../../runs/build-state.ts";
+import type { BuildState } from "../../runs/build-state.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { hasData } from "../../runs/record.ts";
 import { isClosed } from "../../runs/waits.ts";
 import { EXPIRED } from "../../status/expired.ts";
 import { isUnconfigured } from "../../status/step-view.ts";
-import { type ForecastView, inspectRun } from "../../status/with-forecast.ts";
+import { inspectSnapshot } from "../../status/view.ts";
+import { type ForecastView, withForecast } from "../../status/with-forecast.ts";
 import { formatAmount, reportedCost } from "../../warehouse/costs.ts";
 import { withOutcomes } from "../outcomes/card.ts";
 import { caveatsCard } from "../parts/caveats.ts";
@@ -104,10 +105,11 @@ function costCard({ config, run }: RunContext, buildState: BuildState | undefine
 
 export async function runPage(http: RequestContext): Promise<Response> {
   const { context, outcomes } = await withOutcomes(http, await requestedRun(http));
-  const view = await inspectRun(context);
+  const snapshot = await inspectSnapshot(context);
+  const view = await withForecast(snapshot);
+  const { buildState } = snapshot;
   const { run, services, clock } = context;
   const [path, nowMs, zone] = [runPath(run), clock.nowMs(), view.time_zone];
-  const buildState = await loadBuildState(services.store, isOpen(view) ? run : { ...run, claims: {} });
   const hasDocs = run.steps.docs?.status === "succeeded";
   const links = html`<a href="${path}/lineage">Lineage</a><a href="${path}/report">Report</a><a href="${path}/artifacts">Artifacts</a>${hasDocs ? html`<a href="${path}/docs">dbt docs</a>` : ""}`;
   const models = buildState

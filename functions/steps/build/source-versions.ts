@@ -4,8 +4,15 @@ import type { Plan } from "../../dbt/plan.ts";
 import { readTableNotes, saveTableNotes } from "../../runs/appends/stored.ts";
 import type { RunContext } from "../../runs/context.ts";
 import { readVersions } from "../../warehouse/versions.ts";
+import type { Versions } from "../reuse/versions.ts";
 
-export async function noteSourceVersions(context: RunContext, plan: Plan, ids: string[]): Promise<void> {
+/** `known` holds those that reuse has just read. */
+export async function noteSourceVersions(
+  context: RunContext,
+  plan: Plan,
+  ids: string[],
+  known?: Versions,
+): Promise<void> {
   const { run, services } = context;
   if (run.mode !== "prod") return;
   const graph = new Graph(plan.graph);
@@ -13,7 +20,8 @@ export async function noteSourceVersions(context: RunContext, plan: Plan, ids: s
   const notes = await readTableNotes(services.store, run);
   const due = sources.filter((id) => notes.sources[id]?.changed ?? true);
   if (due.length === 0) return;
-  const versions = await readVersions(context.warehouse, plan.graph, due, run.run_date);
+  const versions = await (known?.readOwn(due) ??
+    readVersions(context.warehouse, plan.graph, due, run.run_date));
   for (const [id, version] of Object.entries(versions)) notes.sources[id] = { version, changed: false };
   await saveTableNotes(services.store, run, notes);
 }

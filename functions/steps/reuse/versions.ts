@@ -4,6 +4,7 @@ import type { Relation, TableVersion, Warehouse } from "../../ports/warehouse.ts
 import {
   type InputVersion,
   readInputVersions,
+  readOnce,
   readOutputVersions,
   type VersionCache,
 } from "../../warehouse/reads/inputs.ts";
@@ -37,6 +38,11 @@ export class Versions {
 
   output(id: string): TableVersion {
     return this.#outputs.get(id) ?? UNREAD;
+  }
+
+  /** As the warehouse gives them, so a view has none. */
+  readOwn(ids: string[]): Promise<Record<string, TableVersion>> {
+    return readOnce(this.#open, this.#plan.graph, ids, this.#runDate, this.#cache);
   }
 
   async readInputs(ids: string[], outsideGraph: Relation[] = []): Promise<void> {

@@ -6,7 +6,7 @@ import type { Log } from "../../ports/log.ts";
 /** Cloud Storage allows one write a second to an object. */
 const MIN_GAP_MS = 1000;
 
-/** Saves one object soon after each change, and never more often than the store allows. */
+/** Saves one object soon after each change, at the pace that the store allows. */
 export class PacedSaver {
   readonly #clock: Clock;
   readonly #log: Log;
@@ -35,11 +35,12 @@ export class PacedSaver {
       });
   }
 
-  /** Resolves once the latest state is stored, and rejects when that can't be done. */
+  /** Resolves once the latest state is stored. It keeps no gap, since the store repeats a write that is throttled. */
   async saveNow(): Promise<void> {
     this.#queued?.abort();
     await this.#queue;
     this.#queued = undefined;
+    this.#lastSaveMs = -Infinity;
     await pRetry(() => this.#saveAfterGap(), { retries: 2, minTimeout: 0 });
   }
 

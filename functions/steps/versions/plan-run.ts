@@ -1,9 +1,8 @@
 // Makes a run's plan, with the fingerprints that say which code it is a plan for.
-import { join } from "node:path";
 import { CodeReader, dbtFingerprint } from "../../dbt/fingerprints/code.ts";
 import { projectDigest } from "../../dbt/fingerprints/project-files.ts";
 import { type BuildSettings, readBuildSettings, targetSettingsOf } from "../../dbt/fingerprints/settings.ts";
-import { type Manifest, readManifest } from "../../dbt/manifest.ts";
+import { type Manifest, mayReadClock } from "../../dbt/manifest.ts";
 import type { Plan } from "../../dbt/plan.ts";
 import { type Planner, planProject } from "../../dbt/process/planning.ts";
 import type { DbtOutcome } from "../../dbt/process/session.ts";
@@ -56,8 +55,7 @@ export async function planRun(
   { settings, digest }: ProjectState,
   earlier: BuildState | undefined,
 ): Promise<PlannedRun> {
-  const manifest = await readManifest(join(parsed.targetPath, "manifest.json"));
-  const { plan: whole, readsClock } = await planProject(planner, parsed, withUnnamedSources);
+  const { plan: whole, manifest } = await planProject(planner, parsed, withUnnamedSources);
   const plan = await planForDate(context, planner, { ...whole, target: settings.target.place }, earlier);
   const code = new CodeReader(manifest, settings);
   const version = {
@@ -70,7 +68,7 @@ export async function planRun(
     context.services.mode === "simulate"
       ? versioned
       : await withReuseFacts(planner, versioned, manifest, settings, context.config.reuse, code);
-  return { plan: final, readsClock, manifest, settings, code };
+  return { plan: final, readsClock: mayReadClock(manifest), manifest, settings, code };
 }
 
 /** What a run built in another target says nothing about this one. An older sunup didn't record the target. */

@@ -26,7 +26,7 @@ const asProofOfRows = (version: TableVersion): TableVersion =>
 /** The versions already read at one moment, by relation. Many views may lie over one large table. */
 export type VersionCache = Map<string, TableVersion>;
 
-async function readOnce(
+export async function readOnce(
   open: Open,
   nodes: Record<string, VersionedNode>,
   ids: string[],
