@@ -70,6 +70,8 @@ test("three nights on DuckDB, with a start hook, a unit test, stored failures an
 
   await project.query(`update raw.orders set value = 11; update raw.knob set n = 2;
     drop table analytics_dbt_test__audit.not_null_rated_id`);
+  const { reuse: planned } = (await project.sunup("plan", "--date", "2025-06-12")).json;
+  expect(await project.query("from raw.starts")).toHaveLength(2);
   expect(await night("2025-06-12")).toEqual({
     dbt: ["source", "build", "compile", "build", "docs"],
     built: {
@@ -83,6 +85,15 @@ test("three nights on DuckDB, with a start hook, a unit test, stored failures an
   expect(await project.query("select value::int as value, n from analytics.total, analytics.shaped")).toEqual(
     [{ value: 11, n: 2 }],
   );
+  expect([planned.built.length, planned.reused.length]).toEqual([5, 4]);
+  expect(planned.built).toContainEqual({
+    unique_id: "model.shop.staged",
+    reason: "raw.orders changed since its last build",
+  });
+  expect((await project.sunup("why", "staged")).json).toMatchObject({
+    reason: "Built because raw.orders changed since its last build.",
+    nights: [{ outcome: "built" }, { outcome: "reused" }, { outcome: "built" }],
+  });
   const { nodes } = JSON.parse(project.read(".sunup/artifacts/nightly/2025-06-12T0900Z/manifest.json"));
   expect(nodes["model.shop.rated"].compiled_code).toContain("rates");
 });

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { NodeExplanation } from "../../../functions/features/why/explain.ts";
 import { gcsStore } from "../../../functions/gcp/store.ts";
 import type { LogEntry } from "../../../functions/ports/log.ts";
 import { lastGoodManifestKey } from "../../../functions/runs/keys.ts";
@@ -52,6 +53,8 @@ export async function askOnceMore(night: Rehearsal, run: RunRecord): Promise<Run
   const { code, output: view } = await sunup<RunView>(stage, configFile, "run", "--date", run.run_date);
   assert.deepEqual([code, view.status, view.path], [0, "succeeded", "partial_plus_projection"]);
   assert.deepEqual(view.nodes, { planned: 5, succeeded: 5, failed: 0, unbuilt: 0, warned: 0, reused: 0 });
+  const { output: why } = await sunup<NodeExplanation>(stage, configFile, "why", "forecast");
+  assert.deepEqual([why.outcome, why.run_date], ["built", run.run_date]);
   assert.equal(stage.cloudRun.executions.length, jobsBefore);
   assert(await gcsStore(stage.cloud).read(lastGoodManifestKey(run.job)));
   return view;
