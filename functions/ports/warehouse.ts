@@ -62,8 +62,16 @@ export interface TableDetails {
 
 /** What proves that a base table has not changed. `rows` is given only where it is exact. */
 export type TableVersion =
-  /** `changesUnwritten`: why its rows can change with no write, so that the version proves only that none came. */
-  | { state: "known"; version: string; rows?: number; changedAtMs?: number; changesUnwritten?: string }
+  | {
+      state: "known";
+      version: string;
+      rows?: number;
+      changedAtMs?: number;
+      /** Why its readers can get other rows under the same version, which then proves only that no rows were added. */
+      changesUnwritten?: string;
+      /** Those that its columns name. They change how the same rows compare and sort. */
+      collations?: string;
+    }
   | { state: "absent" }
   /** A view, an external, wildcard or remote table, or one that can't be told now. It is never unchanged. */
   | { state: "unknown"; reason: string; rows?: number };
@@ -79,6 +87,8 @@ export interface Names {
   findTables(names: string[][]): Promise<FoundTable[][]>;
   /** Those not known to give the same answer to the same arguments. A name is in lower case, with any schema. */
   varyingFunctions(names: string[]): Promise<string[]>;
+  /** What any SQL can depend on without naming a table or a function: types, operators, the time zone. One text each. */
+  definitions?(): Promise<string[]>;
 }
 
 export interface RunningQuery {

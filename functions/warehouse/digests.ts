@@ -7,12 +7,12 @@ import { unknownVersion } from "./versions.ts";
 /** Rows times columns. A digest reads them all, so a larger table has no version. */
 const MAX_DIGEST_VALUES = 5_000_000;
 export const TOO_LARGE = `it is too large for a digest, with over ${formatNumber(MAX_DIGEST_VALUES)} values`;
-const TABLES_PER_STATEMENT = 50;
+export const TABLES_PER_STATEMENT = 50;
 
 /** Each is one statement, with an answer for each table. */
 export interface DigestReader<Table> {
   count(tables: Table[]): Promise<number[]>;
-  digest(tables: Table[]): Promise<{ version: string; rows: number }[]>;
+  digest(tables: Table[]): Promise<Omit<Extract<TableVersion, { state: "known" }>, "state">[]>;
 }
 
 /** The entries that are versions already stay as they are. */

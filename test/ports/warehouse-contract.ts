@@ -1,6 +1,7 @@
 // What every Warehouse promises. The SQL here is the part that all dialects share.
 import { beforeAll, describe, expect, it } from "vitest";
 import {
+  readDefinitionsVersion,
   readInputVersions,
   readOutputVersions,
   resolveReads,
@@ -283,6 +284,66 @@ export function warehouseContract(current: () => TestWarehouse, { throughDbt = f
       expect((await read()).plain.version).not.toEqual(first.plain.version);
       expect(definitions.dated.state).toBe("known");
       expect(await outputs()).toEqual(definitions);
+    });
+
+    /** What reuse sees before and after each of the statements for this warehouse. */
+    async function expectEachToShow(skip, statements, read) {
+      const [setUp, ...changes] = statements[warehouse().dialect.name] ?? [];
+      skip(!setUp || throughDbt, "only DuckDB's and PostgreSQL's versions are read from their catalogs");
+      await current().run(...setUp);
+      for (const change of changes) {
+        const before = await read();
+        expect([before.state, await read()]).toEqual(["known", before]);
+        await current().run(change);
+        expect(await read(), change).not.toEqual(before);
+      }
+    }
+
+    it("sees a type, an operator or a cast change, but not a table come", async ({ skip }) => {
+      const fn = (name, body) =>
+        `CREATE OR REPLACE FUNCTION raw.${name} RETURNS int LANGUAGE sql AS 'SELECT ${body}'`;
+      const statements = {
+        duckdb: [
+          ["CREATE TYPE raw.tier AS ENUM ('a')", "CREATE TYPE raw.money AS DECIMAL(9, 2)"],
+          "CREATE OR REPLACE TYPE raw.tier AS ENUM ('a', 'b')",
+          "CREATE OR REPLACE TYPE raw.money AS DECIMAL(9, 3)",
+        ],
+        postgres: [
+          [
+            ...["CREATE TYPE raw.tier AS ENUM ('a')", "CREATE DOMAIN raw.money AS numeric"],
+            ...["CREATE TYPE raw.pair AS (a int)", fn("div(int, int)", "0"), fn("rank(raw.tier)", "0")],
+            "CREATE OPERATOR raw.// (LEFTARG = int, RIGHTARG = int, FUNCTION = raw.div)",
+            "CREATE CAST (raw.tier AS int) WITH FUNCTION raw.rank",
+          ],
+          "ALTER TYPE raw.tier ADD VALUE 'b'",
+          "ALTER DOMAIN raw.money ADD CHECK (VALUE > 0)",
+          "ALTER TYPE raw.pair ADD ATTRIBUTE b int",
+          fn("div(int, int)", "1"),
+          fn("rank(raw.tier)", "1"),
+          "ALTER ROLE ALL IN DATABASE shop SET lc_time = 'POSIX'",
+        ],
+      };
+      const read = () => readDefinitionsVersion(open);
+      await expectEachToShow(skip, statements, read);
+      const before = await read();
+      await current().run("CREATE TABLE raw.new_table (id int)");
+      expect(await read()).toEqual(before);
+    });
+
+    it("sees what changes a reader's answer and no row's text", async ({ skip }) => {
+      const setUp = ["CREATE TABLE raw.words AS SELECT 'a' AS word"];
+      const collate = (name) => `ALTER TABLE raw.words ALTER word TYPE text COLLATE ${name}`;
+      const nodes = { words: { relation: { ...raw, name: "words" } } };
+      const read = async () => (await readInputVersions(open, nodes, ["words"], "2026-01-31")).words.version;
+      await expectEachToShow(
+        skip,
+        {
+          duckdb: [setUp, collate("nocase"), "ALTER TABLE raw.words ADD either UNION(n int, s text)"],
+          postgres: [setUp, collate('"C"'), "ALTER TABLE raw.words ENABLE ROW LEVEL SECURITY"],
+        },
+        read,
+      );
+      expect((await read()).state).toBe("unknown");
     });
 
     withParts("finds tables named without ref, and tells its own functions from a user's", async () => {

@@ -25,6 +25,8 @@ describe("what SQL reads", () => {
     ["duckdb", "select * from t join read_parquet('a') using (id)", "file"],
     ["duckdb", "from query_table('t')", "function"],
     ["duckdb", "select (1", "unreadable"],
+    ["postgres", "select * from only parent", "unreadable"],
+    ["postgres", "select xmin::text from t", "unreadable"],
     ["postgres", "select 'now'::timestamp", "clock"],
     ["postgres", "select 1 where day < ' Yesterday 10:00 UTC'", "clock"],
     ["postgres", "select $$[today,)$$::daterange", "clock"],

@@ -1,5 +1,6 @@
 // What the names in DuckDB's SQL stand for, from its catalog.
 import type { FoundTable } from "../../../functions/ports/warehouse.ts";
+import { DUCKDB } from "../../../functions/warehouse/dialects.ts";
 import type { RunSql } from "./versions.ts";
 
 const RELATIONS = `
@@ -17,6 +18,19 @@ const STEADY_NAMES = `
     UNION ALL SELECT unnest(['coalesce', 'ifnull', 'if', 'try', 'date', 'unlist', 'unpack', 'grouping_id',
       'percentile_cont', 'percentile_disc']), true
   ) GROUP BY 1 HAVING bool_and(is_steady)`;
+
+export async function definitions(ask: RunSql): Promise<string[]> {
+  const types = await ask(
+    "SELECT database_name, schema_name, type_name FROM duckdb_types() WHERE NOT internal",
+  );
+  const paths = types.map((row) => Object.values(row).map(String).map(DUCKDB.quoteName).join("."));
+  const texts: string[] = [];
+  // The catalog gives only the kind of each type.
+  for (const path of paths)
+    texts.push(`${path} ${(await ask(`SELECT typeof(NULL::${path}) AS type`))[0]?.type}`);
+  // Unless the profile names a time zone, dbt's DuckDB takes the machine's.
+  return [...texts, Intl.DateTimeFormat().resolvedOptions().timeZone];
+}
 
 /** The search path is dbt's own, so a name that leaves out its schema may mean a table in any. */
 export async function findTables(ask: RunSql, names: string[][]): Promise<FoundTable[][]> {

@@ -6,6 +6,7 @@ import { digestVersions, oneRowEach } from "../../../functions/warehouse/digests
 
 export type RunSql = (sql: string, values?: string[]) => Promise<Row[]>;
 type Columns = { name: string; type: string }[];
+type StoredTable = Relation & { columns: Columns; collations?: string };
 
 const { quoteName } = DUCKDB;
 const pathOf = ({ database, schema, name }: Relation): string =>
@@ -36,6 +37,7 @@ export async function tableDigest(ask: RunSql, table: Relation, columns: Columns
 export async function readDigests(ask: RunSql, tables: Relation[]): Promise<TableVersion[]> {
   const listed = await ask(`
     SELECT database_name, schema_name, table_name, any_value(t.table_oid) IS NOT NULL AS is_table,
+      any_value(t.sql) FILTER (contains(t.sql, ' COLLATE ')) AS collations,
       list({'name': column_name, 'type': data_type} ORDER BY column_index) AS columns
     FROM duckdb_columns() c LEFT JOIN duckdb_tables() t USING (database_name, schema_name, table_name)
     WHERE NOT c.internal GROUP BY 1, 2, 3`);
@@ -46,14 +48,14 @@ export async function readDigests(ask: RunSql, tables: Relation[]): Promise<Tabl
   const attached = await ask("SELECT database_name FROM duckdb_databases()");
   const databases = new Set(attached.map((row) => keyOf(row.database_name)));
 
-  const lookUp = (table: Relation): TableVersion | (Relation & { columns: Columns }) => {
+  const lookUp = (table: Relation): TableVersion | StoredTable => {
     if (!databases.has(keyOf(table.database)))
       return { state: "unknown", reason: `sunup can't open the database ${table.database}` };
     if (table.name.includes("*")) return { state: "unknown", reason: "it is a wildcard" };
     const found = byName.get(keyOf(table.database, table.schema, table.name));
     if (!found) return { state: "absent" };
     if (!found.is_table) return { state: "unknown", reason: "it is a view" };
-    return { ...table, columns: found.columns as Columns };
+    return { ...table, columns: found.columns as Columns, collations: found.collations?.toString() };
   };
   let timeOut: Error | undefined;
   const askEach = async (queries: string[]): Promise<Row[]> => {
@@ -64,7 +66,7 @@ export async function readDigests(ask: RunSql, tables: Relation[]): Promise<Tabl
       throw timeOut ?? error;
     });
   };
-  return digestVersions<Relation & { columns: Columns }>(tables.map(lookUp), {
+  return digestVersions<StoredTable>(tables.map(lookUp), {
     count: async (some) =>
       (await askEach(some.map((table) => `SELECT count(*) AS n FROM ${pathOf(table)}`))).map(({ n }) =>
         Number(n),
@@ -73,6 +75,10 @@ export async function readDigests(ask: RunSql, tables: Relation[]): Promise<Tabl
       (await askEach(some.map((table) => sumsSql(table, table.columns)))).map((sums, index) => ({
         version: digestOfSums(some[index]?.columns, sums),
         rows: Number(sums.n),
+        collations: some[index]?.collations,
+        changesUnwritten: some[index]?.columns.some(({ type }) => type.includes("UNION("))
+          ? "a digest can't tell the members of a UNION column apart"
+          : undefined,
       })),
   });
 }

@@ -26,7 +26,7 @@ import {
 } from "../../../functions/warehouse/sql.ts";
 import { readColumns } from "./columns.ts";
 import { type DuckDbSettings, withDuckDb } from "./file.ts";
-import { findTables, varyingFunctions } from "./names.ts";
+import { definitions, findTables, varyingFunctions } from "./names.ts";
 import { digestOf, type RunSql, readDigests, tableDigest } from "./versions.ts";
 
 const READ = { timeLimitMs: timeLimitMs({ purpose: "catalog" }) };
@@ -70,6 +70,7 @@ export class DuckDbWarehouse implements Warehouse, Catalog {
   readonly names: Warehouse["names"] = {
     findTables: (names) => this.reading((ask) => findTables(ask, names)),
     varyingFunctions: (names) => this.reading((ask) => varyingFunctions(ask, names)),
+    definitions: () => this.reading(definitions),
   };
 
   constructor(private readonly settings: DuckDbSettings) {

@@ -10,9 +10,13 @@ import type { AlwaysReason } from "./decision.ts";
 import { hookTexts, namesWrittenBy, onlyGrants, writesFromJinja } from "./hooks.ts";
 
 const REUSABLE = new Set(["table", "view", "incremental", "seed", "test", "unit"]);
+/** These choose which rows a merge matches, or what it does with them. */
+export const MERGE_SETTINGS = `incremental_predicates predicates merge_clauses merge_insert_condition
+  merge_on_using_columns merge_update_condition merge_update_set_expressions`.split(/\s+/);
 /** These settings hold SQL that dbt runs, and that is no part of the compiled query. */
-const SQL_SETTINGS = "incremental_predicates predicates partitions fail_calc warn_if error_if".split(" ");
-const VARIES_IN_SETTING = /\b(current_\w+|localtime\w*|now|today|getdate|sysdate|rand\w*|select)\b/i;
+const SQL_SETTINGS = [...MERGE_SETTINGS, "partitions", "fail_calc", "warn_if", "error_if"];
+const VARIES_IN_SETTING =
+  /\b(current_\w+|localtime\w*|now|today|getdate|sysdate|rand\w*|\w*uuid\w*(?=\()|nextval|select)\b/i;
 
 /** The materializations that the project or a package defines, also in place of dbt's own. */
 function ownMaterializations(manifest: Manifest): Set<string | undefined> {

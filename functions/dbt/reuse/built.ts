@@ -31,7 +31,7 @@ export function versionsSeen(plan: Plan, built: BuiltInputs): (key: string) => s
 }
 
 export interface OwnTableBuild {
-  /** Its compiled SQL reads its own rows, or adds to them with no key. */
+  /** Its compiled SQL reads its own rows, or it adds to them with no key that is sure to match. */
   followsOwnRows: boolean;
   /** It asks is_incremental(), so the build that made its table ran other SQL than the next will. */
   branches: boolean;

@@ -38,6 +38,9 @@ const reasonSchema = z.discriminatedUnion("kind", [
   /** Its compiled SQL differs, or with `unknown` could not be compared. */
   z.object({ kind: z.literal("compiled"), unknown: z.boolean().optional() }),
   z.object({ kind: z.literal("max-age") }),
+  /** The warehouse's types, operators or time zone differ, or could not be read. */
+  z.object({ kind: z.literal("definitions") }),
+  z.object({ kind: z.literal("definitions-unknown"), why: z.string() }),
   /** `parent` is being built. `origin` is the node above that is built for a reason of its own. */
   z.object({ kind: z.literal("upstream"), parent: z.string(), origin: z.string() }),
   /** `input` is a unique id, or the name of a relation outside dbt's graph. */

@@ -14,6 +14,10 @@ export const reuseFactsSchema = z.object({
   compile: z.array(z.string()),
   /** Their Jinja names `this` or asks is_incremental(). */
   own_table: z.array(z.string()),
+  /** Their config narrows or shapes the merge, so the same rows merged again may change the table. */
+  custom_merges: z.array(z.string()).optional(),
+  /** The `unique_key` of each incremental model. */
+  keys: z.record(z.string(), z.array(z.string())).optional(),
   /** For each node that reads a var or an environment variable, a mark of each one's value. */
   marks: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** Set when the start hooks change no table but these, which are logs. */

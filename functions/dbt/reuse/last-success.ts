@@ -17,6 +17,8 @@ export const lastSuccessSchema = lastBuildSchema.extend({
   /** By unique id, or by name outside the graph. An input that may have changed during the build is left out. */
   inputs: z.record(z.string(), z.string()),
   output: z.string().optional(),
+  /** The version of the warehouse's types, operators and time zone just before the build. */
+  definitions: z.string().optional(),
   /** It looks at its own table, so another build on the same inputs may change that. */
   unsettled: z.boolean().optional(),
   /** The store folder with that build's artifacts. */
@@ -73,6 +75,14 @@ export function compareCode(
     return { kind: "code", ...(values.length > 0 && { values }) };
   }
   return nowMs - Date.parse(last.built_at) < max_age.ms ? undefined : { kind: "max-age" };
+}
+
+export function compareDefinitions(last: LastSuccess, now: TableVersion): ReuseReason | undefined {
+  if (now.state === "unknown") return { kind: "definitions-unknown", why: now.reason };
+  if (last.definitions === knownVersion(now)) return undefined;
+  return last.definitions === undefined
+    ? { kind: "definitions-unknown", why: "they are not on record for its last build" }
+    : { kind: "definitions" };
 }
 
 export function compareInput(last: LastSuccess, input: string, now: TableVersion): ReuseReason | undefined {

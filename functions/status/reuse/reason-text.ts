@@ -86,6 +86,10 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
         : "its Jinja gives other SQL than last time";
     case "max-age":
       return "its last build is older than reuse.max_age";
+    case "definitions":
+      return "a type, an operator or the time zone changed in the warehouse";
+    case "definitions-unknown":
+      return `sunup can't tell whether the warehouse's types and operators changed: ${reason.why}`;
     case "upstream": {
       const origin = decisions[reason.origin];
       const depends = `it depends on ${nameOf(reason.origin)}`;
@@ -107,7 +111,7 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
     case "output-unknown":
       return `sunup can't tell whether its table is as it was built: ${reason.why}`;
     case "catching-up":
-      return "its SQL depends on its own table, which its last build changed";
+      return "what it writes depends on its own table, which its last build changed";
     case "unrestored":
       return "a backfill or a run for a past date has written its table";
     case "unit-test":

@@ -6,6 +6,7 @@ import type { ReuseDecision, ReuseReason } from "../../dbt/reuse/decision.ts";
 import {
   codeOf,
   compareCode,
+  compareDefinitions,
   compareInput,
   compareOutput,
   inputsOf,
@@ -15,9 +16,9 @@ import {
   relationName,
 } from "../../dbt/reuse/last-success.ts";
 import { isoTime } from "../../ports/clock.ts";
-import type { Relation, Warehouse } from "../../ports/warehouse.ts";
+import type { Relation, TableVersion, Warehouse } from "../../ports/warehouse.ts";
 import type { NodeRecord, NodeRecords } from "../../runs/reuse/fingerprints.ts";
-import { resolveReads } from "../../warehouse/reads/inputs.ts";
+import { readDefinitionsVersion, resolveReads } from "../../warehouse/reads/inputs.ts";
 import { Versions } from "./versions.ts";
 
 export interface ReuseQuestion {
@@ -35,6 +36,7 @@ export interface ReuseQuestion {
 export interface ReuseAnswer {
   set: BuildSet;
   versions: Versions;
+  definitions: TableVersion;
   /** What each due node's last build read outside the graph. */
   hidden: Map<string, Relation[]>;
 }
@@ -99,7 +101,9 @@ export async function compareWithWarehouse(question: ReuseQuestion): Promise<Reu
     ),
   );
   set.add((id) => firstChanged(id, allInputs(id)));
-  return { set, versions, hidden };
+  const definitions = await readDefinitionsVersion(warehouse);
+  set.add((id) => compareDefinitions(lastOf(id), definitions));
+  return { set, versions, definitions, hidden };
 }
 
 export function decisionsOf(

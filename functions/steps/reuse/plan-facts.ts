@@ -8,7 +8,7 @@ import { Graph, reach } from "../../dbt/graph.ts";
 import type { Manifest } from "../../dbt/manifest.ts";
 import { countedNodes, type Plan } from "../../dbt/plan.ts";
 import { type Planner, select } from "../../dbt/process/planning.ts";
-import { alwaysBuilt } from "../../dbt/reuse/always.ts";
+import { alwaysBuilt, MERGE_SETTINGS } from "../../dbt/reuse/always.ts";
 import type { ReuseFacts } from "../../dbt/reuse/facts.ts";
 import { hookTexts, logTablesOf } from "../../dbt/reuse/hooks.ts";
 
@@ -41,6 +41,17 @@ function storedFailures(plan: Plan, manifest: Manifest): ReuseFacts["stored_fail
   );
 }
 
+function mergeFacts(ids: string[], manifest: Manifest): Pick<ReuseFacts, "custom_merges" | "keys"> {
+  const incremental = ids.filter((id) => manifest.nodes[id]?.config?.materialized === "incremental");
+  const setting = (id: string, name: string): unknown[] =>
+    [Object(manifest.nodes[id]?.config)[name] ?? []].flat();
+  const keys = incremental.map((id) => [id, setting(id, "unique_key").map(String)] as const);
+  return {
+    custom_merges: incremental.filter((id) => MERGE_SETTINGS.some((name) => setting(id, name).length > 0)),
+    keys: Object.fromEntries(keys.filter(([, { length }]) => length > 0)),
+  };
+}
+
 /** The plan as it is when reuse is off. Throws a UsageError for an `always_build` selector that matches nothing. */
 export async function withReuseFacts(
   planner: Planner,
@@ -69,6 +80,7 @@ export async function withReuseFacts(
     // dbt can't compile a unit test alone. Its model's SQL stands for it.
     compile: open.filter((id) => manifest.nodes[id] && code.readsOf(id).opaque),
     own_table: open.filter((id) => plan.graph[id]?.type === "model" && code.readsOf(id).ownTable),
+    ...mergeFacts(open, manifest),
     marks: Object.fromEntries(
       open.map((id) => [id, code.marksOf(id)] as const).filter(([, marks]) => Object.keys(marks).length > 0),
     ),

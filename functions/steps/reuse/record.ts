@@ -23,6 +23,7 @@ import { resolveReads } from "../../warehouse/reads/inputs.ts";
 import { type SqlReads, sqlReads } from "../../warehouse/reads/sql-reads.ts";
 import { beginAudit } from "./audit.ts";
 import { compiledSqlIn } from "./compiled.ts";
+import { withNullKeys } from "./null-keys.ts";
 import type { DecidedReuse } from "./reuse.ts";
 import { Versions } from "./versions.ts";
 
@@ -47,7 +48,7 @@ export async function beginRecording(
     inputs,
     [...building].flatMap((id) => hidden.get(id) ?? []),
   );
-  const ownTable = new Set(plan.reuse.own_table);
+  const ownTable = new Set([...plan.reuse.own_table, ...(plan.reuse.custom_merges ?? [])]);
   await versions.readOutputs(
     [...building].filter(
       (id) => ownTable.has(id) || records.get(recordKey(plan, id))?.unsettled || addsWithoutKey(plan, id),
@@ -101,7 +102,7 @@ function readSql(
 
 async function recordsOf(
   context: StepContext,
-  { plan, versions: before, warehouse }: DecidedReuse,
+  { plan, versions: before, definitions, warehouse }: DecidedReuse,
   invocation: Invocation,
   rows: ResultRow[],
   after: Versions,
@@ -153,13 +154,17 @@ async function recordsOf(
   });
   const [run, folder] = [runId(context.run), invocationFolder(context.run, invocation.key)];
   const ownTable = new Set(plan.reuse.own_table);
+  const mayRepeatRows = new Set([
+    ...(plan.reuse.custom_merges ?? []),
+    ...(await withNullKeys(warehouse, plan, built, after)),
+  ]);
   return new Map(
     built.map((id) => {
       const report = reportOf(id);
       const { status, message, failures, seconds, bytes_billed, slot_ms, finished_at } = report;
       const { reads, readsItself = false } = queries.get(id) ?? {};
       const unsettled = isUnsettled({
-        followsOwnRows: readsItself || addsWithoutKey(plan, id),
+        followsOwnRows: readsItself || addsWithoutKey(plan, id) || mayRepeatRows.has(id),
         branches: ownTable.has(id) && plan.graph[id]?.materialized === "incremental",
         isFullRefresh: context.job.dbt.full_refresh,
         ...{ before: before.output(id), after: after.output(id), report },
@@ -175,6 +180,7 @@ async function recordsOf(
           compiled: sql.has(id) ? digest(sql.get(id)) : undefined,
           inputs: Object.fromEntries(seenInputs),
           output: wasOverwritten(id) ? undefined : knownVersion(after.output(id)),
+          definitions: knownVersion(definitions),
           unsettled: unsettled || undefined,
           reads:
             reads?.varies || reads?.tables.length || reads?.functions.length

@@ -22,6 +22,30 @@ const VARYING = `
     WHEN p.pronamespace = 'pg_catalog'::regnamespace THEN p.provolatile = 'i' OR (p.provolatile = 's' AND p.proname ~ $2)
     ELSE p.provolatile = 'i' AND l.lanname = 'c' END`;
 
+const USERS = "NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)";
+
+/** Without the type that each table has of its own. */
+const DEFINITIONS = `
+  SELECT concat_ws(' ', t.oid::regtype, format_type(nullif(t.typbasetype, 0), t.typtypmod), t.typnotnull,
+      (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid),
+      (SELECT json_agg(pg_get_constraintdef(oid) ORDER BY conname) FROM pg_constraint WHERE contypid = t.oid),
+      (SELECT json_agg(attname || ' ' || format_type(atttypid, atttypmod) ORDER BY attnum) FROM pg_attribute
+        WHERE attrelid = t.typrelid AND NOT attisdropped),
+      (SELECT rngsubtype::regtype FROM pg_range WHERE rngtypid = t.oid)) AS text
+    FROM pg_type t LEFT JOIN pg_class c ON c.oid = t.typrelid
+    WHERE t.typnamespace ${USERS} AND (t.typtype IN ('e', 'd', 'r') OR c.relkind = 'c')
+  UNION ALL SELECT concat_ws(' ', oid::regoperator, pg_get_functiondef(oprcode)) FROM pg_operator WHERE oprnamespace ${USERS}
+  UNION ALL SELECT concat_ws(' ', castsource::regtype, casttarget::regtype, castcontext, pg_get_functiondef(p.oid))
+    FROM pg_cast JOIN pg_proc p ON p.oid = castfunc WHERE p.pronamespace ${USERS}
+  UNION ALL SELECT (to_jsonb(c) - 'oid')::text FROM pg_collation c WHERE collnamespace ${USERS}
+  UNION ALL SELECT extname || ' ' || extversion FROM pg_extension
+  UNION ALL SELECT name || ' ' || reset_val FROM pg_settings WHERE name IN
+    ('TimeZone', 'DateStyle', 'IntervalStyle', 'lc_monetary', 'lc_numeric', 'lc_time', 'default_text_search_config')`;
+
+export async function definitions({ rows }: Statements): Promise<string[]> {
+  return (await rows(DEFINITIONS)).map(({ text }) => String(text));
+}
+
 export async function findTables({ rows }: Statements, names: string[][]): Promise<FoundTable[][]> {
   const found: FoundTable[][] = names.map(() => []);
   const values = [names.map((parts) => parts.at(-2) ?? null), names.map((parts) => parts.at(-1))];

@@ -17,11 +17,15 @@ export interface PostgresTable {
   estimatedRows: number;
   columns: TableDetails["columns"];
   definition: string | null;
+  hasRowSecurity: boolean;
+  collations: string | null;
 }
 
 const LOOK_UP = `
   SELECT wanted.place, c.relkind IN ('r', 'p') OR (c.relkind = 'm' AND c.relispopulated) AS "isStored",
-    c.reltuples::float8 AS "estimatedRows",
+    c.reltuples::float8 AS "estimatedRows", c.relrowsecurity AS "hasRowSecurity",
+    (SELECT string_agg(attname || ' ' || collname, ', ' ORDER BY attnum) FROM pg_attribute
+       JOIN pg_collation l ON l.oid = attcollation WHERE attrelid = c.oid AND collname <> 'default') AS collations,
     CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END AS definition,
     (SELECT coalesce(json_agg(json_build_object('name', attname, 'type', upper(format_type(atttypid, atttypmod)))
        ORDER BY attnum), '[]') FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns
@@ -98,6 +102,11 @@ export async function tableVersions(
     count: async (some) =>
       (await askEach(some.map(({ path }) => `SELECT count(*) AS n FROM ${path}`))).map(({ n }) => Number(n)),
     digest: async (some) =>
-      (await askEach(some.map(sumsSql))).map((sums, index) => digestOfSums(some[index]?.columns, sums)),
+      (await askEach(some.map(sumsSql))).map((sums, index) => ({
+        ...digestOfSums(some[index]?.columns, sums),
+        collations: some[index]?.collations ?? undefined,
+        // A view reads it with the rights of the view's owner.
+        changesUnwritten: some[index]?.hasRowSecurity ? "row security may hide some of its rows" : undefined,
+      })),
   });
 }

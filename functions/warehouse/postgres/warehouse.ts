@@ -3,7 +3,7 @@ import { POSTGRES } from "../dialects.ts";
 import { bindRunDate, MAX_ROWS, parseTableName, requireOneRead, timeLimitMs, tooManyRows } from "../sql.ts";
 import { PostgresCatalog } from "./catalog.ts";
 import { inTransaction } from "./connection.ts";
-import { findTables, varyingFunctions } from "./names.ts";
+import { definitions, findTables, varyingFunctions } from "./names.ts";
 import { PostgresRunningQueries } from "./running-queries.ts";
 import type { PostgresSettings } from "./settings.ts";
 import { countRows, lookUp, tableVersions } from "./tables.ts";
@@ -31,6 +31,7 @@ export class PostgresWarehouse implements Warehouse {
     findTables: (names) => inTransaction(this.settings, READ, (statements) => findTables(statements, names)),
     varyingFunctions: (names) =>
       inTransaction(this.settings, READ, (statements) => varyingFunctions(statements, names)),
+    definitions: () => inTransaction(this.settings, READ, definitions),
   };
 
   constructor(private readonly settings: PostgresSettings) {

@@ -1,6 +1,7 @@
 // Versions for reuse, which unlike a table's own must also stand for a view and for all that is below it.
 import { digest } from "../../dbt/fingerprints/digest.ts";
 import { reach } from "../../dbt/graph.ts";
+import { messageOf } from "../../lib/errors.ts";
 import type { FoundTable, Relation, TableVersion, Warehouse } from "../../ports/warehouse.ts";
 import { readVersions, unknownVersion, type VersionedNode } from "../versions.ts";
 import { type ResolvedReads, resolveReads } from "./resolve.ts";
@@ -20,8 +21,23 @@ export interface InputVersion {
 const keyOf = ({ database, schema, name }: Relation): string => JSON.stringify([database, schema, name]);
 const nameOf = ({ schema, name }: Relation): string => `${schema}.${name}`;
 
-const asProofOfRows = (version: TableVersion): TableVersion =>
-  version.state === "known" && version.changesUnwritten ? unknownVersion(version.changesUnwritten) : version;
+function asProofOfRows(version: TableVersion): TableVersion {
+  if (version.state !== "known") return version;
+  if (version.changesUnwritten) return unknownVersion(version.changesUnwritten);
+  return version.collations
+    ? { ...version, version: digest([version.version, version.collations]) }
+    : version;
+}
+
+/** One version for all the warehouse's types, operators and settings. It never throws. */
+export async function readDefinitionsVersion(open: Open): Promise<TableVersion> {
+  try {
+    const texts = await (await open()).names?.definitions?.();
+    return texts ? { state: "known", version: digest(texts.sort()) } : { state: "absent" };
+  } catch (error) {
+    return unknownVersion(messageOf(error));
+  }
+}
 
 /** The versions already read at one moment, by relation. Many views may lie over one large table. */
 export type VersionCache = Map<string, TableVersion>;

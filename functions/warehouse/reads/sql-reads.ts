@@ -88,10 +88,11 @@ class Reader {
         withClause = undefined;
         // A column may be called `pivot`, and so may a table's alias.
         if (index === 0) inFrom = false;
-      } else if (
-        isTable &&
-        (word === "lateral" || word === "only" || word === ":" || wordAt(index + 1) === ":")
-      )
+      } else if (isTable && word === "only") {
+        // A version doesn't say which of its rows are in the tables that inherit from it.
+        this.#note("unreadable", item);
+        expectsTable = true;
+      } else if (isTable && (word === "lateral" || word === ":" || wordAt(index + 1) === ":"))
         expectsTable = true;
       else if (isTable) this.#readTable(item, items[index + 1], ctes);
       else this.#readExpression(items, index, inFrom);

@@ -54,6 +54,8 @@ const CALLS = byWord({
 export function kindOfWord(word: string, dialect: Dialect): Kind | undefined {
   // Elsewhere this is an ordinary column's name.
   if (word === "user" && dialect.name === "postgres") return "session";
+  // System columns, which are no part of a digest.
+  if (dialect.name === "postgres" && /^([xc]m(in|ax)|ctid|tableoid)$/.test(word)) return "unreadable";
   return WORDS.get(word);
 }
 

@@ -41,6 +41,38 @@ test("what can differ on the same inputs is always built", async () => {
   expect((await next()).reason).toContain("reuse.always_build: tag:ledgr matches nothing");
 });
 
+test("a merge that may repeat rows is built until a build changes nothing", async () => {
+  const merge = (config) => `{{ config(materialized='incremental', ${config}) }} select * from ${ORDERS}`;
+  const { shop, next } = await reusingPipeline({
+    project: {
+      sources: SOURCES,
+      models: {
+        keyed: merge("unique_key='id'"),
+        null_key: merge("unique_key=['id', 'value']"),
+        narrowed: merge("unique_key='id', incremental_predicates=['id > 0']"),
+        stamped: merge("unique_key='id', merge_update_set_expressions={'value': 'current_timestamp'}"),
+      },
+    },
+  });
+  await shop.sql("insert into raw.orders values (2, null)");
+  await next();
+  const always = { null_key: "catching-up", stamped: "setting" };
+  expect((await next()).built).toEqual({ ...always, narrowed: "catching-up" });
+  expect((await next()).built).toEqual(always);
+});
+
+test("a changed type of the warehouse builds everything once", async () => {
+  const { shop, next } = await reusingPipeline({
+    project: { models: { tiered: "select try_cast('b' as tier) is null as is_unknown" } },
+  });
+  await shop.sql("create type tier as enum ('a')");
+  await next();
+  await shop.sql("create or replace type tier as enum ('a', 'b')");
+  expect((await next()).built).toEqual({ tiered: "definitions" });
+  expect(await shop.sql("from analytics.tiered")).toEqual([{ is_unknown: false }]);
+  expect((await next()).built).toEqual({});
+});
+
 test("SQL in a test's settings and Jinja that writes are always run, and a changed var is named", async () => {
   const { shop, next } = await reusingPipeline({
     project: {
