@@ -16,6 +16,11 @@ export function isSameVersion(before: TableVersion, after: TableVersion): boolea
   return before.state === "absent" && after.state === "absent";
 }
 
+/** Even if it holds the same rows again: a reader may have come between a truncate and its reload. */
+export function wasWrittenBetween(before: TableVersion, after: TableVersion): boolean {
+  return before.state === "known" && after.state === "known" && before.writes !== after.writes;
+}
+
 /** Not the opposite of `isSameVersion`: an unknown version is neither. */
 export function isKnownToDiffer(before: TableVersion, after: TableVersion): boolean {
   if (before.state !== "unknown" && after.state !== "unknown") return !isSameVersion(before, after);

@@ -71,6 +71,8 @@ export type TableVersion =
       changesUnwritten?: string;
       /** Those that its columns name. They change how the same rows compare and sort. */
       collations?: string;
+      /** Differs after any write, also one that put the same rows back. Only where `version` would not. */
+      writes?: string;
     }
   | { state: "absent" }
   /** A view, an external, wildcard or remote table, or one that can't be told now. It is never unchanged. */

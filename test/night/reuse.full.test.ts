@@ -98,20 +98,69 @@ test("three nights on DuckDB, with a start hook, a unit test, stored failures an
   expect(nodes["model.shop.rated"].compiled_code).toContain("rates");
 });
 
-test.skipIf(!HAS_POSTGRES)(`three nights on PostgreSQL (${NO_POSTGRES})`, async () => {
-  const postgres = await startPostgres();
-  onTestFinished(postgres.stop);
-  await postgres.run(RAW);
-  const local = { ...postgres.target, password: PASSWORD, threads: 2 };
+test("what reads a seed or a test's stored failures without ref keeps its place in the build", async () => {
+  const afterChain = (table) => `select count(*)::int as n from ${table}, {{ ref('second') }}`;
   const { project, night } = reusingProject(
-    { "profiles.yml": { shop: { target: "local", outputs: { local } } } },
+    {
+      "models/seeded.yml": {
+        sources: [{ name: "seeded", schema: "analytics", tables: [{ name: "rates" }] }],
+      },
+      "models/first.sql": "select 1 as id",
+      "models/middle.sql": "select * from {{ ref('first') }}",
+      "models/second.sql": "select * from {{ ref('middle') }}",
+      "models/by_source.sql": afterChain("{{ source('seeded', 'rates') }}"),
+      "models/by_name.sql": afterChain("analytics_dbt_test__audit.high"),
+      "tests/high.sql":
+        "{{ config(severity='warn', store_failures=true) }} select * from {{ ref('rates') }} where id > 1",
+    },
     {},
     false,
   );
-  project.env.SUNUP_DBT = await installDbtPostgres();
+  await project.query(RAW);
   await night("2025-06-10");
-  expect((await night("2025-06-11")).built).toEqual({});
-  await postgres.run("update raw.orders set value = 11");
-  expect((await night("2025-06-12")).built).toEqual({ staged: "input-changed", total: "upstream" });
-  expect(await postgres.query(`select value::int from ${local.schema}.total`)).toEqual([{ value: 11 }]);
+  await night("2025-06-11");
+  project.write({ "seeds/rates.csv": "id\n1\n2\n" });
+  expect((await night("2025-06-12")).built).toMatchObject({ first: "order", by_source: "upstream" });
+  const counts = "select a.n as rates, b.n as high from analytics.by_source a, analytics.by_name b";
+  expect(await project.query(counts)).toEqual([{ rates: 2, high: 1 }]);
+  await night("2025-06-13");
+  expect((await night("2025-06-14")).built).toEqual({});
 });
+
+test.skipIf(!HAS_POSTGRES)(
+  `nights on PostgreSQL, one with a reload during the build (${NO_POSTGRES})`,
+  async () => {
+    const postgres = await startPostgres();
+    onTestFinished(postgres.stop);
+    await postgres.run(RAW);
+    const local = { ...postgres.target, password: PASSWORD, threads: 2 };
+    const { project, night } = reusingProject(
+      { "profiles.yml": { shop: { target: "local", outputs: { local } } } },
+      {},
+      false,
+    );
+    project.env.SUNUP_DBT = await installDbtPostgres();
+    await night("2025-06-10");
+    expect((await night("2025-06-11")).built).toEqual({});
+    await postgres.run("update raw.orders set value = 11");
+    expect((await night("2025-06-12")).built).toEqual({ staged: "input-changed", total: "upstream" });
+    expect(await postgres.query(`select value::int from ${local.schema}.total`)).toEqual([{ value: 11 }]);
+
+    // `total` is built while the source is empty, and the same row is back before dbt ends.
+    await postgres.run(`update raw.orders set value = 12;
+    create function raw.clear() returns int language sql as 'delete from raw.orders returning 1';
+    create function raw.refill() returns int language sql as 'insert into raw.orders values (1, 12) returning 1'`);
+    const staged = FILES["models/staged.sql"];
+    project.write({
+      "models/clearing.sql": "select raw.clear()",
+      "models/staged.sql": `${staged} -- {{ ref('clearing') }}`,
+      "models/refilling.sql": "select raw.refill() from {{ ref('total') }}",
+    });
+    await night("2025-06-13");
+    expect(await postgres.query(`select value from ${local.schema}.total`)).toEqual([{ value: null }]);
+    const { nodes } = JSON.parse(
+      project.read(project.paths().find((path) => path.startsWith(".sunup/reuse/"))),
+    );
+    expect(nodes["shop.analytics.total"].inputs).toEqual({});
+  },
+);

@@ -44,6 +44,16 @@ function writtenByHooks(plan: Plan, manifest: Manifest, code: CodeReader): strin
   });
 }
 
+/** dbt-duckdb copies such a source into the warehouse only when it compiles one of its readers. */
+function loadedByPlugins(manifest: Manifest): string[] {
+  if (manifest.metadata.adapter_type !== "duckdb") return [];
+  return Object.values(manifest.sources ?? {})
+    .filter(({ meta, config, ...source }) =>
+      [meta, config, config?.meta, Object(source).source_meta].some((settings) => Object(settings).plugin),
+    )
+    .map(({ unique_id }) => unique_id);
+}
+
 export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): Record<string, AlwaysReason> {
   const own = ownMaterializations(manifest);
   const ruleOf = (id: string): Omit<AlwaysReason, "kind"> | undefined => {
@@ -81,11 +91,12 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
     if (rule) always[id] = { kind: "always", ...rule };
   }
   const graph = new Graph(plan.graph);
-  for (const written of writtenByHooks(plan, manifest, code)) {
-    const isRead = (id: string): boolean => graph.typeOf(id) === "source" || graph.isEphemeral(id);
-    for (const id of reach([written], (one) => (isRead(one) ? graph.childrenOf(one) : [])))
-      if (!isRead(id))
-        always[id] ??= { kind: "always", rule: "written-by-hook", text: graph.nameOf(written) };
-  }
+  const isRead = (id: string): boolean => graph.typeOf(id) === "source" || graph.isEphemeral(id);
+  const buildFor = (origin: string, rule: AlwaysReason["rule"]): void => {
+    for (const id of reach([origin], (one) => (isRead(one) ? graph.childrenOf(one) : [])))
+      if (!isRead(id)) always[id] ??= { kind: "always", rule, text: graph.nameOf(origin) };
+  };
+  for (const id of writtenByHooks(plan, manifest, code)) buildFor(id, "written-by-hook");
+  for (const id of loadedByPlugins(manifest)) buildFor(id, "plugin");
   return always;
 }

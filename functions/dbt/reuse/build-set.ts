@@ -44,6 +44,28 @@ export class BuildSet {
     this.#spread([...this.#hiddenReaders.keys()].filter((id) => this.#reasons.has(id)));
   }
 
+  /**
+   * dbt starts nodes by their depth among those that it builds, so a linked pair keeps the order of a full build only
+   * with all above both. Call it last.
+   */
+  keepOrder(pairs: [string, string][]): void {
+    const isBuilt = (id: string): boolean => this.#reasons.has(id);
+    for (let open = pairs; open.some((pair) => pair.every(isBuilt)); ) {
+      const built = open.filter((pair) => pair.every(isBuilt));
+      open = open.filter((pair) => !pair.every(isBuilt));
+      const reasons = new Map<string, ReuseReason>();
+      for (const [writer, reader] of built) {
+        const [aboveWriter, aboveReader] = [
+          this.#graph.withAncestors([writer]),
+          this.#graph.withAncestors([reader]),
+        ];
+        if (aboveReader.has(writer) || aboveWriter.has(reader)) continue;
+        for (const id of [...aboveWriter, ...aboveReader]) reasons.set(id, { kind: "order", writer, reader });
+      }
+      this.add((id) => reasons.get(id));
+    }
+  }
+
   #spread(queue: string[]): void {
     const graph = this.#graph;
     const join = (id: string, reason: ReuseReason): void => {

@@ -3,7 +3,7 @@ import type { TableVersion } from "../../ports/warehouse.ts";
 import { Graph, reach } from "../graph.ts";
 import type { NodeReport } from "../ledger.ts";
 import type { Plan } from "../plan.ts";
-import { isSameVersion } from "../table-version.ts";
+import { isSameVersion, wasWrittenBetween } from "../table-version.ts";
 import { knownVersion } from "./last-success.ts";
 
 export interface BuiltInputs {
@@ -20,7 +20,9 @@ export function versionsSeen(plan: Plan, built: BuiltInputs): (key: string) => s
   const { inputs, before, after, wasOverwritten } = built;
   const graph = new Graph(plan.graph);
   const hasMoved = (key: string): boolean =>
-    inputs.has(key) ? wasOverwritten(key) : !isSameVersion(before(key), after(key));
+    inputs.has(key)
+      ? wasOverwritten(key)
+      : !isSameVersion(before(key), after(key)) || wasWrittenBetween(before(key), after(key));
   // A view shows what is below it now, which may not be what its readers saw.
   const isBuiltView = (id: string): boolean => inputs.has(id) && plan.graph[id]?.materialized === "view";
   const unsure = reach(

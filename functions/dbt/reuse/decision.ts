@@ -7,7 +7,7 @@ export const alwaysSchema = z.object({
   rule: z.enum([
     ...["clock", "chance", "session", "file", "function", "table", "unreadable", "jinja-clock"],
     ...["snapshot", "microbatch", "python", "materialization", "appends", "expires"],
-    ...["hook", "sql-header", "jinja-writes", "setting", "written-by-hook", "always_build"],
+    ...["hook", "sql-header", "jinja-writes", "setting", "written-by-hook", "plugin", "always_build"],
   ] as const),
   /** What it reads or is: `current_date`, a relation's name, a materialization. */
   text: z.string().optional(),
@@ -16,8 +16,8 @@ export const alwaysSchema = z.object({
 });
 
 const reasonSchema = z.discriminatedUnion("kind", [
-  /** It was reused, or in an audit would have been. */
-  z.object({ kind: z.literal("unchanged") }),
+  /** It was reused, or in an audit would have been. With `ran_hooks`, dbt ran it only to run the start hooks. */
+  z.object({ kind: z.literal("unchanged"), ran_hooks: z.boolean().optional() }),
   alwaysSchema,
   /** Nothing is reused in this build. */
   z.object({
@@ -56,6 +56,8 @@ const reasonSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("unrestored") }),
   /** dbt runs a unit test only together with its model. */
   z.object({ kind: z.literal("unit-test"), test: z.string() }),
+  /** `reader` reads the table of `writer` without ref, both are built, and this node lies above one of them. */
+  z.object({ kind: z.literal("order"), writer: z.string(), reader: z.string() }),
   /** This run has tried it before, or has marked it for rebuilding. */
   z.object({ kind: z.literal("again") }),
   /** dbt runs the project's hooks only around a node. */

@@ -23,7 +23,7 @@ const WHOLE_RUN: Record<Extract<ReuseReason, { kind: "whole-run" }>["cause"], st
 export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string {
   switch (rule) {
     case "jinja-clock":
-      return "its Jinja reads the clock";
+      return "its Jinja reads the clock, chance or dbt's invocation id";
     case "snapshot":
       return "it is a snapshot";
     case "microbatch":
@@ -33,7 +33,7 @@ export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string 
     case "materialization":
       return `sunup can't tell what its materialization does${text && ` (${text})`}`;
     case "appends":
-      return "it appends rows without looking at its table";
+      return "each of its builds may append the same rows again";
     case "expires":
       return "its table or its partitions expire";
     case "hook":
@@ -46,6 +46,8 @@ export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string 
       return `its ${text} reads the clock, chance or another table`;
     case "written-by-hook":
       return `a hook or Jinja may write a table that it needs${text && ` (${text})`}`;
+    case "plugin":
+      return `a plugin loads its source ${text} during the build`;
     case "always_build":
       return "reuse.always_build selects it";
     default:
@@ -68,14 +70,15 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
   switch (reason.kind) {
     case "unchanged": {
       const built = last && DateTime.fromISO(last.built_at, { zone, locale: "en-US" }).toFormat("d MMMM");
-      return `nothing has changed since ${built ?? "its last build"}`;
+      const all = reason.ran_hooks ? ", though dbt ran it once in order to run the project's hooks" : "";
+      return `nothing has changed since ${built ?? "its last build"}${all}`;
     }
     case "always":
       return alwaysText(reason);
     case "whole-run":
       return WHOLE_RUN[reason.cause];
     case "no-record":
-      return "no earlier build of it is on record";
+      return "it has no build on record, or its last one did not succeed";
     case "code":
       return reason.values
         ? `${listSome(reason.values, 3)} changed`
@@ -83,7 +86,7 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
     case "compiled":
       return reason.unknown
         ? "its compiled SQL could not be compared with the last"
-        : "its Jinja gives other SQL than last time";
+        : "its Jinja compiles to other SQL than its last build ran";
     case "max-age":
       return "its last build is older than reuse.max_age";
     case "definitions":
@@ -116,6 +119,8 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
       return "a backfill or a run for a past date has written its table";
     case "unit-test":
       return `dbt runs its unit test ${nameOf(reason.test)} only together with it`;
+    case "order":
+      return `${nameOf(reason.reader)} reads ${nameOf(reason.writer)} without ref, and dbt keeps their order only if all above them is built`;
     case "again":
       return "this run had to build it again";
     case "runs-hooks":

@@ -67,7 +67,10 @@ export function savingsOf(
   spared: string[],
   prices: CostsConfig,
 ): Savings {
-  const builds = spared.flatMap((id) => decisions[id]?.last ?? []);
+  const builds = spared.flatMap((id) => {
+    const { reason, last } = decisions[id] ?? {};
+    return reason?.kind === "unchanged" && reason.ran_hooks ? [] : (last ?? []);
+  });
   const billed = builds.filter(({ bytes_billed, slot_ms }) => (bytes_billed ?? slot_ms) !== undefined);
   const dollars = billed.map(({ bytes_billed, slot_ms }) =>
     priceOf({ bytesBilled: bytes_billed, slotMs: slot_ms }, prices),

@@ -5,7 +5,7 @@ import { Graph } from "../../dbt/graph.ts";
 import { type Invocation, isGoodStatus } from "../../dbt/ledger.ts";
 import type { ReuseAudit } from "../../dbt/reuse/decision.ts";
 import { inputsOf, recordKey } from "../../dbt/reuse/last-success.ts";
-import { isKnownToDiffer, rowsIn } from "../../dbt/table-version.ts";
+import { isKnownToDiffer, rowsIn, wasWrittenBetween } from "../../dbt/table-version.ts";
 import { count } from "../../lib/text.ts";
 import type { TableVersion } from "../../ports/warehouse.ts";
 import type { StepContext } from "../../runner/step.ts";
@@ -36,6 +36,9 @@ function compareRows(before: TableVersion, after: TableVersion): Finding {
       : "its rows or columns differ",
   };
 }
+
+const wasLoaded = (before: TableVersion, after: TableVersion): boolean =>
+  isKnownToDiffer(before, after) || wasWrittenBetween(before, after);
 
 function testResult(status: string | undefined, failures = 0): string {
   if (status !== "warn" && status !== "fail")
@@ -70,7 +73,7 @@ export async function beginAudit(
     const loaded = graph.withDescendants(
       audited
         .flatMap((id) => inputsOf(graph, id))
-        .filter((id) => !building.has(id) && isKnownToDiffer(versions.input(id), after.input(id))),
+        .filter((id) => !building.has(id) && wasLoaded(versions.input(id), after.input(id))),
     );
     const judge = (id: string): Finding => {
       const [last, now] = [records, made].map((from) => from.get(recordKey(plan, id)));

@@ -39,6 +39,8 @@ export interface ReuseAnswer {
   definitions: TableVersion;
   /** What each due node's last build read outside the graph. */
   hidden: Map<string, Relation[]>;
+  /** Each pair is a due node, and one that reads its table as a source or by name. */
+  withoutRef: [string, string][];
 }
 
 /** It compares all but the compiled SQL, which takes a dbt. */
@@ -88,22 +90,27 @@ export async function compareWithWarehouse(question: ReuseQuestion): Promise<Reu
   const allInputs = (id: string): string[] => [...graphInputs(id), ...hiddenOf(id).map(relationName)];
   await versions.readInputs(set.reusable.flatMap(graphInputs), set.reusable.flatMap(hiddenOf));
   // A source, a view or a name without ref can stand for a table that this build is about to change.
-  const writers = new Map(due.map((id) => [recordKey(plan, id).toLowerCase(), id]));
-  set.link(
-    set.reusable.flatMap((id) =>
-      [
-        ...sourcesOf(id).map((source) => recordKey(plan, source)),
-        ...[...hiddenOf(id), ...allInputs(id).flatMap((key) => versions.below(key))].map(relationName),
-      ].flatMap((name): [string, string][] => {
-        const writer = writers.get(name.toLowerCase());
-        return writer ? [[writer, id]] : [];
-      }),
-    ),
+  const keyOf = (relation: Relation | undefined): string =>
+    relation ? relationName(relation).toLowerCase() : "";
+  const writers = new Map(
+    due.filter((id) => outputOf(plan, id)).map((id) => [keyOf(outputOf(plan, id)), id]),
   );
+  const linksTo = (id: string, relations: (Relation | undefined)[]): [string, string][] =>
+    relations.flatMap((relation): [string, string][] => {
+      const writer = writers.get(keyOf(relation));
+      return writer ? [[writer, id]] : [];
+    });
+  const below = (keys: string[]): Relation[] => keys.flatMap((key) => versions.below(key));
+  const withoutRef = due.flatMap((id) => {
+    const sources = inputsOf(graph, id).filter((one) => graph.typeOf(one) === "source");
+    const named = [...sources.map((source) => plan.graph[source]?.relation), ...hiddenOf(id)];
+    return linksTo(id, [...named, ...below([...sources, ...hiddenOf(id).map(relationName)])]);
+  });
+  set.link([...withoutRef, ...set.reusable.flatMap((id) => linksTo(id, below(graphInputs(id))))]);
   set.add((id) => firstChanged(id, allInputs(id)));
   const definitions = await readDefinitionsVersion(warehouse);
   set.add((id) => compareDefinitions(lastOf(id), definitions));
-  return { set, versions, definitions, hidden };
+  return { set, versions, definitions, hidden, withoutRef };
 }
 
 export function decisionsOf(

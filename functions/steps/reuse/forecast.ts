@@ -35,7 +35,8 @@ export async function forecastReuse(options: ForecastOptions): Promise<Map<strin
     ...{ ...options, plan, records, due: plan.planned },
     forced: (id) => (cause ? { kind: "whole-run", cause } : unrestored[id] && { kind: "unrestored" }),
   };
-  const { set } = await compareWithWarehouse(question);
+  const { set, withoutRef } = await compareWithWarehouse(question);
   await compareCompiledSql(question, set, dbt);
+  set.keepOrder(withoutRef);
   return decisionsOf(question, set);
 }

@@ -74,8 +74,12 @@ export async function reuseUnchanged(
   const haveHooksRun = hooks || ledger.invocations.some(({ without_dbt }) => !without_dbt);
   if (hasHooks(plan) && !haveHooksRun && set.reusable.length === set.reasons.size)
     set.add((id) => (id === first ? { kind: "runs-hooks" } : undefined));
+  set.keepOrder(answer.withoutRef);
 
-  await saveDecisions(context, decisionsOf(question, set));
+  const decisions = decisionsOf(question, set);
+  const withHooks = hooks && decisions.get(first ?? "");
+  if (withHooks?.reason.kind === "unchanged") withHooks.reason.ran_hooks = true;
+  await saveDecisions(context, decisions);
   if (!config.reuse.audit && set.reusable.length > 0)
     await noteReused(context, question, set.reusable, hooks);
   return { ...question, ...answer, warning: problem?.isDamaged ? problem.message : undefined };

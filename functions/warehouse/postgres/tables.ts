@@ -19,11 +19,13 @@ export interface PostgresTable {
   definition: string | null;
   hasRowSecurity: boolean;
   collations: string | null;
+  /** A truncate replaces it. */
+  file: string;
 }
 
 const LOOK_UP = `
   SELECT wanted.place, c.relkind IN ('r', 'p') OR (c.relkind = 'm' AND c.relispopulated) AS "isStored",
-    c.reltuples::float8 AS "estimatedRows", c.relrowsecurity AS "hasRowSecurity",
+    c.reltuples::float8 AS "estimatedRows", c.relrowsecurity AS "hasRowSecurity", c.relfilenode::text AS file,
     (SELECT string_agg(attname || ' ' || collname, ', ' ORDER BY attnum) FROM pg_attribute
        JOIN pg_collation l ON l.oid = attcollation WHERE attrelid = c.oid AND collname <> 'default') AS collations,
     CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END AS definition,
@@ -56,11 +58,14 @@ export async function countRows({ rows }: Statements, { path }: PostgresTable): 
   return Number((await rows(`SELECT count(*) AS n FROM ${path}`))[0]?.n);
 }
 
-/** A sum of each row's hash, so the order of the rows doesn't count. A row's text tells NULL from ''. */
-function sumsSql({ path }: PostgresTable): string {
+/**
+ * A sum of each row's hash, so the order of the rows doesn't count. A row's text tells NULL from ''.
+ * `writers` sums the transactions that wrote the rows.
+ */
+function sumsSql({ path, isStored }: PostgresTable): string {
   const half = (from: number): string => `sum(('x' || substr(hash, ${from}, 16))::bit(64)::bigint)::text`;
-  return `SELECT count(*) AS n, ${half(1)} AS high, ${half(17)} AS low
-    FROM (SELECT md5(ROW(t.*)::text) AS hash FROM ${path} AS t OFFSET 0) AS hashes`;
+  return `SELECT count(*) AS n, ${half(1)} AS high, ${half(17)} AS low, sum(writer::text::bigint)::text AS writers
+    FROM (SELECT md5(ROW(t.*)::text) AS hash, ${isStored ? "t.xmin" : "0"} AS writer FROM ${path} AS t OFFSET 0) AS hashes`;
 }
 
 const STEADY_TEXT = "SELECT set_config('timezone', 'UTC', true), set_config('extra_float_digits', '3', true)";
@@ -105,6 +110,7 @@ export async function tableVersions(
       (await askEach(some.map(sumsSql))).map((sums, index) => ({
         ...digestOfSums(some[index]?.columns, sums),
         collations: some[index]?.collations ?? undefined,
+        writes: `${some[index]?.file} ${sums.writers}`,
         // A view reads it with the rights of the view's owner.
         changesUnwritten: some[index]?.hasRowSecurity ? "row security may hide some of its rows" : undefined,
       })),

@@ -132,7 +132,7 @@ export async function readInputVersions(
     const keys = [...reach([keyOf(view)], (key) => seen.get(key)?.relations.map(keyOf) ?? [])];
     const all = keys.flatMap((key) => seen.get(key) ?? []);
     const relations = all.slice(1).map(({ database, schema, name }) => ({ database, schema, name }));
-    const parts: string[] = [];
+    const [parts, writes]: [string[], string[]] = [[], []];
     for (const one of all) {
       const version = asProofOfRows(below[keyOf(one)] ?? { state: "known", version: one.viewSql ?? "" });
       const problem = one.varies
@@ -143,8 +143,12 @@ export async function readInputVersions(
         return { version: unknownVersion(`${place} ${problem}`), tables: relations };
       }
       parts.push(`${keyOf(one)} ${version.state === "known" ? version.version : "absent"}`);
+      if (version.state === "known" && version.writes) writes.push(version.writes);
     }
-    return { version: { state: "known", version: digest(parts.sort()) }, tables: relations };
+    return {
+      version: { state: "known", version: digest(parts.sort()), writes: writes.sort().join() || undefined },
+      tables: relations,
+    };
   };
   return Object.fromEntries(
     Object.entries(versions).map(([id, version]) => {

@@ -70,6 +70,24 @@ test("a model is built with its unit test, and with whatever it reads without re
   });
 });
 
+test("two built nodes that dbt's graph doesn't order bring all above them", () => {
+  const node = (...parents: string[]) => ({ type: "model", name: "", parents, tags: [], traits: [] });
+  const graph = {
+    ...{ writer: node(), above: node(), reader: node("above") },
+    ...{ other: node(), child: node("writer", "other") },
+  };
+  const due = Object.keys(graph);
+  const set = new BuildSet({ graph, planned: due, holds: {} }, due);
+  const pairs = ["reader", "child"].map((reader) => ["writer", reader]);
+  set.link(pairs);
+  set.keepOrder(pairs);
+  expect(set.reusable).toEqual(due);
+  set.add((id) => (id === "writer" ? { kind: "code" } : undefined));
+  set.keepOrder(pairs);
+  expect(set.reusable).toEqual(["other"]);
+  expect(set.reasons.get("above")).toEqual({ kind: "order", writer: "writer", reader: "reader" });
+});
+
 test.each([
   ["GRANT select on {{ this }} to {{ var('role') }}; revoke all on {{ this }} from public;", true],
   [

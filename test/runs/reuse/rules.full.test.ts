@@ -61,6 +61,13 @@ test("a merge that may repeat rows is built until a build changes nothing", asyn
   expect((await next()).built).toEqual(always);
 });
 
+test("the readers of a source that a plugin loads are always built", async () => {
+  const sources = { ...SOURCES, "raw.orders": { ...SOURCES["raw.orders"], meta: { plugin: "excel" } } };
+  const { next } = await reusingPipeline({ project: { ...project, sources } });
+  await next();
+  expect((await next()).built).toEqual({ staged: "plugin", total: "upstream" });
+});
+
 test("a changed type of the warehouse builds everything once", async () => {
   const { shop, next } = await reusingPipeline({
     project: { models: { tiered: "select try_cast('b' as tier) is null as is_unknown" } },
@@ -116,7 +123,10 @@ test("hooks run every night, and a start hook before the versions are read", asy
   shop.edit({
     dbtProject: { "on-run-start": ["insert into raw.orders from raw.inbox", "delete from raw.inbox"] },
   });
-  expect(await next()).toMatchObject({ dbt: ["freshness", "build"], nodes: { reused: 5 } });
+  expect(await next()).toMatchObject({
+    ...{ dbt: ["freshness", "build"], nodes: { reused: 5 } },
+    stored: { nodes: { "test.shop.doubtful": { reason: { kind: "unchanged", ran_hooks: true } } } },
+  });
   await shop.load("raw.inbox", [{ id: 2, value: 5 }]);
   expect((await next()).built).toEqual({ staged: "input-changed", total: "upstream" });
   expect(await shop.rows("total")).toEqual([{ value: 15 }]);
