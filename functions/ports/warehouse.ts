@@ -6,6 +6,8 @@ export interface Query {
   runDate?: string;
   /** Labels the query, such as `poll` or `cost-checks`. Polls are capped in bytes billed. */
   purpose: string;
+  /** For comparing answers: no digit or column is lost, and the shape of rows and values is the adapter's own. */
+  exact?: boolean;
   /** Shared by several queries. Where bytes are billed, one that would pass it is refused, and each takes its part. */
   budget?: { left(): number; spend(bytes: number): void };
 }

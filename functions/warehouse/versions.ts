@@ -12,7 +12,7 @@ export interface VersionedNode {
 export const unknownVersion = (reason: string): TableVersion => ({ state: "unknown", reason });
 
 async function digestQuery(warehouse: Warehouse, query: Query): Promise<string | null> {
-  const rows = await warehouse.query(query);
+  const rows = await warehouse.query({ ...query, exact: true });
   if (rows.flatMap(Object.values).every((value) => value === null)) return null;
   const text = rows.map((row) => JSON.stringify(row)).sort();
   return createHash("sha256").update(text.join("\n")).digest("base64url");

@@ -37,9 +37,7 @@ test("why and the summary explain a night with reuse, and nothing learns from a 
     (await readDocument(p.services.store, timingHistoryKey("nightly"), timingHistoryFormat))?.node_seconds ??
     {};
   await p.run();
-  expect(await p.reason("rates")).toBe(
-    "Built because it has no build on record, or its last one did not succeed.",
-  );
+  expect(await p.reason("rates")).toBe("Built because there are no fingerprints of its last build.");
   const { unique_id: rates, seconds } = await p.why("rates");
 
   await p.load("raw.orders", [{ id: 2 }]);

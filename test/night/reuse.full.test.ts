@@ -110,6 +110,8 @@ test("what reads a seed or a test's stored failures without ref keeps its place 
       "models/second.sql": "select * from {{ ref('middle') }}",
       "models/by_source.sql": afterChain("{{ source('seeded', 'rates') }}"),
       "models/by_name.sql": afterChain("analytics_dbt_test__audit.high"),
+      "models/by_jinja.sql":
+        "select {{ run_query('select count(*) from ' ~ target.schema ~ '.rates')[0][0] if execute else 0 }} as n from {{ ref('second') }}",
       "tests/high.sql":
         "{{ config(severity='warn', store_failures=true) }} select * from {{ ref('rates') }} where id > 1",
     },
@@ -121,10 +123,13 @@ test("what reads a seed or a test's stored failures without ref keeps its place 
   await night("2025-06-11");
   project.write({ "seeds/rates.csv": "id\n1\n2\n" });
   expect((await night("2025-06-12")).built).toMatchObject({ first: "order", by_source: "upstream" });
-  const counts = "select a.n as rates, b.n as high from analytics.by_source a, analytics.by_name b";
-  expect(await project.query(counts)).toEqual([{ rates: 2, high: 1 }]);
+  const counts = `select a.n as rates, b.n as high, c.n as queried
+    from analytics.by_source a, analytics.by_name b, analytics.by_jinja c`;
+  expect(await project.query(counts)).toEqual([{ rates: 2, high: 1, queried: 2 }]);
   await night("2025-06-13");
   expect((await night("2025-06-14")).built).toEqual({});
+  await project.sunup("dbt", "--", "run", "--select", "total");
+  expect((await night("2025-06-15")).built).toEqual({ total: "no-record" });
 });
 
 test.skipIf(!HAS_POSTGRES)(

@@ -252,6 +252,24 @@ export function warehouseContract(current: () => TestWarehouse, { throughDbt = f
       expect(found.broken).toMatchObject({ reason: expect.stringContaining("no_such_table") });
     });
 
+    withParts("loses no digit and no column of a version query", async () => {
+      const selects = [
+        ["max(1), max(2)", "max(3), max(2)"],
+        ["9007199254740992", "9007199254740993"],
+        ["TIMESTAMP '2026-01-31 09:00:00.000100'", "TIMESTAMP '2026-01-31 09:00:00.000200'"],
+        ["CAST('10000000000.000000001' AS NUMERIC)", "CAST('10000000000.000000002' AS NUMERIC)"],
+      ].flat();
+      const numeric = warehouse().dialect.name === "duckdb" ? "NUMERIC(30, 9)" : "NUMERIC";
+      const queries = selects.map((list) => ({
+        version_query: `SELECT ${list.replace("NUMERIC", numeric)} FROM raw.refunds`,
+      }));
+      const found = Object.values(
+        await readVersions(open, { ...queries }, Object.keys(queries), "2026-01-31"),
+      );
+      expect(found.map(({ state }) => state)).toEqual(selects.map(() => "known"));
+      expect(new Set(found.map(({ version }) => version)).size).toBe(selects.length);
+    });
+
     withParts("versions a view by all that is below it, unless that reads the clock", async () => {
       await current().createSchema("seen");
       await current().run(

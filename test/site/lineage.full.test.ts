@@ -80,7 +80,7 @@ test("a failed night is read from its alert, through the lineage, to a rebuild",
   expect(await page.locator("#nights tbody .badge").allTextContents()).toEqual(["failed", "succeeded"]);
   expect(await page.locator("main img, [href^=javascript]").count()).toBe(0);
   await page.getByRole("link", { name: "Sat 31 Jan" }).click();
-  await sees("Built because it has no build on record, or its last one did not succeed.");
+  await sees("Built because there are no fingerprints of its last build.");
   await sees("Only the job's latest run can rebuild it here.");
   expect(await page.locator(".sql").textContent()).toContain(`'</pre>${MARKUP}' as note`);
   expect(await page.locator("li", { hasText: "not_null_orders_id" }).textContent()).toContain("passed");

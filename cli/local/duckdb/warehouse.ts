@@ -202,7 +202,7 @@ export class DuckDbWarehouse implements Warehouse, Catalog {
   private async run(query: Query, write: boolean): Promise<Row[]> {
     const { sql, runDate } = bindRunDate(query, this.dialect);
     return withDuckDb(this.settings, { write, timeLimitMs: timeLimitMs(query) }, (connection) =>
-      rowsOf(connection, sql, runDate ? [runDate] : undefined),
+      rowsOf(connection, sql, runDate ? [runDate] : undefined, query.exact),
     );
   }
 }
@@ -211,11 +211,16 @@ function quotePath(...parts: string[]): string {
   return parts.map(DUCKDB.quoteName).join(".");
 }
 
-async function rowsOf(connection: DuckDBConnection, sql: string, values?: DuckDBValue[]): Promise<Row[]> {
+async function rowsOf(
+  connection: DuckDBConnection,
+  sql: string,
+  values?: DuckDBValue[],
+  exact = false,
+): Promise<Row[]> {
   const { DuckDBTypeId, JSDuckDBValueConverter } = await import("@duckdb/node-api");
   const toPlain: DuckDBValueConverter<unknown> = (value, type, nested) => {
     if (value === null) return null;
-    if (type.typeId === DuckDBTypeId.DATE || type.typeId === DuckDBTypeId.TIME) return String(value);
+    if (exact || type.typeId === DuckDBTypeId.DATE || type.typeId === DuckDBTypeId.TIME) return String(value);
     const converted = (JSDuckDBValueConverter as DuckDBValueConverter<unknown>)(value, type, nested);
     if (converted instanceof Date) return converted.toJSON();
     return typeof converted === "bigint" ? Number(converted) : converted;

@@ -8,6 +8,7 @@ import type { Manifest } from "../manifest.ts";
 import { countedNodes, type Plan } from "../plan.ts";
 import type { AlwaysReason } from "./decision.ts";
 import { hookTexts, namesWrittenBy, onlyGrants, writesFromJinja } from "./hooks.ts";
+import { hookThatNeedsAll } from "./project-hooks.ts";
 
 const REUSABLE = new Set(["table", "view", "incremental", "seed", "test", "unit"]);
 /** These choose which rows a merge matches, or what it does with them. */
@@ -86,8 +87,9 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
   );
 
   const always: Record<string, AlwaysReason> = {};
+  const hook = hookThatNeedsAll(manifest);
   for (const id of countedNodes(plan)) {
-    const rule = ruleOf(id);
+    const rule = hook ? { rule: hook } : ruleOf(id);
     if (rule) always[id] = { kind: "always", ...rule };
   }
   const graph = new Graph(plan.graph);

@@ -2,6 +2,7 @@
 import { Graph } from "../graph.ts";
 import { countedNodes, type Plan } from "../plan.ts";
 import type { ReuseReason } from "./decision.ts";
+import type { Link } from "./links.ts";
 
 export class BuildSet {
   readonly #graph: Graph;
@@ -34,8 +35,7 @@ export class BuildSet {
     this.#spread(added);
   }
 
-  /** Each pair is a node and one that reads its table, though dbt's graph doesn't say so. */
-  link(pairs: [string, string][]): void {
+  link(pairs: Link[]): void {
     for (const [writer, reader] of pairs) {
       const readers = this.#hiddenReaders.get(writer) ?? [];
       this.#hiddenReaders.set(writer, readers);
@@ -48,7 +48,7 @@ export class BuildSet {
    * dbt starts nodes by their depth among those that it builds, so a linked pair keeps the order of a full build only
    * with all above both. Call it last.
    */
-  keepOrder(pairs: [string, string][]): void {
+  keepOrder(pairs: Link[]): void {
     const isBuilt = (id: string): boolean => this.#reasons.has(id);
     for (let open = pairs; open.some((pair) => pair.every(isBuilt)); ) {
       const built = open.filter((pair) => pair.every(isBuilt));

@@ -8,6 +8,7 @@ export const alwaysSchema = z.object({
     ...["clock", "chance", "session", "file", "function", "table", "unreadable", "jinja-clock"],
     ...["snapshot", "microbatch", "python", "materialization", "appends", "expires"],
     ...["hook", "sql-header", "jinja-writes", "setting", "written-by-hook", "plugin", "always_build"],
+    ...["end-hook", "session-hook"],
   ] as const),
   /** What it reads or is: `current_date`, a relation's name, a materialization. */
   text: z.string().optional(),
@@ -29,6 +30,7 @@ const reasonSchema = z.discriminatedUnion("kind", [
       "past-date",
       "damaged-fingerprints",
       "start-hooks",
+      "unrepeatable-hooks",
     ]),
   }),
   /** No success of it is on record. */

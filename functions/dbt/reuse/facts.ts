@@ -22,6 +22,10 @@ export const reuseFactsSchema = z.object({
   marks: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** Set when the start hooks change no table but these, which are logs. */
   start_hook_logs: z.array(z.string()).optional(),
+  /** An extra run of the hooks, before the models, could lose rows. */
+  unrepeatable_hooks: z.boolean().optional(),
+  /** For a node whose Jinja queries, the names of the project's tables that it spells out, in lower case. */
+  queried: z.record(z.string(), z.array(z.string())).optional(),
   /** The tables of the tests that store their failures. */
   stored_failures: z.record(z.string(), relationSchema),
 });

@@ -10,6 +10,7 @@ import { recordManualAppends } from "../../runs/appends/manual.ts";
 import { clearLeftovers } from "../../runs/caveats/upstream.ts";
 import { recordManualDates } from "../../runs/dates/manual.ts";
 import { releaseDbtLock, takeDbtLock } from "../../runs/dbt-lock.ts";
+import { forgetManualBuilds } from "../../runs/reuse/manual.ts";
 import { type Services, servicesFor } from "../../runs/services.ts";
 import { lockHolderOf, sessionOf } from "../../tasks/dbt-session.ts";
 import type { TaskOutcome } from "../../tasks/record.ts";
@@ -45,6 +46,7 @@ async function runDbt(
     if (good?.length) await clearLeftovers(services, new Set(good.map(({ unique_id }) => unique_id)));
     if (isOwnBuild && results) await recordManualAppends(services, outcome.targetPath, results);
     if (isOwnBuild && results) await recordManualDates(services, config, results, task.run_date);
+    if (isOwnBuild && results) await forgetManualBuilds(services, results);
     const row_counts = await counter.countAfter(outcome);
     if (outcome.code === 0) {
       const { warnings, ...verdict } = selection.verdict();

@@ -104,6 +104,9 @@ export function nodeDetail(id: string, facts: RunFacts): string[] {
     ...(facts.audit?.different ?? [])
       .filter(({ unique_id }) => unique_id === id)
       .map(({ detail }) => `It came out different: ${detail}`),
+    ...(facts.audit?.unchecked ?? [])
+      .filter(({ unique_id }) => unique_id === id)
+      .map(({ detail }) => `The audit could not compare it: ${detail}`),
     ...(failure && outcome === "failed" ? shorten(failure.message, 2000).split("\n") : []),
     ...(failure?.state === "recovered" ? [`It failed earlier in this run: ${failure.reason}.`] : []),
     ...(report?.rows_affected !== undefined && report.rows_affected >= 0 && isGoodStatus(report.status)

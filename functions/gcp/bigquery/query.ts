@@ -46,12 +46,16 @@ export async function runQuery(
       await api.call(() => job.cancel()).catch(() => {});
       throw new WarehouseError("other", `BigQuery: stopped the query after ${formatDuration(limitMs)}.`);
     }
-    const options: QueryResultsOptions = { ...next, autoPaginate: false };
+    const options: QueryResultsOptions = {
+      ...next,
+      autoPaginate: false,
+      ...(query.exact && { wrapIntegers: true }),
+    };
     next = await api.call(async () => {
       const [page, following, response] = await job.getQueryResults(options);
       requireWhole(response);
       if (Number(response?.totalRows) > MAX_ROWS) throw tooManyRows();
-      for (const row of page) rows.push(plainRow(row, response?.schema?.fields ?? []));
+      for (const row of page) rows.push(query.exact ? row : plainRow(row, response?.schema?.fields ?? []));
       return following;
     });
   }

@@ -57,3 +57,9 @@ export function writeFingerprints(
     nodes: Object.fromEntries(records),
   });
 }
+
+/** For a build that records none. Other code may give the same rows, but other grants, indexes or comments. */
+export async function forgetBuilds(store: Store, target: string | undefined, keys: string[]): Promise<void> {
+  const { records } = await readFingerprints(store, target);
+  if (keys.filter((key) => records.delete(key)).length > 0) await writeFingerprints(store, target, records);
+}

@@ -18,6 +18,8 @@ const WHOLE_RUN: Record<Extract<ReuseReason, { kind: "whole-run" }>["cause"], st
   "past-date": "the run is for a past date",
   "damaged-fingerprints": "the stored fingerprints could not be read",
   "start-hooks": "the project's on-run-start hooks could not be run first",
+  "unrepeatable-hooks":
+    "the on-run-start hooks may change the inputs, and an extra run of the project's hooks could lose rows",
 };
 
 export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string {
@@ -48,6 +50,10 @@ export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string 
       return `a hook or Jinja may write a table that it needs${text && ` (${text})`}`;
     case "plugin":
       return `a plugin loads its source ${text} during the build`;
+    case "end-hook":
+      return "an on-run-end hook rewrites tables that it takes from dbt's results or graph";
+    case "session-hook":
+      return "an on-run-start hook sets up the session from a query";
     case "always_build":
       return "reuse.always_build selects it";
     default:
@@ -78,7 +84,7 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
     case "whole-run":
       return WHOLE_RUN[reason.cause];
     case "no-record":
-      return "it has no build on record, or its last one did not succeed";
+      return "there are no fingerprints of its last build";
     case "code":
       return reason.values
         ? `${listSome(reason.values, 3)} changed`

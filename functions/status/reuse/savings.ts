@@ -9,6 +9,7 @@ import { formatAmount, priceOf } from "../../warehouse/costs.ts";
 import { alwaysText } from "./reason-text.ts";
 
 const MAX_ALWAYS_BUILT = 3;
+const MAX_UNCHECKED_NAMED = 3;
 const MAX_DIFFERENT = 100;
 const MAX_DIFFERENT_SHOWN = 10;
 
@@ -26,6 +27,8 @@ export const savingsSchema = z.object({
     .object({
       same: z.number(),
       unchecked: z.number(),
+      /** The first few. */
+      unchecked_names: z.array(z.string()).optional(),
       different: z.array(z.object({ unique_id: z.string(), name: z.string(), detail: z.string() })),
       different_count: z.number(),
       clean_in_a_row: z.number(),
@@ -84,6 +87,9 @@ export function savingsOf(
       ? {
           same: audit.same.length,
           unchecked: audit.unchecked.length,
+          unchecked_names: audit.unchecked
+            .slice(0, MAX_UNCHECKED_NAMED)
+            .map(({ unique_id }) => graph[unique_id]?.name ?? unique_id),
           different: audit.different
             .slice(0, MAX_DIFFERENT)
             .map((node) => ({ ...node, name: graph[node.unique_id]?.name ?? node.unique_id })),
@@ -117,6 +123,11 @@ function auditLines(savings: Savings, audit: NonNullable<Savings["audit"]>): str
       .slice(0, MAX_DIFFERENT_SHOWN)
       .map(({ name, detail }) => `  ${name} came out different: ${detail}`),
     ...(unshown > 0 ? [`  And ${formatNumber(unshown)} more.`] : []),
+    ...(audit.unchecked_names?.length
+      ? [
+          `  Not compared: ${audit.unchecked_names.join(", ")}${unchecked > audit.unchecked_names.length ? " and others" : ""}. sunup why gives the cause.`,
+        ]
+      : []),
     ...(differing > 0 ? ["  Before you rely on reuse, fix those or add them to reuse.always_build."] : []),
   ];
 }

@@ -15,6 +15,7 @@ import {
   recordKey,
   relationName,
 } from "../../dbt/reuse/last-success.ts";
+import { findLinks, type Link } from "../../dbt/reuse/links.ts";
 import { isoTime } from "../../ports/clock.ts";
 import type { Relation, TableVersion, Warehouse } from "../../ports/warehouse.ts";
 import type { NodeRecord, NodeRecords } from "../../runs/reuse/fingerprints.ts";
@@ -39,8 +40,8 @@ export interface ReuseAnswer {
   definitions: TableVersion;
   /** What each due node's last build read outside the graph. */
   hidden: Map<string, Relation[]>;
-  /** Each pair is a due node, and one that reads its table as a source or by name. */
-  withoutRef: [string, string][];
+  /** The reads of a due node's table as a source or by name. */
+  withoutRef: Link[];
 }
 
 /** It compares all but the compiled SQL, which takes a dbt. */
@@ -90,23 +91,11 @@ export async function compareWithWarehouse(question: ReuseQuestion): Promise<Reu
   const allInputs = (id: string): string[] => [...graphInputs(id), ...hiddenOf(id).map(relationName)];
   await versions.readInputs(set.reusable.flatMap(graphInputs), set.reusable.flatMap(hiddenOf));
   // A source, a view or a name without ref can stand for a table that this build is about to change.
-  const keyOf = (relation: Relation | undefined): string =>
-    relation ? relationName(relation).toLowerCase() : "";
-  const writers = new Map(
-    due.filter((id) => outputOf(plan, id)).map((id) => [keyOf(outputOf(plan, id)), id]),
-  );
-  const linksTo = (id: string, relations: (Relation | undefined)[]): [string, string][] =>
-    relations.flatMap((relation): [string, string][] => {
-      const writer = writers.get(keyOf(relation));
-      return writer ? [[writer, id]] : [];
-    });
-  const below = (keys: string[]): Relation[] => keys.flatMap((key) => versions.below(key));
-  const withoutRef = due.flatMap((id) => {
-    const sources = inputsOf(graph, id).filter((one) => graph.typeOf(one) === "source");
-    const named = [...sources.map((source) => plan.graph[source]?.relation), ...hiddenOf(id)];
-    return linksTo(id, [...named, ...below([...sources, ...hiddenOf(id).map(relationName)])]);
+  const { withoutRef, throughViews } = findLinks(plan, due, {
+    hidden: hiddenOf,
+    below: (key) => versions.below(key),
   });
-  set.link([...withoutRef, ...set.reusable.flatMap((id) => linksTo(id, below(graphInputs(id))))]);
+  set.link([...withoutRef, ...throughViews]);
   set.add((id) => firstChanged(id, allInputs(id)));
   const definitions = await readDefinitionsVersion(warehouse);
   set.add((id) => compareDefinitions(lastOf(id), definitions));

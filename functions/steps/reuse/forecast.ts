@@ -10,6 +10,7 @@ import { readDates } from "../../runs/dates/record.ts";
 import { readFingerprints } from "../../runs/reuse/fingerprints.ts";
 import { compareCompiledSql } from "./compiled.ts";
 import { compareWithWarehouse, decisionsOf, type ReuseQuestion } from "./decide.ts";
+import { buildAllIfHooksCannotRunFirst } from "./hooks.ts";
 
 export interface ForecastOptions {
   store: Store;
@@ -35,7 +36,9 @@ export async function forecastReuse(options: ForecastOptions): Promise<Map<strin
     ...{ ...options, plan, records, due: plan.planned },
     forced: (id) => (cause ? { kind: "whole-run", cause } : unrestored[id] && { kind: "unrestored" }),
   };
-  const { set, withoutRef } = await compareWithWarehouse(question);
+  const answer = await compareWithWarehouse(question);
+  const { set, withoutRef } = answer;
+  buildAllIfHooksCannotRunFirst(plan, answer);
   await compareCompiledSql(question, set, dbt);
   set.keepOrder(withoutRef);
   return decisionsOf(question, set);

@@ -29,6 +29,12 @@ export function mustRunHooksFirst(plan: ReusePlan, { set, versions, hidden }: Re
   });
 }
 
+/** dbt can't run the start hooks without the end hooks, nor build without running both again. */
+export function buildAllIfHooksCannotRunFirst(plan: ReusePlan, answer: ReuseAnswer): void {
+  if (plan.reuse.unrepeatable_hooks && mustRunHooksFirst(plan, answer))
+    answer.set.add(() => ({ kind: "whole-run", cause: "unrepeatable-hooks" }));
+}
+
 /** Of the reusable nodes, the one whose build costs least and changes least. */
 export function cheapestNode(plan: ReusePlan, reusable: string[]): string | undefined {
   const graph = new Graph(plan.graph);

@@ -1,5 +1,6 @@
 // Adds to a plan what reuse must know of the manifest.
 import type { ReuseConfig } from "../../config/reuse.ts";
+import { withMacros } from "../../dbt/appends/traits.ts";
 import { CodeReader } from "../../dbt/fingerprints/code.ts";
 import { digest } from "../../dbt/fingerprints/digest.ts";
 import { readsOf } from "../../dbt/fingerprints/jinja-uses.ts";
@@ -10,21 +11,21 @@ import { countedNodes, type Plan } from "../../dbt/plan.ts";
 import { type Planner, select } from "../../dbt/process/planning.ts";
 import { alwaysBuilt, MERGE_SETTINGS } from "../../dbt/reuse/always.ts";
 import type { ReuseFacts } from "../../dbt/reuse/facts.ts";
-import { hookTexts, logTablesOf } from "../../dbt/reuse/hooks.ts";
+import { logTablesOf } from "../../dbt/reuse/hooks.ts";
+import {
+  endHooksWrite,
+  projectHookTexts,
+  SETS_UP_SESSION,
+  startHooksMoveBatch,
+} from "../../dbt/reuse/project-hooks.ts";
 
 /** The variables with which dbt builds other tables, or judges a test otherwise. */
 const BUILD_FLAG = /^DBT_(ENGINE_)?(WARN_ERROR|STORE_FAILURES|FULL_REFRESH|EMPTY|SAMPLE)/;
 
-function startHooks(manifest: Manifest): string[] {
-  return Object.values(manifest.nodes)
-    .filter(({ resource_type, tags }) => resource_type === "operation" && tags?.includes("on-run-start"))
-    .flatMap((node) => hookTexts(node, manifest));
-}
-
 function settingsDigest(manifest: Manifest, settings: BuildSettings): string {
   // A start hook can change the session in which every node runs.
-  const sessionHooks = startHooks(manifest)
-    .filter((text) => /(^|;|%\})\s*(set|use|pragma|alter\s+(session|database|role|project))\b/im.test(text))
+  const sessionHooks = projectHookTexts(manifest, "on-run-start")
+    .filter((text) => SETS_UP_SESSION.test(text))
     .map((text) => [text, valuesOf(readsOf(text), settings, manifest.metadata.project_name ?? "").digest]);
   const flags = Object.entries(settings.env).filter(([name]) => BUILD_FLAG.test(name));
   return digest([settings.project.flags ?? null, Object.fromEntries(flags), sessionHooks]);
@@ -37,6 +38,21 @@ function storedFailures(plan: Plan, manifest: Manifest): ReuseFacts["stored_fail
       return resource_type === "test" && relation_name && database && schema && name
         ? [[id, { database, schema, name }]]
         : [];
+    }),
+  );
+}
+
+/** Jinja's queries are no part of the compiled SQL, so a name in it counts as a table's when it has a schema. */
+function queriedNames(ids: string[], plan: Plan, manifest: Manifest): ReuseFacts["queried"] {
+  const tables = new Set(Object.values(plan.graph).map(({ relation }) => relation?.name.toLowerCase()));
+  return Object.fromEntries(
+    ids.flatMap((id) => {
+      const node = manifest.nodes[id];
+      const text = node ? withMacros(node.raw_code ?? "", node, manifest.macros ?? {}).toLowerCase() : "";
+      const names = [...text.matchAll(/(?:\.["`]?|identifier\s*=\s*['"])(\w+)\b(?!\()/g)].flatMap(
+        ([, name = ""]) => (tables.has(name) ? name : []),
+      );
+      return names.length > 0 ? [[id, [...new Set(names)]]] : [];
     }),
   );
 }
@@ -84,7 +100,13 @@ export async function withReuseFacts(
     marks: Object.fromEntries(
       open.map((id) => [id, code.marksOf(id)] as const).filter(([, marks]) => Object.keys(marks).length > 0),
     ),
-    start_hook_logs: logTablesOf(startHooks(manifest)),
+    start_hook_logs: logTablesOf(projectHookTexts(manifest, "on-run-start")),
+    unrepeatable_hooks: endHooksWrite(manifest) || startHooksMoveBatch(manifest),
+    queried: queriedNames(
+      open.filter((id) => code.readsOf(id).queries),
+      plan,
+      manifest,
+    ),
     stored_failures: storedFailures(plan, manifest),
   };
   return {

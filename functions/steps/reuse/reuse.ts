@@ -12,11 +12,17 @@ import { isPastRun } from "../../runs/dates/sync.ts";
 import { noteBuilt } from "../../runs/job-state.ts";
 import { invocationKey } from "../../runs/keys.ts";
 import { readRunReuse, runReuseFormat, runReuseKey } from "../../runs/reuse/decisions.ts";
-import { readFingerprints } from "../../runs/reuse/fingerprints.ts";
+import { forgetBuilds, readFingerprints } from "../../runs/reuse/fingerprints.ts";
 import { writeDocument } from "../../store/documents.ts";
 import { compareCompiledSql } from "./compiled.ts";
 import { compareWithWarehouse, decisionsOf, type ReuseAnswer, type ReuseQuestion } from "./decide.ts";
-import { cheapestNode, hasHooks, mustRunHooksFirst, runHooksWith } from "./hooks.ts";
+import {
+  buildAllIfHooksCannotRunFirst,
+  cheapestNode,
+  hasHooks,
+  mustRunHooksFirst,
+  runHooksWith,
+} from "./hooks.ts";
 
 export interface DecidedReuse extends ReuseQuestion, ReuseAnswer {
   /** Why the stored fingerprints could not be read. Having none is only logged, since every first night has none. */
@@ -41,7 +47,15 @@ export async function reuseUnchanged(
   due: string[],
 ): Promise<DecidedReuse | undefined> {
   const { run, config, services, clock, log, warehouse } = context;
-  if (!hasReuse(plan) || run.mode !== "prod") return undefined;
+  if (run.mode !== "prod") return undefined;
+  if (!hasReuse(plan)) {
+    await forgetBuilds(
+      services.store,
+      plan.target,
+      due.map((id) => recordKey(plan, id)),
+    );
+    return undefined;
+  }
   const { records, problem } = await readFingerprints(services.store, plan.target);
   if (problem) log({ severity: "WARNING", message: problem.message });
   const cause = (await wholeRunCause(context)) ?? (problem?.isDamaged ? "damaged-fingerprints" : undefined);
@@ -58,6 +72,7 @@ export async function reuseUnchanged(
   };
 
   let answer = await compareWithWarehouse(question);
+  buildAllIfHooksCannotRunFirst(plan, answer);
   let hooks: Invocation["nodes"] | undefined;
   const first = cheapestNode(plan, answer.set.reusable);
   if (first && mustRunHooksFirst(plan, answer)) {

@@ -9,6 +9,8 @@ import type { PostgresSettings } from "./settings.ts";
 
 export interface Statements {
   rows(sql: string, values?: unknown[]): Promise<Row[]>;
+  /** Each row as a list of the server's own texts. */
+  texts(sql: string): Promise<Row[]>;
   /** Returns how many rows it changed. */
   change(sql: string, values?: unknown[]): Promise<number>;
 }
@@ -102,8 +104,12 @@ export async function inTransaction<T>(
     throw postgresError(error);
   });
   // The extended protocol takes one statement, so no text can end the transaction and carry on.
-  const send = (text: string, values?: unknown[]): Promise<{ rows: Row[]; rowCount: number | null }> =>
-    client.query({ text, values, queryMode: "extended" } as QueryConfig).catch((error: unknown) => {
+  const send = (
+    text: string,
+    values?: unknown[],
+    more?: object,
+  ): Promise<{ rows: Row[]; rowCount: number | null }> =>
+    client.query({ text, values, queryMode: "extended", ...more } as QueryConfig).catch((error: unknown) => {
       throw postgresError(error);
     });
   const local = Object.entries({
@@ -122,6 +128,8 @@ export async function inTransaction<T>(
     );
     const result = await work({
       rows: async (sql, values) => (await send(sql, values)).rows,
+      texts: async (sql) =>
+        (await send(sql, [], { rowMode: "array", types: { getTypeParser: () => String } })).rows,
       change: async (sql, values) => (await send(sql, values)).rowCount ?? 0,
     });
     await send(write ? "COMMIT" : "ROLLBACK");

@@ -19,6 +19,8 @@ export interface PostgresTable {
   definition: string | null;
   hasRowSecurity: boolean;
   collations: string | null;
+  /** Another table has its name in lower case, which is the one that dbt reads unless it quotes. */
+  hasNamesake: boolean;
   /** A truncate replaces it. */
   file: string;
 }
@@ -28,6 +30,8 @@ const LOOK_UP = `
     c.reltuples::float8 AS "estimatedRows", c.relrowsecurity AS "hasRowSecurity", c.relfilenode::text AS file,
     (SELECT string_agg(attname || ' ' || collname, ', ' ORDER BY attnum) FROM pg_attribute
        JOIN pg_collation l ON l.oid = attcollation WHERE attrelid = c.oid AND collname <> 'default') AS collations,
+    EXISTS (SELECT FROM pg_class o JOIN pg_namespace s ON s.oid = o.relnamespace
+       WHERE o.oid <> c.oid AND o.relname = lower(c.relname)::name AND s.nspname = lower(n.nspname)::name) AS "hasNamesake",
     CASE WHEN c.relkind IN ('v', 'm') THEN pg_get_viewdef(c.oid) END AS definition,
     (SELECT coalesce(json_agg(json_build_object('name', attname, 'type', upper(format_type(atttypid, atttypmod)))
        ORDER BY attnum), '[]') FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns
@@ -94,6 +98,7 @@ export async function tableVersions(
     if (relation.database !== database) return unknownVersion(`it is not in the database ${database}`);
     if (relation.name.includes("*")) return unknownVersion("it is a wildcard");
     if (!table) return { state: "absent" };
+    if (table.hasNamesake) return unknownVersion("another table has the same name in lower case");
     if (!table.isStored) return unknownVersion("it is a view or a foreign table");
     return table.estimatedRows > MAX_SCANNED_ROWS ? unknownVersion(TOO_LARGE) : table;
   });

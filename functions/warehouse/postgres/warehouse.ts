@@ -48,10 +48,10 @@ export class PostgresWarehouse implements Warehouse {
   async query(query: Query): Promise<Row[]> {
     requireOneRead(query.sql, POSTGRES);
     const { sql, runDate } = bindRunDate(query, POSTGRES);
-    return inTransaction(this.settings, { timeLimitMs: timeLimitMs(query) }, async ({ rows }) => {
+    return inTransaction(this.settings, { timeLimitMs: timeLimitMs(query) }, async ({ rows, texts }) => {
       // A cursor keeps an answer that is too large out of memory.
       await rows(`DECLARE answer NO SCROLL CURSOR FOR ${sql}`, runDate ? [runDate] : []);
-      const found = await rows(`FETCH ${MAX_ROWS + 1} FROM answer`);
+      const found = await (query.exact ? texts : rows)(`FETCH ${MAX_ROWS + 1} FROM answer`);
       if (found.length > MAX_ROWS) throw tooManyRows();
       return found;
     });

@@ -121,7 +121,10 @@ test("hooks run every night, and a start hook before the versions are read", asy
   expect((await shop.rows("raw.nights")).filter(({ n }) => n === 0)).toHaveLength(1);
 
   shop.edit({
-    dbtProject: { "on-run-start": ["insert into raw.orders from raw.inbox", "delete from raw.inbox"] },
+    dbtProject: {
+      "on-run-start": ["insert into raw.orders from raw.inbox", "delete from raw.inbox"],
+      "on-run-end": [],
+    },
   });
   expect(await next()).toMatchObject({
     ...{ dbt: ["freshness", "build"], nodes: { reused: 5 } },
@@ -130,6 +133,40 @@ test("hooks run every night, and a start hook before the versions are read", asy
   await shop.load("raw.inbox", [{ id: 2, value: 5 }]);
   expect((await next()).built).toEqual({ staged: "input-changed", total: "upstream" });
   expect(await shop.rows("total")).toEqual([{ value: 15 }]);
+});
+
+test("an end hook that writes never runs before the models", async () => {
+  const { shop, next } = await reusingPipeline({
+    project: {
+      sources: SOURCES,
+      dbtProject: {
+        "on-run-start": "create or replace table raw.loaded as select 1 as id",
+        "on-run-end": "delete from raw.orders",
+      },
+      models: {
+        kept: `{{ config(materialized='incremental', unique_key='id') }} select * from ${ORDERS}`,
+        steady: "select 1 as id",
+      },
+    },
+  });
+  await next();
+  await shop.sql("insert into raw.orders values (2, 20)");
+  expect(await next()).toMatchObject({
+    dbt: ["freshness", "build"],
+    stored: {
+      nodes: { "model.shop.steady": { reason: { kind: "whole-run", cause: "unrepeatable-hooks" } } },
+    },
+  });
+  expect(await shop.rows("kept")).toHaveLength(2);
+});
+
+test("what was built with reuse off is built again, even with the same rows", async () => {
+  const { shop, next } = await reusingPipeline({ project: { models: { steady: "select 1 as id" } } });
+  await next();
+  shop.configure({ reuse: { enabled: false } });
+  await next();
+  shop.configure({ reuse: { enabled: true } });
+  expect((await next()).built).toEqual({ steady: "no-record" });
 });
 
 test("a failed test always runs, and a resume keeps what was reused", async () => {
