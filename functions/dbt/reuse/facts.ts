@@ -14,7 +14,7 @@ export const reuseFactsSchema = z.object({
   compile: z.array(z.string()),
   /** Their Jinja names `this` or asks is_incremental(). */
   own_table: z.array(z.string()),
-  /** Their config narrows or shapes the merge, so the same rows merged again may change the table. */
+  /** Their config or a macro of the project shapes the merge, so the same rows merged again may change the table. */
   custom_merges: z.array(z.string()).optional(),
   /** The `unique_key` of each incremental model. */
   keys: z.record(z.string(), z.array(z.string())).optional(),

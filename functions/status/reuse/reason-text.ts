@@ -110,7 +110,7 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
       return `${depends}, which is ${origin.reason.kind === "always" ? "always built" : "built too"}: ${cause}`;
     }
     case "input-changed":
-      return `${nameOf(reason.input)} changed ${when(reason.changed_at, decided_at, zone)}`;
+      return `${nameOf(reason.input)}${graph[reason.input]?.materialized === "view" ? " or what it reads" : ""} changed ${when(reason.changed_at, decided_at, zone)}`;
     case "input-unknown":
       return `sunup can't tell whether ${nameOf(reason.input)} changed: ${reason.why}`;
     case "output-changed":

@@ -1,6 +1,7 @@
 // The audit: all is built, and each node that would have been reused is compared with what it was.
 import pLimit from "p-limit";
 import * as z from "zod";
+import { classifyFailure } from "../../dbt/failure-class.ts";
 import { Graph } from "../../dbt/graph.ts";
 import { type Invocation, isGoodStatus } from "../../dbt/ledger.ts";
 import type { ReuseAudit } from "../../dbt/reuse/decision.ts";
@@ -77,7 +78,7 @@ export async function beginAudit(
     );
     const judge = (id: string): Finding => {
       const [last, now] = [records, made].map((from) => from.get(recordKey(plan, id)));
-      const { status = "skipped", failures = 0 } = invocation.nodes[id] ?? {};
+      const { status = "skipped", failures = 0, message = "" } = invocation.nodes[id] ?? {};
       if (loaded.has(id)) return { result: "unchecked", detail: "an input changed during the build" };
       if (
         status === "fail" ||
@@ -87,6 +88,8 @@ export async function beginAudit(
           result: "different",
           detail: `it ${testResult(last?.status, last?.failures)} last time, and ${testResult(status, failures)} now`,
         };
+      if (status === "error" && classifyFailure(message, context.config.retry).class !== "transient")
+        return { result: "different", detail: "its build now fails" };
       if (!now) return { result: "unchecked", detail: "its build did not finish cleanly" };
       const [was, is] = [rowsBefore.get(id), rowsAfter.get(id)];
       if (was && is) return compareRows(was, is);

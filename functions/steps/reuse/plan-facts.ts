@@ -62,8 +62,13 @@ function mergeFacts(ids: string[], manifest: Manifest): Pick<ReuseFacts, "custom
   const setting = (id: string, name: string): unknown[] =>
     [Object(manifest.nodes[id]?.config)[name] ?? []].flat();
   const keys = incremental.map((id) => [id, setting(id, "unique_key").map(String)] as const);
+  const replacesMerge = Object.entries(manifest.macros ?? {}).some(
+    ([id, macro]) => /get_\w*merge_sql$/.test(id) && macro.package_name === manifest.metadata.project_name,
+  );
   return {
-    custom_merges: incremental.filter((id) => MERGE_SETTINGS.some((name) => setting(id, name).length > 0)),
+    custom_merges: incremental.filter(
+      (id) => replacesMerge || MERGE_SETTINGS.some((name) => setting(id, name).length > 0),
+    ),
     keys: Object.fromEntries(keys.filter(([, { length }]) => length > 0)),
   };
 }

@@ -223,3 +223,23 @@ test("an audit builds everything, counts its clean nights, and reports a wrong r
     ],
   });
 });
+
+test("an audit is not clean when a node that it would have reused fails", async () => {
+  const people = { ...SOURCES["raw.people"], meta: { sunup: { version_query: "select 1" } } };
+  const { shop, next } = await reusingPipeline({
+    project: {
+      sources: { "raw.people": people },
+      models: {
+        small: "select id::tinyint as id from {{ source('raw', 'people') }}",
+        steady: "select 1 as id",
+      },
+    },
+    config: { reuse: { audit: true } },
+  });
+  await next();
+  await shop.load("raw.people", [{ id: 1000 }]);
+  expect((await next()).stored.audit).toMatchObject({
+    clean_in_a_row: 0,
+    different: [{ unique_id: "model.shop.small", detail: "its build now fails" }],
+  });
+});
