@@ -22,7 +22,7 @@ export const reuseFactsSchema = z.object({
   marks: z.record(z.string(), z.record(z.string(), z.string())).optional(),
   /** Set when the start hooks change no table but these, which are logs. */
   start_hook_logs: z.array(z.string()).optional(),
-  /** An extra run of the hooks, before the models, could lose rows. */
+  /** An extra run of the hooks, before the models, could double or lose rows. */
   unrepeatable_hooks: z.boolean().optional(),
   /** For a node whose Jinja queries, the names of the project's tables that it spells out, in lower case. */
   queried: z.record(z.string(), z.array(z.string())).optional(),

@@ -43,7 +43,7 @@ export interface NodeExplanation extends NodeNight {
   nights: NodeNight[];
 }
 
-/** A unique id, a name, or the path of its file. */
+/** A unique id, a name with or without its version, or the path of its file. */
 function findNode(wanted: string, graph: ProjectGraph): string {
   if (Object.hasOwn(graph, wanted)) return wanted;
   const nodes = Object.entries(graph);
@@ -52,7 +52,11 @@ function findNode(wanted: string, graph: ProjectGraph): string {
     .replace(/^source:/, "")
     .toLowerCase();
   const named = nodes.filter(([, { name }]) => name.toLowerCase() === bare);
-  const ids = (named.length > 0 ? named : nodes.filter(([, { file }]) => file === wanted)).map(([id]) => id);
+  const others = nodes.filter(
+    ([, { type, name, file }]) =>
+      file === wanted || (type === "model" && name.toLowerCase().startsWith(`${bare}.v`)),
+  );
+  const ids = (named.length > 0 ? named : others).map(([id]) => id);
   if (ids.length > 1) throw new UsageError(`${wanted} could mean ${listSome(ids)}. Give the unique id.`);
   if (ids[0]) return ids[0];
   const known = /^(model|seed|snapshot|source|test|unit_test)\./.test(wanted)

@@ -19,7 +19,7 @@ const WHOLE_RUN: Record<Extract<ReuseReason, { kind: "whole-run" }>["cause"], st
   "damaged-fingerprints": "the stored fingerprints could not be read",
   "start-hooks": "the project's on-run-start hooks could not be run first",
   "unrepeatable-hooks":
-    "the on-run-start hooks may change the inputs, and an extra run of the project's hooks could lose rows",
+    "the on-run-start hooks may change the inputs, and an extra run of the project's hooks could double or lose rows",
 };
 
 export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string {

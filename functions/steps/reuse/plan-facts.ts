@@ -16,7 +16,7 @@ import {
   endHooksWrite,
   projectHookTexts,
   SETS_UP_SESSION,
-  startHooksMoveBatch,
+  startHooksRunOnce,
 } from "../../dbt/reuse/project-hooks.ts";
 
 /** The variables with which dbt builds other tables, or judges a test otherwise. */
@@ -106,7 +106,7 @@ export async function withReuseFacts(
       open.map((id) => [id, code.marksOf(id)] as const).filter(([, marks]) => Object.keys(marks).length > 0),
     ),
     start_hook_logs: logTablesOf(projectHookTexts(manifest, "on-run-start")),
-    unrepeatable_hooks: endHooksWrite(manifest) || startHooksMoveBatch(manifest),
+    unrepeatable_hooks: endHooksWrite(manifest) || startHooksRunOnce(manifest),
     queried: queriedNames(
       open.filter((id) => code.readsOf(id).queries),
       plan,

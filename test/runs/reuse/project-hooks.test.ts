@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import {
   endHooksWrite,
   hookThatNeedsAll,
-  startHooksMoveBatch,
+  startHooksRunOnce,
 } from "../../../functions/dbt/reuse/project-hooks.ts";
 
 /** A project whose one hook calls a macro of `owner`. */
@@ -66,8 +66,16 @@ test.each([
     "truncate raw.batch; insert into raw.batch select * from {{ source('raw', 'inbox') }}; truncate {{ source('raw', 'inbox') }}",
     true,
   ],
+  ["copy raw.events from 'today.csv'", true],
+  ["insert into raw.events select * from lake.today", true],
+  ["insert into raw.landing values (1)", true],
+  ["update etl.batch set id = id + 1", true],
+  ["call load_all()", true],
+  ["truncate raw.events; copy raw.events from 'today.csv'", false],
+  ["insert into audit.runs (id) values ('{{ invocation_id }}')", false],
+  ["merge into raw.a using lake.a b on a.id = b.id when matched then update set n = b.n", false],
   ["insert into raw.orders from raw.inbox; delete from raw.inbox", false],
   ["create or replace table raw.a as from 'a.csv'; delete from raw.b where old", false],
-])("whether a second run of the start hook %j loses rows", (body, loses) =>
-  expect(startHooksMoveBatch(projectWith("on-run-start", body))).toBe(loses),
+])("whether a second run of the start hook %j could double or lose rows", (body, loses) =>
+  expect(startHooksRunOnce(projectWith("on-run-start", body))).toBe(loses),
 );
