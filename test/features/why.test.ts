@@ -2,13 +2,15 @@ import { expect, test } from "vitest";
 import { historyLines } from "../../cli/commands/print/history.ts";
 import { whyLines } from "../../cli/commands/print/why.ts";
 import { configOf } from "../../functions/config/release.ts";
+import { planFormat } from "../../functions/dbt/plan.ts";
 import { timingHistoryKey } from "../../functions/estimate/of-run.ts";
 import { timingHistoryFormat } from "../../functions/estimate/timing-history.ts";
 import { readHistory } from "../../functions/features/history/read.ts";
 import { slowerModels } from "../../functions/features/history/slower.ts";
 import { explainNode } from "../../functions/features/why/explain.ts";
+import { planKey } from "../../functions/runs/build-state.ts";
 import { summaryLines } from "../../functions/status/notices.ts";
-import { readDocument } from "../../functions/store/documents.ts";
+import { readDocument, writeDocument } from "../../functions/store/documents.ts";
 import { costWarnings } from "../../functions/warehouse/costs.ts";
 import { setUp } from "../integrations/metabase/support.ts";
 import { CARDS_VIEWED, viewDashboards } from "../stand-ins/metabase/viewer.ts";
@@ -103,6 +105,17 @@ test("with reuse off, why says what failed and what is held", async () => {
   expect(await p.reason("rates")).toMatch(/^Built because the run reuses nothing/);
   expect(await p.why("source:raw.orders")).toMatchObject({ outcome: "not-in-run" });
   await expect(p.why("ordres")).rejects.toThrow("no node named ordres. Did you mean orders?");
+});
+
+test("why finds a versioned model by its name alone", async () => {
+  const p = await pipelineWith({});
+  await p.run();
+  const context = await p.context({});
+  const key = planKey(context.run, 1);
+  const plan = await readDocument(p.services.store, key, planFormat);
+  plan.graph["model.shop.rates"].name = "rates.v2";
+  await writeDocument(p.services.store, key, planFormat, plan);
+  expect((await p.why("rates")).name).toBe("rates.v2");
 });
 
 test("a full night after quiet ones is no cost jump, but a dearer node on a quiet night is", () => {

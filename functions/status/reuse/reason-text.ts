@@ -122,7 +122,7 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
     case "catching-up":
       return "what it writes depends on its own table, which its last build changed";
     case "unrestored":
-      return "a backfill or a run for a past date has written its table";
+      return "a backfill or a run for a past date has written its table, or one above it";
     case "unit-test":
       return `dbt runs its unit test ${nameOf(reason.test)} only together with it`;
     case "order":

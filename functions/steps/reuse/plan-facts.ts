@@ -20,7 +20,8 @@ import {
 } from "../../dbt/reuse/project-hooks.ts";
 
 /** The variables with which dbt builds other tables, or judges a test otherwise. */
-const BUILD_FLAG = /^DBT_(ENGINE_)?(WARN_ERROR|STORE_FAILURES|FULL_REFRESH|EMPTY|SAMPLE)/;
+const BUILD_FLAG =
+  /^DBT_(ENGINE_)?(WARN_ERROR|STORE_FAILURES|FULL_REFRESH|EMPTY|SAMPLE)|^(TZ|PGTZ|PGDATESTYLE|PGOPTIONS)$/;
 
 function settingsDigest(manifest: Manifest, settings: BuildSettings): string {
   // A start hook can change the session in which every node runs.

@@ -68,7 +68,7 @@ test("the readers of a source that a plugin loads are always built", async () =>
   expect((await next()).built).toEqual({ staged: "plugin", total: "upstream" });
 });
 
-test("a changed type of the warehouse builds everything once", async () => {
+test("a changed type or time zone builds everything once", async () => {
   const { shop, next } = await reusingPipeline({
     project: { models: { tiered: "select try_cast('b' as tier) is null as is_unknown" } },
   });
@@ -78,6 +78,8 @@ test("a changed type of the warehouse builds everything once", async () => {
   expect((await next()).built).toEqual({ tiered: "definitions" });
   expect(await shop.sql("from analytics.tiered")).toEqual([{ is_unknown: false }]);
   expect((await next()).built).toEqual({});
+  shop.configure({ reuse: { enabled: true }, dbt: { env: { TZ: "Asia/Tokyo" } } });
+  expect((await next()).built).toEqual({ tiered: "code" });
 });
 
 test("SQL in a test's settings and Jinja that writes are always run, and a changed var is named", async () => {
