@@ -6,7 +6,7 @@ import type { ReuseAudit, ReuseDecision } from "../../dbt/reuse/decision.ts";
 import { sum } from "../../estimate/samples.ts";
 import { count, formatNumber } from "../../lib/text.ts";
 import { formatAmount, priceOf } from "../../warehouse/costs.ts";
-import { alwaysText } from "./reason-text.ts";
+import { alwaysText, causeText } from "./reason-text.ts";
 
 const MAX_ALWAYS_BUILT = 3;
 const MAX_UNCHECKED_NAMED = 3;
@@ -19,6 +19,8 @@ export const savingsSchema = z.object({
   /** What they cost when last built. Dollars are null where the warehouse bills nothing. */
   seconds: z.number(),
   dollars: z.number().nullable(),
+  /** Set when the project's hooks keep every node from being reused. */
+  prevented_by: z.string().optional(),
   /** Those that cause the most rebuilding below them. */
   always_built: z.array(
     z.object({ unique_id: z.string(), name: z.string(), reason: z.string(), nodes_below: z.number() }),
@@ -63,6 +65,15 @@ function costliestAlwaysBuilt(
     .slice(0, MAX_ALWAYS_BUILT);
 }
 
+function hookThatPrevents(graph: ProjectGraph, decisions: Record<string, ReuseDecision>): string | undefined {
+  const decision = Object.values(decisions).find(({ reason }) =>
+    reason.kind === "always"
+      ? reason.rule === "end-hook" || reason.rule === "session-hook"
+      : reason.kind === "whole-run" && reason.cause === "unrepeatable-hooks",
+  );
+  return decision && causeText(decision, { graph, decisions, zone: "UTC" });
+}
+
 /** `spared` are the nodes that count as saved. */
 export function savingsOf(
   graph: ProjectGraph,
@@ -82,6 +93,7 @@ export function savingsOf(
     nodes: spared.length,
     seconds: Math.round(1000 * sum(builds.map(({ seconds = 0 }) => seconds))) / 1000,
     dollars: billed.length > 0 ? sum(dollars) : null,
+    prevented_by: hookThatPrevents(graph, decisions),
     always_built: costliestAlwaysBuilt(graph, decisions),
     audit: audit
       ? {
@@ -134,6 +146,7 @@ function auditLines(savings: Savings, audit: NonNullable<Savings["audit"]>): str
 
 export function savingsLines(savings: Savings | undefined): string[] {
   if (!savings) return [];
+  if (savings.prevented_by) return [`Nothing can be reused: ${savings.prevented_by}.`];
   const reused =
     savings.nodes > 0 ? [`Reused ${count(savings.nodes, "node")}, which saved ${savedText(savings)}.`] : [];
   return [...(savings.audit ? auditLines(savings, savings.audit) : reused), ...alwaysBuiltLines(savings)];
