@@ -154,6 +154,7 @@ test("an end hook that writes never runs before the models", async () => {
   await next();
   await shop.sql("insert into raw.orders values (2, 20)");
   expect(await next()).toMatchObject({
+    reuse: { nodes: 0, prevented_by: expect.stringContaining("could double or lose rows") },
     dbt: ["freshness", "build"],
     stored: {
       nodes: { "model.shop.steady": { reason: { kind: "whole-run", cause: "unrepeatable-hooks" } } },
