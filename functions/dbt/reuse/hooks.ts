@@ -4,9 +4,10 @@ import { type JinjaReads, readsOf } from "../fingerprints/jinja-uses.ts";
 import type { Manifest, ManifestNode } from "../manifest.ts";
 
 const MACRO_CALL = /\{\{-?\s*(?:\w+\.)?(\w+)\s*\((?:(?!\}\}).)*\}\}/gs;
+const LOGS = /\{(?:\{-?|%-?\s*do)\s*(?:log|print)\s*\((?:(?![%}]\}).)*[%}]\}/gs;
 const WRITE =
   /\b(?:insert\s+(?:into|overwrite)|update|delete(?:\s+from)?|merge(?:\s+into)?|copy(?:\s+into)?|truncate(?:\s+table)?|(?:create|replace|alter|drop)\s+(?:table|view)(?:\s+if(?:\s+not)?\s+exists)?)\s+((?:\{\{.*?\}\}|[^\s(;])+)/gis;
-const CHANGES_NO_TABLE = /^(grant|revoke|set|use|create\s+schema)\b/i;
+export const CHANGES_NO_TABLE = /^(grant|revoke|set|use|create\s+schema)\b/i;
 /** Its last part is spelt out. */
 const TABLE = String.raw`(?:(?:\{\{[^{}]*\}\}|[\w"\x60-])+\.)*["\x60]?(\w+)["\x60]?`;
 const KEEPS_LOG = new RegExp(
@@ -29,8 +30,10 @@ export function writesFromJinja({ queries, writes }: JinjaReads): boolean {
 }
 
 /** Undefined when its Jinja may run others. */
-function statementsOf(hookText: string): string[] | undefined {
-  if (readsOf(hookText).queries || /\{%-?\s*(do|call)\b/.test(hookText)) return undefined;
+export function statementsOf(text: string): string[] | undefined {
+  if (readsOf(text).queries) return undefined;
+  const hookText = text.replace(LOGS, " ");
+  if (/\{%-?\s*(do|call)\b/.test(hookText)) return undefined;
   const defined = new Set([...hookText.matchAll(/\{%-?\s*macro\s+(\w+)/g)].map(([, name]) => name));
   return hookText
     .replace(MACRO_CALL, (call, name: string) => (defined.has(name) ? ";" : call))

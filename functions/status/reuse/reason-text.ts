@@ -51,7 +51,7 @@ export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string 
     case "plugin":
       return `a plugin loads its source ${text} during the build`;
     case "end-hook":
-      return "an on-run-end hook rewrites tables that it takes from dbt's results or graph";
+      return "an on-run-end hook rewrites tables from dbt's results or graph, or under names that it computes";
     case "session-hook":
       return "an on-run-start hook sets up the session from a query";
     case "always_build":

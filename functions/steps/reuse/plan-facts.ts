@@ -12,12 +12,7 @@ import { type Planner, select } from "../../dbt/process/planning.ts";
 import { alwaysBuilt, MERGE_SETTINGS } from "../../dbt/reuse/always.ts";
 import type { ReuseFacts } from "../../dbt/reuse/facts.ts";
 import { logTablesOf } from "../../dbt/reuse/hooks.ts";
-import {
-  endHooksWrite,
-  projectHookTexts,
-  SETS_UP_SESSION,
-  startHooksRunOnce,
-} from "../../dbt/reuse/project-hooks.ts";
+import { canRunHooksFirst, projectHookTexts, SETS_UP_SESSION } from "../../dbt/reuse/project-hooks.ts";
 
 /** The variables with which dbt builds other tables, or judges a test otherwise. */
 const BUILD_FLAG =
@@ -107,7 +102,7 @@ export async function withReuseFacts(
       open.map((id) => [id, code.marksOf(id)] as const).filter(([, marks]) => Object.keys(marks).length > 0),
     ),
     start_hook_logs: logTablesOf(projectHookTexts(manifest, "on-run-start")),
-    unrepeatable_hooks: endHooksWrite(manifest) || startHooksRunOnce(manifest),
+    unrepeatable_hooks: !canRunHooksFirst(manifest),
     queried: queriedNames(
       open.filter((id) => code.readsOf(id).queries),
       plan,

@@ -1,9 +1,5 @@
 import { expect, test } from "vitest";
-import {
-  endHooksWrite,
-  hookThatNeedsAll,
-  startHooksRunOnce,
-} from "../../../functions/dbt/reuse/project-hooks.ts";
+import { canRunHooksFirst, hookThatNeedsAll } from "../../../functions/dbt/reuse/project-hooks.ts";
 
 /** A project whose one hook calls a macro of `owner`. */
 function projectWith(moment: string, body: string, owner = "shop") {
@@ -16,7 +12,7 @@ function projectWith(moment: string, body: string, owner = "shop") {
   };
   return {
     metadata: { project_name: "shop" },
-    nodes: { hook: { ...hook, raw_code: "{{ work() }}" } },
+    nodes: { hook: { ...hook, raw_code: `{{ ${owner}.work() }}` } },
     sources: { landing: { name: "landing" } },
     macros: { [macro]: { package_name: owner, macro_sql: `{% macro work() %}${body}{% endmacro %}` } },
   };
@@ -25,32 +21,53 @@ function projectWith(moment: string, body: string, owner = "shop") {
 const FOR_RESULTS = "{% for r in results %}";
 
 test.each([
-  ["{% for s in schemas %}grant usage on schema {{ s }} to bi;{% endfor %}", false, undefined],
+  ["{% for s in schemas %}grant usage on schema {{ s }} to bi;{% endfor %}", true, undefined],
+  ["{% do log('Built ' ~ results | length, info=true) %}{{ print('Done') }}", true, undefined],
   [
     `create table if not exists a.log (id text); ${FOR_RESULTS}insert into a.log values (1);{% endfor %}`,
+    false,
+    undefined,
+  ],
+  ["insert into etl.watermarks select max(at) from raw.events", false, undefined],
+  ["update raw.events set processed = true", false, undefined],
+  ["{% do adapter.truncate_relation(landing) %}", false, undefined],
+  [
+    "{% for t in var('private') %}delete from {{ target.schema }}.{{ t }} where old;{% endfor %}",
+    false,
+    "end-hook",
+  ],
+  [
+    "delete from {{ target.schema }}.runs where old; delete from {{ source('raw', 'landing') }}",
+    false,
+    undefined,
+  ],
+  [
+    "grant select, insert, update, delete on all tables in schema {{ target.schema }} to etl",
     true,
     undefined,
   ],
-  ["insert into etl.watermarks select max(at) from raw.events", true, undefined],
-  ["update raw.events set processed = true", true, undefined],
-  ["call purge()", true, undefined],
-  ["select etl.purge()", true, undefined],
-  ["{% for t in orphans(graph) %}drop table {{ t }};{% endfor %}", true, undefined],
+  ["call purge()", false, undefined],
+  ["select etl.purge()", false, undefined],
+  ["{% for t in orphans(graph) %}drop table {{ t }};{% endfor %}", false, undefined],
   [
     `create or replace view a.marts as ${FOR_RESULTS}from {{ r.node.relation_name }}{% endfor %}`,
-    true,
+    false,
     "end-hook",
   ],
-  ["{% for n in graph.nodes.values() %}delete from {{ n.relation_name }};{% endfor %}", true, "end-hook"],
-])("the end hook %j", (body, writes, needsAll) => {
+  ["{% for n in graph.nodes.values() %}delete from {{ n.relation_name }};{% endfor %}", false, "end-hook"],
+])("the end hook %j", (body, canRunFirst, needsAll) => {
   const manifest = projectWith("on-run-end", body);
-  expect([endHooksWrite(manifest), hookThatNeedsAll(manifest)]).toEqual([writes, needsAll]);
+  expect([canRunHooksFirst(manifest), hookThatNeedsAll(manifest)]).toEqual([canRunFirst, needsAll]);
 });
 
-test("a package's end hook counts only when it writes to a source", () => {
-  const storing = projectWith("on-run-end", `delete from {{ own }}; ${FOR_RESULTS}{% endfor %}`, "observer");
-  expect([endHooksWrite(storing), hookThatNeedsAll(storing)]).toEqual([false, undefined]);
-  expect(endHooksWrite(projectWith("on-run-end", "delete from raw.landing", "tools"))).toBe(true);
+test("a package's hook counts, unless the package only logs", () => {
+  const storing = projectWith(
+    "on-run-end",
+    `delete from {{ own }}; ${FOR_RESULTS}{% endfor %}`,
+    "elementary",
+  );
+  expect([canRunHooksFirst(storing), hookThatNeedsAll(storing)]).toEqual([true, undefined]);
+  expect(canRunHooksFirst(projectWith("on-run-end", "delete from raw.other", "tools"))).toBe(false);
 });
 
 test.each([
@@ -61,21 +78,31 @@ test.each([
 );
 
 test.each([
-  ["create or replace table raw.batch as from raw.inbox; delete from raw.inbox", true],
-  [
-    "truncate raw.batch; insert into raw.batch select * from {{ source('raw', 'inbox') }}; truncate {{ source('raw', 'inbox') }}",
-    true,
-  ],
-  ["copy raw.events from 'today.csv'", true],
-  ["insert into raw.events select * from lake.today", true],
-  ["insert into raw.landing values (1)", true],
-  ["update etl.batch set id = id + 1", true],
-  ["call load_all()", true],
-  ["truncate raw.events; copy raw.events from 'today.csv'", false],
-  ["insert into audit.runs (id) values ('{{ invocation_id }}')", false],
-  ["merge into raw.a using lake.a b on a.id = b.id when matched then update set n = b.n", false],
-  ["insert into raw.orders from raw.inbox; delete from raw.inbox", false],
-  ["create or replace table raw.a as from 'a.csv'; delete from raw.b where old", false],
-])("whether a second run of the start hook %j could double or lose rows", (body, loses) =>
-  expect(startHooksRunOnce(projectWith("on-run-start", body))).toBe(loses),
+  "create or replace table raw.a as from 'a.csv'; create or replace table raw.b as select * from raw.a",
+  "{% if target.name == 'prod' %}create or replace table raw.a as from lake.a{% endif %}",
+  "truncate raw.events; copy raw.events from 'today.csv'",
+  "drop table if exists raw.a; create table raw.a as select * from lake.a",
+  "insert into raw.orders from raw.inbox; delete from raw.inbox",
+  "insert into audit.runs (id) values ('{{ invocation_id }}')",
+  "install excel; load excel; create or replace macro tax(n) as n * 2; create table if not exists a.b as select 1",
+])("the start hook %j may run twice", (body) =>
+  expect(canRunHooksFirst(projectWith("on-run-start", body))).toBe(true),
+);
+
+test.each([
+  "create or replace table raw.batch as from raw.inbox; delete from raw.inbox",
+  "truncate raw.batch; insert into raw.batch select * from {{ source('raw', 'inbox') }}; truncate {{ source('raw', 'inbox') }}",
+  "create or replace table raw.a as from raw.a union all from lake.a",
+  "create or replace table raw.before as from raw.a; create or replace table raw.a as from lake.a",
+  "drop table if exists raw.before; alter table raw.a rename to before; create table raw.a as from lake.a",
+  "{% if flags.FULL_REFRESH %}truncate raw.a;{% endif %} insert into raw.a select * from lake.a",
+  "delete from raw.a where old; insert into raw.a select * from lake.a",
+  "copy raw.events from 'today.csv'",
+  "insert into raw.landing values (1)",
+  "update etl.batch set id = id + 1",
+  "{% do run_query(sql) %}",
+  "{{ var('hook') }}",
+  "call load_all()",
+])("the start hook %j may not", (body) =>
+  expect(canRunHooksFirst(projectWith("on-run-start", body))).toBe(false),
 );
