@@ -43,7 +43,9 @@ export function recordKey(plan: Plan, id: string): string {
   return relation ? relationName(relation) : id;
 }
 
-export const codeOf = (plan: ReusePlan, id: string): string => digest([plan.code?.[id], plan.reuse.settings]);
+/** Less is learnt from the build of an always-built node, so that build never stands for a reusable one. */
+export const codeOf = (plan: ReusePlan, id: string): string =>
+  digest([plan.code?.[id], plan.reuse.settings, ...(plan.reuse.always[id] ? ["always"] : [])]);
 
 /** The nodes whose relations its SQL names. A unit test reads none. */
 export function inputsOf(graph: Graph, id: string): string[] {

@@ -124,7 +124,7 @@ async function recordsOf(
   );
   const queries = new Map(
     built
-      .filter((id) => !hasNoQuery(id) && !plan.reuse.always[id])
+      .filter((id) => sql.has(id) && !hasNoQuery(id) && plan.reuse.always[id]?.rule !== "python")
       .map((id) => [id, readSql(plan, graph, id, sql.get(id) ?? "")]),
   );
   // Its functions are judged on each later night.

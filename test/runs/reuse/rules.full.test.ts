@@ -246,3 +246,14 @@ test("an audit is not clean when a node that it would have reused fails", async 
     different: [{ unique_id: "model.shop.small", detail: "its build now fails" }],
   });
 });
+
+test("a node that is no longer always built is built once more, to learn what it reads", async () => {
+  const { shop, next } = await reusingPipeline({
+    project: { models: { clock: "select epoch_ms(now()) as n", steady: "select 1 as id" } },
+    config: { reuse: { enabled: true, always_build: ["clock", "steady"] } },
+  });
+  await next();
+  shop.configure({ reuse: { enabled: true } });
+  expect(Object.keys((await next()).built)).toEqual(["clock", "steady"]);
+  expect((await next()).built).toEqual({ clock: "clock" });
+});
