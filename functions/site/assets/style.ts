@@ -38,7 +38,7 @@ svg { display: block; width: 100% } svg svg { width: auto } rect, circle { fill:
 .timeline li, .ranking li { display: grid; grid-template-columns: 12rem 6rem 1fr 4.2rem; gap: 0 .7rem; align-items: center; padding: .2rem 0; font-size: .88rem }
 .timeline .badge { justify-self: start } .timeline .split { grid-column: 3 } .timeline li > span:last-child, .ranking li > span:last-child { text-align: right }
 .ranking { margin-top: .6rem } .ranking li { grid-template-columns: minmax(0, 3fr) minmax(0, 2fr) 5rem }
-.gantt, .chart { display: grid; grid-template-columns: 4.2rem minmax(0, 1fr) } .gantt { min-width: 44rem } .chart svg { overflow: visible }
+.gantt, .chart { display: grid; grid-template-columns: 4.2rem minmax(0, 1fr) } .gantt { min-width: 44rem; content-visibility: auto; contain-intrinsic-height: auto 10rem } .chart svg { overflow: visible }
 .wide { stroke: var(--card); rx: 4px } .label { pointer-events: none } .label text { fill: var(--card) } .plain + .label text { fill: var(--text) }
 .legend { margin: .5rem 0; font-size: .8rem; color: var(--muted) }
 .legend span::before { content: ""; display: inline-block; width: .65rem; height: .65rem; margin-right: .35rem; border-radius: 3px; background: var(--tone) }

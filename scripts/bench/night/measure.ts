@@ -90,7 +90,7 @@ export async function nightBySunup(
       await project.land(runDate);
       at.landed = Date.now();
     } else if (at.waiting && line.includes("late-sources arrived")) at.arrived = Date.now();
-    else if (at.arrived && line.includes("Running with dbt"))
+    else if (at.arrived && line.includes("late-freshness succeeded"))
       at.dbtStarted ??= statSync(path("starts")).mtimeMs;
   }
   const { exitCode } = await child;
