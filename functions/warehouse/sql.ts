@@ -6,6 +6,9 @@ import { tokenize } from "./sql-tokens.ts";
 
 export const MAX_ROWS = 100_000;
 
+export const quotedPath = ({ quoteName }: Dialect, { database, schema, name }: Relation): string =>
+  [database, schema, name].map(quoteName).join(".");
+
 /** A poll is repeated, so it gives up sooner than other work. */
 export function timeLimitMs({ purpose }: Pick<Query, "purpose">): number {
   return purpose === "poll" ? 60_000 : 480_000;

@@ -3,14 +3,14 @@ import { createHash } from "node:crypto";
 import type { Relation, Row, TableVersion } from "../../../functions/ports/warehouse.ts";
 import { DUCKDB } from "../../../functions/warehouse/dialects.ts";
 import { digestVersions, oneRowEach } from "../../../functions/warehouse/digests.ts";
+import { quotedPath } from "../../../functions/warehouse/sql.ts";
 
 export type RunSql = (sql: string, values?: string[]) => Promise<Row[]>;
 type Columns = { name: string; type: string }[];
 type StoredTable = Relation & { columns: Columns; collations?: string };
 
 const { quoteName } = DUCKDB;
-const pathOf = ({ database, schema, name }: Relation): string =>
-  [database, schema, name].map(quoteName).join(".");
+const pathOf = (table: Relation): string => quotedPath(DUCKDB, table);
 
 export const digestOf = (value: unknown): string =>
   createHash("sha256").update(JSON.stringify(value)).digest("base64url").slice(0, 22);

@@ -62,9 +62,10 @@ export function logTablesOf(hookTexts: string[]): string[] | undefined {
   return tables;
 }
 
+/** The last word of a table's name as a hook spells it, in lower case. */
+export const lastPart = (name = ""): string => name.toLowerCase().match(/\w+/g)?.at(-1) ?? "";
+
 /** The last name in the target of each statement that writes, in lower case. */
 export function namesWrittenBy(hookText: string): string[] {
-  return [...hookText.matchAll(WRITE)].flatMap(
-    ([, target = ""]) => target.toLowerCase().match(/\w+/g)?.at(-1) ?? [],
-  );
+  return [...hookText.matchAll(WRITE)].flatMap(([, target]) => lastPart(target) || []);
 }

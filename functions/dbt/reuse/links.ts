@@ -29,8 +29,9 @@ export function findLinks(
   const linksTo = (reader: string, names: string[]): Link[] =>
     names.flatMap((name) => writers.get(name.toLowerCase()) ?? []).map((writer) => [writer, reader]);
 
-  const withoutRef = due.flatMap((id) => {
-    const sources = inputsOf(graph, id).filter((input) => graph.typeOf(input) === "source");
+  const readers = due.map((id) => ({ id, inputs: inputsOf(graph, id) }));
+  const withoutRef = readers.flatMap(({ id, inputs }) => {
+    const sources = inputs.filter((input) => graph.typeOf(input) === "source");
     const relations = [
       ...sources.flatMap((source) => plan.graph[source]?.relation ?? []),
       ...hidden(id),
@@ -38,6 +39,8 @@ export function findLinks(
     ];
     return linksTo(id, [...relations.map(relationName), ...(plan.reuse.queried?.[id] ?? [])]);
   });
-  const throughViews = due.flatMap((id) => linksTo(id, inputsOf(graph, id).flatMap(below).map(relationName)));
+  const throughViews = readers.flatMap(({ id, inputs }) =>
+    linksTo(id, inputs.flatMap(below).map(relationName)),
+  );
   return { withoutRef, throughViews };
 }

@@ -1,5 +1,5 @@
 // Whether hooks leave the same tables when they run twice. A statement that isn't recognised counts against that.
-import { CHANGES_NO_TABLE, statementsOf } from "./hooks.ts";
+import { CHANGES_NO_TABLE, lastPart, statementsOf } from "./hooks.ts";
 
 const NAME = String.raw`((?:\{\{.*?\}\}|[^\s(;),{])+)`;
 const pattern = (source: string): RegExp => new RegExp(source, "is");
@@ -14,8 +14,6 @@ const ADDS = pattern(
   String.raw`^(?:insert\s+into|copy(?:\s+into)?)\s+${NAME}(\s*(?:\([^()]*\))?\s*values\b)?`,
 );
 const READS = new RegExp(String.raw`\b(?:from|join)\s+${NAME}`, "gis");
-
-const lastPart = (name = ""): string => name.toLowerCase().match(/\w+/g)?.at(-1) ?? "";
 
 /** Tables of one name are taken for the same, unless both are spelt out with different schemas. */
 function readsItself(statement: string): boolean {

@@ -44,9 +44,11 @@ async function runDbt(
       config.dbt.target === configOf(task.release).dbt.target && BUILDS.includes(String(results?.args.which));
     const good = isOwnBuild ? results?.results.filter(({ status }) => isGoodStatus(status)) : [];
     if (good?.length) await clearLeftovers(services, new Set(good.map(({ unique_id }) => unique_id)));
-    if (isOwnBuild && results) await recordManualAppends(services, outcome.targetPath, results);
-    if (isOwnBuild && results) await recordManualDates(services, config, results, task.run_date);
-    if (isOwnBuild && results) await forgetManualBuilds(services, results);
+    if (isOwnBuild && results) {
+      await recordManualAppends(services, outcome.targetPath, results);
+      await recordManualDates(services, config, results, task.run_date);
+      await forgetManualBuilds(services, results);
+    }
     const row_counts = await counter.countAfter(outcome);
     if (outcome.code === 0) {
       const { warnings, ...verdict } = selection.verdict();

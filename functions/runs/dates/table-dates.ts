@@ -1,6 +1,7 @@
 import { dateAt, dayOf, type Span, union } from "../../dbt/dates/spans.ts";
 import type { GraphNode } from "../../dbt/graph.ts";
 import type { Warehouse } from "../../ports/warehouse.ts";
+import { quotedPath } from "../../warehouse/sql.ts";
 
 /** The run dates, from the hour `from` on, that have rows in a model's table. Undefined if the table can't say. */
 export async function datesInTable(
@@ -17,7 +18,7 @@ export async function datesInTable(
     try {
       const warehouse = await openWarehouse();
       const { quoteName } = warehouse.dialect;
-      const table = [relation.database, relation.schema, relation.name].map(quoteName).join(".");
+      const table = quotedPath(warehouse.dialect, relation);
       const date = `cast(${quoteName(name)} as date)`;
       const parts = ["year", "month", "day"].map((part) => `extract(${part} from ${date}) as ${part[0]}`);
       const rows = await warehouse.query({

@@ -6,6 +6,7 @@ import { WarehouseError } from "../../ports/warehouse.ts";
 import type { StepContext } from "../../runner/step.ts";
 import { APPENDS_CHECK } from "../../runs/appends/resume.ts";
 import type { BuildState } from "../../runs/build-state.ts";
+import { quotedPath } from "../../warehouse/sql.ts";
 
 export type TableAnswer =
   | { state: "no-table" | "empty" | "has-rows" | "has-date" | "lacks-date" }
@@ -17,8 +18,7 @@ export async function askTable(context: StepContext, node: GraphNode, date?: str
     if (!node.relation) return { state: "unknown", reason: "its table is not known" };
     const warehouse = await context.warehouse();
     const { quoteName } = warehouse.dialect;
-    const { database, schema, name } = node.relation;
-    const table = [database, schema, name].map(quoteName).join(".");
+    const table = quotedPath(warehouse.dialect, node.relation);
     const hasRow = async (filter: string, runDate?: string): Promise<boolean> => {
       const sql = `select 1 as found from ${table}${filter} limit 1`;
       return (await warehouse.query({ sql, runDate, purpose: "dates" })).length > 0;

@@ -3,6 +3,7 @@ import type { ReusePlan } from "../../dbt/reuse/last-success.ts";
 import type { Warehouse } from "../../ports/warehouse.ts";
 import { inBatches } from "../../warehouse/batches.ts";
 import { oneRowEach, TABLES_PER_STATEMENT } from "../../warehouse/digests.ts";
+import { quotedPath } from "../../warehouse/sql.ts";
 import type { Versions } from "./versions.ts";
 
 /** Those whose table has such a row, or may have. It asks only where a digest has just read the table anyway. */
@@ -19,8 +20,8 @@ export async function withNullKeys(
   });
   const counts = await inBatches(keyed, TABLES_PER_STATEMENT, async (some) => {
     const warehouse = await open();
-    const queries = some.map(({ keys, relation: { database, schema, name } }) => {
-      const table = [database, schema, name].map(warehouse.dialect.quoteName).join(".");
+    const queries = some.map(({ keys, relation }) => {
+      const table = quotedPath(warehouse.dialect, relation);
       // A key is SQL, and may list several columns.
       return `SELECT count(*) AS n FROM ${table} WHERE ${keys.map((key) => `NOT ((${key}) IS NOT NULL)`).join(" OR ")}`;
     });

@@ -1,5 +1,6 @@
 // What the parts of a comparison share: a table's columns, and how to ask about it.
 import { type Relation, type Row, type Warehouse, WarehouseError } from "../../ports/warehouse.ts";
+import { quotedPath } from "../sql.ts";
 import { diffDialectOf } from "./dialects.ts";
 
 export type Reader = Pick<Warehouse, "dialect" | "query" | "columns">;
@@ -23,8 +24,7 @@ const COLUMNS_PER_QUERY = 400;
 export const ask = (reader: Reader, sql: string): Promise<Row[]> =>
   reader.query({ sql, purpose: "data-diff" });
 
-export const pathOf = ({ dialect }: Reader, { database, schema, name }: Relation): string =>
-  [database, schema, name].map(dialect.quoteName).join(".");
+export const pathOf = ({ dialect }: Reader, relation: Relation): string => quotedPath(dialect, relation);
 
 /** Undefined for a table that is not there. */
 export async function readColumns(reader: Reader, table: Relation): Promise<Column[] | undefined> {

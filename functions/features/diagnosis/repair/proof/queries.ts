@@ -1,5 +1,6 @@
 // The queries that compare data. Each gives only counts, so no row value leaves the warehouse.
 import { type Relation, type Warehouse, WarehouseError } from "../../../../ports/warehouse.ts";
+import { quotedPath } from "../../../../warehouse/sql.ts";
 import type { Column } from "../../facts.ts";
 import { typeInCast } from "../sql/tokens.ts";
 import type { Cast } from "./text.ts";
@@ -23,8 +24,7 @@ export interface Comparison {
   columns: string[];
 }
 
-const quoted = ({ dialect }: Warehouse, { database, schema, name }: Relation): string =>
-  [database, schema, name].map(dialect.quoteName).join(".");
+const quoted = ({ dialect }: Warehouse, relation: Relation): string => quotedPath(dialect, relation);
 
 async function counts(warehouse: Warehouse, expressions: string[], from: string): Promise<number[]> {
   const sql = `select ${expressions.map((expression, index) => `${expression} as n${index}`).join(", ")} from ${from}`;
