@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { randomUUID } from "node:crypto";
 import { userInfo } from "node:os";
 import { CommanderError } from "commander";
 import { messageOf, UsageError } from "../functions/lib/errors.ts";
@@ -16,6 +17,7 @@ const cli: Cli = {
   origin: {
     by: process.env.USER ?? userInfo().username,
     publishedAt: isoTime(performance.timeOrigin),
+    id: randomUUID(),
     fromScheduler: false,
     fromTerminal: true,
   },

@@ -25,6 +25,8 @@ export type RunSelector = z.output<z.ZodObject<typeof runSelectorKeys>>;
 export interface Origin {
   by: string;
   publishedAt: string;
+  /** Tells apart two commands typed in the same millisecond, which would otherwise pass for one delivered twice. */
+  id?: string;
   /** Sent by Cloud Scheduler, which never resumes a run. */
   fromScheduler: boolean;
   /** Typed on the machine that carries it out, by somebody who could as well start dbt themselves. */

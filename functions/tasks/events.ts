@@ -38,7 +38,7 @@ export function taskRequestOf(
   keys: unknown,
 ): TaskRequest {
   const { by, publishedAt } = origin;
-  const digest = eventId(name, by, publishedAt, mode, JSON.stringify(keys)).slice(0, 8);
+  const digest = eventId(name, by, origin.id ?? publishedAt, mode, JSON.stringify(keys)).slice(0, 8);
   const id = `${publishedAt.slice(0, 19).replace(/[-:]/g, "")}Z-${digest}`;
   const time = resolveTick(config.schedule, {}, Date.parse(publishedAt));
   return { id, name, by, mode, requested_at: publishedAt, ...time };

@@ -13,6 +13,9 @@ test("two requests made together run one dbt, which reports its rows before and 
     sql: "create schema analytics; create table analytics.orders as select * from range(2)",
   });
   const args = ["--", "build", "--select", "orders", "--vars", "{rows: 5}"];
+  // Two processes that start together often do so in the same millisecond.
+  const sameStart = `Object.defineProperty(performance, "timeOrigin", { value: ${Date.now()} })`;
+  project.env.NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(sameStart)}`;
   const both = await Promise.all([project.sunup("dbt", ...args), project.sunup("dbt", ...args)]);
   const [ran, stopped] = both.toSorted((a, b) => Number(a.code) - Number(b.code));
   expect([ran.code, stopped.code], ran.output).toEqual([0, 1]);
