@@ -6,8 +6,8 @@ export function virtualClock(startMs: number): Clock {
   let nowMs = startMs;
   return {
     nowMs: () => nowMs,
-    async sleep(ms, signal) {
-      const wakeMs = nowMs + Math.ceil(ms);
+    async sleep(ms, signal, options) {
+      const wakeMs = options?.background ? nowMs : nowMs + Math.ceil(ms);
       await setImmediate(undefined, { signal });
       nowMs = Math.max(nowMs, wakeMs);
     },

@@ -2,8 +2,8 @@ import { setTimeout } from "node:timers/promises";
 
 export interface Clock {
   nowMs(): number;
-  /** Rejects when the signal aborts. */
-  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** Rejects when the signal aborts. A `background` sleep holds up no other work, so it moves no virtual clock. */
+  sleep(ms: number, signal?: AbortSignal, options?: { background: boolean }): Promise<void>;
 }
 
 export const systemClock: Clock = {

@@ -54,6 +54,6 @@ function simulatedClock(
 ): Clock {
   return {
     nowMs: () => Date.parse(scheduledAt) + Math.round((base.nowMs() - began_ms) * pace),
-    sleep: (ms, signal) => base.sleep(ms / pace, signal),
+    sleep: (ms, ...rest) => base.sleep(ms / pace, ...rest),
   };
 }

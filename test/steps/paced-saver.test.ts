@@ -6,7 +6,8 @@ function openSaver({ failures = 0 } = {}) {
   const clock = virtualClock(0);
   const [triedAt, warnings] = [[], []];
   const saver = new PacedSaver(
-    { clock },
+    // As on a real clock, time passes during a background sleep too.
+    { clock: { ...clock, sleep: (ms, signal) => clock.sleep(ms, signal) } },
     ({ message }) => warnings.push(message),
     async () => {
       if (triedAt.push(clock.nowMs()) <= failures) throw new Error("Too many requests");
@@ -33,4 +34,14 @@ test("an urgent save is tried three times, a second apart, and a routine one onl
   saver.saveSoon();
   await saver.stop();
   expect([triedAt, warnings]).toEqual([[0, 1000, 2000, 3000], ["Progress was not saved: Too many requests"]]);
+});
+
+test("a routine save adds no time to a simulated build", async () => {
+  const clock = virtualClock(0);
+  const savedAt = [];
+  const saver = new PacedSaver({ clock }, console.log, async () => void savedAt.push(clock.nowMs()));
+  await saver.saveNow();
+  saver.saveSoon();
+  await saver.stop();
+  expect([savedAt, clock.nowMs()]).toEqual([[0, 0], 0]);
 });

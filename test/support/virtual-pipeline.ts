@@ -66,10 +66,7 @@ export function virtualPipeline(options: VirtualOptions = {}) {
   });
   platform.warehouse = async () =>
     ({
-      // A second early: a build takes a second more or less, by when it saves, and that must not cost a poll.
-      query: async ({ sql }) => [
-        { ready: clock.nowMs() >= startMs + (arrivals[sql] ?? Infinity) * 60_000 - 1000 },
-      ],
+      query: async ({ sql }) => [{ ready: clock.nowMs() >= startMs + (arrivals[sql] ?? Infinity) * 60_000 }],
     }) as never;
   const dbt = simulatedDbt({
     scenario,

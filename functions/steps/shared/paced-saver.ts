@@ -51,7 +51,7 @@ export class PacedSaver {
 
   async #saveAfterGap(signal?: AbortSignal): Promise<void> {
     const waitMs = this.#lastSaveMs + MIN_GAP_MS - this.#clock.nowMs();
-    if (waitMs > 0) await this.#clock.sleep(waitMs, signal);
+    if (waitMs > 0) await this.#clock.sleep(waitMs, signal, { background: signal !== undefined });
     signal?.throwIfAborted();
     this.#queued = undefined;
     this.#lastSaveMs = this.#clock.nowMs();

@@ -58,7 +58,7 @@ test("the first night has no estimate, and the next has one that comes true", as
     { run_date: "2026-01-31", estimate_at_start: null },
   ]);
   const text = historyLines(history, "Asia/Tokyo").join("\n");
-  expect(text).toMatch(/^2026-02-01 18:00 +succeeded +19:0[67] +(1h|59m 5\ds) +7m/m);
+  expect(text).toMatch(/^2026-02-01 18:00 +succeeded +19:06 +59m 59s +7m/m);
   expect(text).toContain(
     "Critical path of 2026-02-01, from the arrival of projection:\n  late_projection  1m",
   );

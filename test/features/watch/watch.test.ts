@@ -99,7 +99,7 @@ test("a night that will miss ready_by is reported hours ahead, once, and cleared
       ),
     ],
     [],
-    [expect.stringMatching(/2026-02-01 is ready.*10:0[67], 3h 5[23]m before 14:00 UTC/s)],
+    [expect.stringMatching(/2026-02-01 is ready.*10:06, 3h 53m before 14:00 UTC/s)],
     [],
   ]);
 });
