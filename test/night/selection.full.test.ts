@@ -64,7 +64,9 @@ test("a selector is followed, packages are installed only when missing, and stra
   });
   chmodSync(join(project.outside, "noisy-dbt"), 0o755);
 
-  expectRun(await project.night(), { status: "succeeded", nodes: { planned: 1 } });
+  const night = await project.night();
+  expectRun(night, { status: "succeeded", nodes: { planned: 1 } });
+  expect(night.output).not.toContain("was edited");
   expect(await project.builds()).toEqual(once("chosen"));
   expect((await project.sunup("plan")).stdout).toContain("chosen");
   expect(project.dbtCalls().filter(({ args }) => args.includes("deps"))).toHaveLength(1);

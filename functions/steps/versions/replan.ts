@@ -74,8 +74,12 @@ export async function replanIfEdited(context: StepContext, earlier: BuildState):
     });
     // Last, so that after a kill the old plan still shows as outdated.
     await writeDocument(services.store, planKey(run, run.attempt), planFormat, plan);
-    const what = changed.length > 0 ? `: ${listSome(changed.map((id) => graph.nameOf(id)))}` : "";
-    const message = `The dbt project was edited, so the run is planned again. ${count(changed.length, "node")} changed${what}`;
+    const names = changed.map((id) => graph.nameOf(id));
+    // Installing packages changes the files too, and is nobody's edit.
+    const message =
+      names.length > 0
+        ? `The dbt project was edited, so the run is planned again. ${count(names.length, "node")} changed: ${listSome(names)}`
+        : "The files of the dbt project or its packages have changed, so the run is planned again. No node changed";
     log({ severity: "INFO", message });
   });
   return true;

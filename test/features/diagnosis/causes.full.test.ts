@@ -206,7 +206,12 @@ test("a changed var is a change to the code", async () => {
   const pipeline = await afterGoodNight({ project: { ...SHOP, models, vars: { measure: "cents" } } });
   pipeline.edit({ vars: { measure: "euros" } });
   const [diagnosis] = await diagnosedNight(pipeline);
-  expect(diagnosis).toMatchObject({ cause: "code-change", origin: "model.shop.revenue" });
+  expect(diagnosis).toMatchObject({
+    cause: "code-change",
+    origin: "model.shop.revenue",
+    summary: expect.stringMatching(/^A change of the var measure in revenue /),
+    advice: expect.not.stringContaining("revenue.sql"),
+  });
   expect(JSON.stringify(diagnosis.evidence)).toContain("in the var measure");
 });
 

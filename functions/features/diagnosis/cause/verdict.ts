@@ -1,5 +1,6 @@
 // The cause of one failure. Failures whose verdicts share a key become one diagnosis.
 import { withoutValues } from "../../../dbt/errors/without-values.ts";
+import { listSome } from "../../../lib/text.ts";
 import type { Cause } from "../../../runs/diagnosis/diagnosis.ts";
 import { entryOf } from "../evidence/code-changes.ts";
 import { shapeChange } from "../evidence/describe.ts";
@@ -31,8 +32,14 @@ export function codeVerdict(facts: RunFacts, origin: string | null, summary: str
   return { cause: "code-change", origin, key: edit?.before ?? summary, summary, advice };
 }
 
-export function editVerdict(facts: RunFacts, { id, before, after }: CodeChange, effect: string): Verdict {
+export function editVerdict(facts: RunFacts, change: CodeChange, effect: string): Verdict {
+  const { id, before, after, settings } = change;
   const name = `${id.startsWith("macro.") ? "the macro " : ""}${nameOf(facts, id)}`;
+  if (before === after && settings.length > 0 && settings.every((one) => one.startsWith("the var "))) {
+    const summary = `A change of ${listSome(settings)} in ${name} ${effect}.`;
+    const advice = "Whoever made the change should correct or undo it. Then resume the run.";
+    return { cause: "code-change", origin: id, key: before ?? "", summary, advice };
+  }
   const what = before === undefined ? "The addition" : after === undefined ? "The removal" : "An edit";
   return { ...codeVerdict(facts, id, `${what} of ${name} ${effect}.`), key: before ?? "" };
 }
