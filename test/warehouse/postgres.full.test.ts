@@ -15,6 +15,7 @@ import { standardDialect } from "../../functions/warehouse/dbt-show/dialect.ts";
 import { DbtShowWarehouse } from "../../functions/warehouse/dbt-show/warehouse.ts";
 import { inTransaction } from "../../functions/warehouse/postgres/connection.ts";
 import { checkReadiness } from "../../functions/warehouse/readiness.ts";
+import { readInputVersions } from "../../functions/warehouse/reads/inputs.ts";
 import { config, profiles, projectIn, repository, writeTree } from "../deploy/support.ts";
 import { warehouseContract } from "../ports/warehouse-contract.ts";
 import {
@@ -138,6 +139,22 @@ describe.skipIf(!HAS_POSTGRES)(`PostgreSQL (${NO_POSTGRES})`, () => {
       versions.push(await versionOf(rows));
     expect(new Set(versions).size).toBe(3);
     expect(versions[3]).toBe(versions[0]);
+  });
+
+  it("gives no version where a name could mean two tables that differ only in case", async () => {
+    await postgres.run(`CREATE TABLE own.twin (id int); CREATE TABLE own."Twin" (id int);
+      CREATE VIEW own.pair AS TABLE own.twin UNION ALL TABLE own."Twin"`);
+    const names = ["twin", "Twin", "pair"];
+    const nodes = Object.fromEntries(
+      names.map((name) => [name, { relation: { database: "shop", schema: "own", name } }]),
+    );
+    const found = await readInputVersions(async () => postgres.warehouse, nodes, names, "2026-01-31");
+    const ambiguous = { state: "unknown", reason: expect.stringContaining("same name in lower case") };
+    expect(names.map((name) => found[name].version)).toMatchObject([
+      { state: "known" },
+      ambiguous,
+      ambiguous,
+    ]);
   });
 
   it("drops views before their tables, and never a partition or what another schema's view reads", async () => {

@@ -3,7 +3,7 @@ import type { ReuseConfig } from "../../config/reuse.ts";
 import { withMacros } from "../../dbt/appends/traits.ts";
 import { CodeReader } from "../../dbt/fingerprints/code.ts";
 import { digest } from "../../dbt/fingerprints/digest.ts";
-import { readsOf } from "../../dbt/fingerprints/jinja-uses.ts";
+import { isBuiltIn, readsOf } from "../../dbt/fingerprints/jinja-uses.ts";
 import { type BuildSettings, valuesOf } from "../../dbt/fingerprints/settings.ts";
 import { Graph, reach } from "../../dbt/graph.ts";
 import type { Manifest } from "../../dbt/manifest.ts";
@@ -59,7 +59,7 @@ function mergeFacts(ids: string[], manifest: Manifest): Pick<ReuseFacts, "custom
     [Object(manifest.nodes[id]?.config)[name] ?? []].flat();
   const keys = incremental.map((id) => [id, setting(id, "unique_key").map(String)] as const);
   const replacesMerge = Object.entries(manifest.macros ?? {}).some(
-    ([id, macro]) => /get_\w*merge_sql$/.test(id) && macro.package_name === manifest.metadata.project_name,
+    ([id, macro]) => /get_\w*merge_sql$/.test(id) && !isBuiltIn(manifest, macro.package_name),
   );
   return {
     custom_merges: incremental.filter(

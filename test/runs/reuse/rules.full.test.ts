@@ -61,6 +61,22 @@ test("a merge that may repeat rows is built until a build changes nothing", asyn
   expect((await next()).built).toEqual(always);
 });
 
+test("a merge by the project's own macro is built until a build changes nothing", async () => {
+  const { shop, next } = await reusingPipeline({
+    project: {
+      sources: SOURCES,
+      macros: { default__get_merge_sql: "{% macro default__get_merge_sql() %}{% endmacro %}" },
+      models: { keyed: `{{ config(materialized='incremental', unique_key='id') }} select * from ${ORDERS}` },
+    },
+  });
+  await next();
+  expect((await next()).built).toEqual({ keyed: "catching-up" });
+  expect((await next()).built).toEqual({});
+  await shop.sql("insert into raw.orders values (2, 20)");
+  expect((await next()).built).toEqual({ keyed: "input-changed" });
+  expect((await next()).built).toEqual({ keyed: "catching-up" });
+});
+
 test("the readers of a source that a plugin loads are always built", async () => {
   const sources = { ...SOURCES, "raw.orders": { ...SOURCES["raw.orders"], meta: { plugin: "excel" } } };
   const { next } = await reusingPipeline({ project: { ...project, sources } });
