@@ -3,6 +3,7 @@
 import { reach } from "../graph.ts";
 import type { Manifest } from "../manifest.ts";
 import { digest } from "./digest.ts";
+import { writeStatements } from "./write-statements.ts";
 
 /** What, apart from the code itself, decides the text that some Jinja gives. */
 export interface JinjaReads {
@@ -35,8 +36,6 @@ const QUOTED = /'[^'\n]*'|"[^"\n]*"/g;
 const NAMED_READ = /\b(var|env_var)(?:\.has_var)?\s*\(\s*(?:\w+\s*=\s*)?(?:(['"])([^'"]*)\2\s*[,)])?/g;
 const QUERY =
   /\brun_query\b|\b(statement|load_(cached_)?relation|get_column(s_in|_schema)_\w+|list_(schemas|relations)\w*|check_schema_exists)\s*\(|\badapter(\[|\.(get_|list_|execute|check_|already_|add_query))/;
-const WRITES =
-  /\b(insert\s+(into|overwrite|or)|(delete\s+from|merge\s+into|copy\s+into|truncate\s+table)|update\s[^;]{1,200}?\sset|(create|replace|alter|drop)\s+(table|view|macro|function))\s/i;
 const ADAPTER_WRITES = /\badapter\.(drop|truncate|rename)_(relation|schema)\b|\bcreate_(table|view)_as\s*\(/;
 const COMMENT = /\{#[\s\S]*?#\}|\/\*[\s\S]*?\*\/|--\s.*/g;
 /** What no fingerprint covers: dbt's graph, the invocation, the login, a file's path, and names that are computed. */
@@ -76,7 +75,7 @@ export function readsOf(text: string): JinjaReads {
     anyVar: computes("var"),
     opaque: computesEnv || queries || UNTRACKED.test(tags),
     queries,
-    writes: WRITES.test(jinja.replace(COMMENT, " ")) || ADAPTER_WRITES.test(tags),
+    writes: writeStatements(jinja.replace(COMMENT, " ")).length > 0 || ADAPTER_WRITES.test(tags),
     clock: CLOCK.test(hasNestedTags ? jinja : tags),
     ownTable: /\b(is_incremental|this)\b/.test(tags),
     declarations: DECLARATIONS.test(tags),

@@ -1,12 +1,11 @@
 // What hooks do, read from their text and that of the macros which they call.
 import { hooksOf, withMacros } from "../appends/traits.ts";
 import { type JinjaReads, readsOf } from "../fingerprints/jinja-uses.ts";
+import { writeStatements } from "../fingerprints/write-statements.ts";
 import type { Manifest, ManifestNode } from "../manifest.ts";
 
 const MACRO_CALL = /\{\{-?\s*(?:\w+\.)?(\w+)\s*\((?:(?!\}\}).)*\}\}/gs;
 const LOGS = /\{(?:\{-?|%-?\s*do)\s*(?:log|print)\s*\((?:(?![%}]\}).)*[%}]\}/gs;
-const WRITE =
-  /\b(?:insert\s+(?:into|overwrite)|update|delete(?:\s+from)?|merge(?:\s+into)?|copy(?:\s+into)?|truncate(?:\s+table)?|(?:create|replace|alter|drop)\s+(?:table|view)(?:\s+if(?:\s+not)?\s+exists)?)\s+((?:\{\{.*?\}\}|[^\s(;])+)/gis;
 export const CHANGES_NO_TABLE = /^(grant|revoke|set|use|create\s+schema)\b/i;
 /** Its last part is spelt out. */
 const TABLE = String.raw`(?:(?:\{\{[^{}]*\}\}|[\w"\x60-])+\.)*["\x60]?(\w+)["\x60]?`;
@@ -67,5 +66,5 @@ export const lastPart = (name = ""): string => name.toLowerCase().match(/\w+/g)?
 
 /** The last name in the target of each statement that writes, in lower case. */
 export function namesWrittenBy(hookText: string): string[] {
-  return [...hookText.matchAll(WRITE)].flatMap(([, target]) => lastPart(target) || []);
+  return writeStatements(hookText).flatMap(({ target }) => lastPart(target) || []);
 }

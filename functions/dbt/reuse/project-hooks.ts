@@ -1,6 +1,7 @@
 // What a project's on-run-start and on-run-end hooks mean for reuse.
 import { withMacros } from "../appends/traits.ts";
 import { readsOf } from "../fingerprints/jinja-uses.ts";
+import { writeStatements } from "../fingerprints/write-statements.ts";
 import type { Manifest, ManifestNode } from "../manifest.ts";
 import { hookTexts, logTablesOf } from "./hooks.ts";
 import { isRepeatable } from "./repeatable.ts";
@@ -8,11 +9,8 @@ import { isRepeatable } from "./repeatable.ts";
 type Moment = "on-run-start" | "on-run-end";
 
 export const SETS_UP_SESSION = /(^|;|%\})\s*(set|use|pragma|alter\s+(session|database|role|project))\b/im;
-const REWRITES_TABLE =
-  /\b(delete\s+from|truncate[\s_]|merge\s+into|update\s[^;]{1,200}?\sset\s|insert\s+(overwrite|or\s+replace)|create\s+(or\s+replace\s+)?(table|view)\s+(?!\s|if\s+not\b))/i;
 /** The end of its name comes from Jinja, and not from a plain ref or source, so it may be any model's. */
-const EDITS_COMPUTED_TABLE =
-  /\b(delete\s+from|merge\s+into|truncate(\s+table)?|update)\s+(\{\{[^{}]*\}\}|[^\s{;])*\{\{(?!\s*(ref|source)\(\s*['"][\w'",\s]*\)\s*\}\})[^{}]*\}\}\w*["`]?(\s|;|$)/i;
+const COMPUTED_NAME = /\{\{(?!\s*(ref|source)\(\s*['"][\w'",\s]*\)\s*\}\})[^{}]*\}\}\w*["'`]*$/;
 const READS_RUN = /\{[{%][^}]*?\b(results|(database_)?schemas|selected_resources|graph)\b/;
 /** Their hooks store what dbt did, in tables of their own. */
 const LOGGING_PACKAGES = ["elementary", "dbt_artifacts"];
@@ -52,10 +50,15 @@ export function canRunHooksFirst(manifest: Manifest): boolean {
   );
 }
 
+function rewritesAny(text: string): boolean {
+  const statements = writeStatements(text);
+  if (statements.some(({ effect, target }) => effect === "edits" && COMPUTED_NAME.test(target))) return true;
+  const rewrites = statements.some(({ effect }) => effect === "edits" || effect === "replaces");
+  return (rewrites || /\btruncate_/.test(text)) && READS_RUN.test(text);
+}
+
 /** The kind of hook, if any, with which a run that leaves nodes out could end with other tables. */
 export function hookThatNeedsAll(manifest: Manifest): "end-hook" | "session-hook" | undefined {
-  const rewritesAny = (text: string): boolean =>
-    (REWRITES_TABLE.test(text) && READS_RUN.test(text)) || EDITS_COMPUTED_TABLE.test(text);
   if (withoutLoggingPackages(manifest, "on-run-end").some(rewritesAny)) return "end-hook";
   const isQueried = (text: string): boolean => SETS_UP_SESSION.test(text) && readsOf(text).queries;
   return withoutLoggingPackages(manifest, "on-run-start").some(isQueried) ? "session-hook" : undefined;

@@ -1,19 +1,20 @@
 // Whether hooks leave the same tables when they run twice. A statement that isn't recognised counts against that.
+import { NAME } from "../fingerprints/write-statements.ts";
 import { CHANGES_NO_TABLE, lastPart, statementsOf } from "./hooks.ts";
 
-const NAME = String.raw`((?:\{\{.*?\}\}|[^\s(;),{])+)`;
+const TABLE = `(${NAME})`;
 const pattern = (source: string): RegExp => new RegExp(source, "is");
 
 const HARMLESS =
   /^(install|load\s+\w+$|attach|pragma|analyze|vacuum|checkpoint|comment|refresh\s+materialized|create\s+[\w\s]{1,30}?\sif\s+not\s+exists|(create(\s+or\s+replace)?|drop)\s+(function|macro|procedure|view|type|secret))\b/i;
-const REPLACES = pattern(String.raw`^create\s+(?:or\s+replace\s+)?table\s+${NAME}`);
+const REPLACES = pattern(String.raw`^create\s+(?:or\s+replace\s+)?table\s+${TABLE}`);
 const CLEARS = pattern(
-  String.raw`^(?:delete\s+from|truncate(?:\s+table)?|drop\s+table\s+if\s+exists)\s+${NAME}$`,
+  String.raw`^(?:delete\s+from|truncate(?:\s+table)?|drop\s+table\s+if\s+exists)\s+${TABLE}$`,
 );
 const ADDS = pattern(
-  String.raw`^(?:insert\s+into|copy(?:\s+into)?)\s+${NAME}(\s*(?:\([^()]*\))?\s*values\b)?`,
+  String.raw`^(?:insert\s+into|copy(?:\s+into)?)\s+${TABLE}(\s*(?:\([^()]*\))?\s*values\b)?`,
 );
-const READS = new RegExp(String.raw`\b(?:from|join)\s+${NAME}`, "gis");
+const READS = new RegExp(String.raw`\b(?:from|join)\s+${TABLE}`, "gis");
 
 /** Tables of one name are taken for the same, unless both are spelt out with different schemas. */
 function readsItself(statement: string): boolean {
