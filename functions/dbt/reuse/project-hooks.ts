@@ -35,6 +35,10 @@ function withoutLoggingPackages(manifest: Manifest, moment: Moment): string[] {
     .map((node) => withMacros(node.raw_code ?? "", node, macros).replace(calls, ""));
 }
 
+/** These see only the nodes that a run builds, or their schemas. */
+export const endHooksOverBuiltNodes = (manifest: Manifest): string[] =>
+  withoutLoggingPackages(manifest, "on-run-end").filter((text) => READS_RUN.test(text));
+
 /** An end hook that came before the models could empty a source or move a watermark. */
 export function canRunHooksFirst(manifest: Manifest): boolean {
   const sources = Object.values(manifest.sources ?? {}).flatMap(({ name, identifier = name }) => [

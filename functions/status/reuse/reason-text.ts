@@ -88,7 +88,7 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
     case "code":
       return reason.values
         ? `${listSome(reason.values, 3)} changed`
-        : "its file or config changed, or a macro or dbt setting that it depends on";
+        : "its file or config changed, or a macro, hook or dbt setting that it depends on";
     case "compiled":
       return reason.unknown
         ? "its compiled SQL could not be compared with the last"

@@ -12,19 +12,32 @@ import { type Planner, select } from "../../dbt/process/planning.ts";
 import { alwaysBuilt, MERGE_SETTINGS } from "../../dbt/reuse/always.ts";
 import type { ReuseFacts } from "../../dbt/reuse/facts.ts";
 import { logTablesOf } from "../../dbt/reuse/hooks.ts";
-import { canRunHooksFirst, projectHookTexts, SETS_UP_SESSION } from "../../dbt/reuse/project-hooks.ts";
+import {
+  canRunHooksFirst,
+  endHooksOverBuiltNodes,
+  projectHookTexts,
+  SETS_UP_SESSION,
+} from "../../dbt/reuse/project-hooks.ts";
 
 /** The variables with which dbt builds other tables, or judges a test otherwise. */
 const BUILD_FLAG =
   /^DBT_(ENGINE_)?(WARN_ERROR|STORE_FAILURES|FULL_REFRESH|EMPTY|SAMPLE)|^(TZ|PGTZ|PGDATESTYLE|PGOPTIONS)$/;
 
 function settingsDigest(manifest: Manifest, settings: BuildSettings): string {
+  const withValues = (text: string): string[] => [
+    text,
+    valuesOf(readsOf(text), settings, manifest.metadata.project_name ?? "").digest,
+  ];
   // A start hook can change the session in which every node runs.
   const sessionHooks = projectHookTexts(manifest, "on-run-start")
     .filter((text) => SETS_UP_SESSION.test(text))
-    .map((text) => [text, valuesOf(readsOf(text), settings, manifest.metadata.project_name ?? "").digest]);
+    .map(withValues);
+  // An edited end hook must reach every schema once. A log's values are left out, since one may be the run date.
+  const endHooks = endHooksOverBuiltNodes(manifest).map((text) =>
+    /\b(grant|revoke)\s/i.test(text) ? withValues(text) : [text],
+  );
   const flags = Object.entries(settings.env).filter(([name]) => BUILD_FLAG.test(name));
-  return digest([settings.project.flags ?? null, Object.fromEntries(flags), sessionHooks]);
+  return digest([settings.project.flags ?? null, Object.fromEntries(flags), [...sessionHooks, ...endHooks]]);
 }
 
 function storedFailures(plan: Plan, manifest: Manifest): ReuseFacts["stored_failures"] {

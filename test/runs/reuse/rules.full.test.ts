@@ -153,6 +153,23 @@ test("hooks run every night, and a start hook before the versions are read", asy
   expect(await shop.rows("total")).toEqual([{ value: 15 }]);
 });
 
+test("an end hook over the built schemas builds everything once when it or its grantee changes", async () => {
+  const { shop, next } = await reusingPipeline({
+    project: { models: { a: "select 1 as id", b: "select 2 as id" } },
+  });
+  // DuckDB has no grants, so the branch is never taken.
+  const grantTo = (role) => ({
+    vars: { role },
+    "on-run-end": "{% if false %}grant usage on schema {{ schemas }} to {{ var('role') }}{% endif %}",
+  });
+  await next();
+  for (const role of ["bi", "sales"]) {
+    shop.edit({ dbtProject: grantTo(role) });
+    expect((await next()).built).toEqual({ a: "code", b: "code" });
+    expect((await next()).built).toEqual({ a: "runs-hooks" });
+  }
+});
+
 test("an end hook that writes never runs before the models", async () => {
   const { shop, next } = await reusingPipeline({
     project: {
