@@ -1,7 +1,7 @@
 // Reads dbt's manifest.json into the small graph that a run keeps.
 import { readFile, stat } from "node:fs/promises";
 import { PermanentError } from "../lib/errors.ts";
-import { incrementalTraits, relationFacts } from "./appends/traits.ts";
+import { incrementalTraits, relationFacts, withMacros } from "./appends/traits.ts";
 import { type GraphNode, type ProjectGraph, reach } from "./graph.ts";
 
 export const MAX_MANIFEST_BYTES = 400 * 2 ** 20;
@@ -101,7 +101,10 @@ function ownerNamesOf(node: ManifestNode, groupOwners: Map<string, unknown>): st
   return names.length > 0 ? [...new Set(names)] : undefined;
 }
 
-function traitsOf(node: ManifestNode, { dbt_version = "" }: Manifest["metadata"]): GraphNode["traits"] {
+const READS_SCHEMAS = /\{[{%][^}]*?\b(database_)?schemas\b/;
+
+function traitsOf(node: ManifestNode, { metadata, macros = {} }: Manifest): GraphNode["traits"] {
+  const { dbt_version = "" } = metadata;
   const { materialized, incremental_strategy: strategy, unique_key: key } = node.config ?? {};
   const incremental = materialized === "incremental";
   const replacesRows =
@@ -116,6 +119,10 @@ function traitsOf(node: ManifestNode, { dbt_version = "" }: Manifest["metadata"]
     // Before 1.12, dbt keeps this key and ignores it.
     "continues-on-error": node.config?.on_error === "continue" && !/^1\.(\d|1[01])\./.test(dbt_version),
     disabled: node.config?.enabled === false,
+    "reads-schemas":
+      node.resource_type === "operation" &&
+      node.tags?.includes("on-run-end") &&
+      READS_SCHEMAS.test(withMacros(node.raw_code ?? "", node, macros)),
   };
   return Object.keys(traits).filter((trait) => traits[trait as keyof typeof traits]);
 }
@@ -153,7 +160,7 @@ export function graphOf(manifest: Manifest): ProjectGraph {
           }),
           loaded_at: loadedAtOf(node),
           ...relationFacts(node),
-          traits: [...traitsOf(node, manifest.metadata), ...incrementalTraits(node, manifest.macros)],
+          traits: [...traitsOf(node, manifest), ...incrementalTraits(node, manifest.macros)],
         },
       ]),
   );

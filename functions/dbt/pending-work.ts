@@ -1,8 +1,9 @@
 // The one decision behind a full build, a late half, a retry and a resume: what to build next.
 import type { Config } from "../config/schema.ts";
-import { appendsEveryTime, mayAddRows } from "./appends/traits.ts";
+import { mayAddRows } from "./appends/traits.ts";
 import { DBT_ITSELF, type Failure, listFailures } from "./failures.ts";
 import { Graph, reach } from "./graph.ts";
+import { nodesToTriggerHooks } from "./hook-retry.ts";
 import { isHook, type Ledger, outcomeOf } from "./ledger.ts";
 import { countedNodes, type Plan } from "./plan.ts";
 
@@ -78,8 +79,8 @@ export function computePendingWork(
     due = due.filter((id) => cutShort.has(id) && ledger.nodes.get(id)?.intended);
   }
   const hooksArePending = retrying.some((id) => isHook(id) || id === DBT_ITSELF);
-  if (due.length === 0 && hooksArePending && !halted) {
-    due = nodeToTriggerHooks(plan, graph, isFree);
+  if (hooksArePending && !halted) {
+    due = [...due, ...nodesToTriggerHooks(plan, graph, ledger, due, isFree)];
     // With nothing but appending models to run them with, the hooks can't be retried.
     if (due.length === 0 && countedNodes(plan).some(isFree))
       for (const failure of failures.filter(({ unique_id: id }) => isHook(id) || id === DBT_ITSELF)) {
@@ -123,23 +124,6 @@ function completeBuildSet(
     graph.parentsOf(id).filter((parent) => graph.isEphemeral(parent)),
   );
   return plan.planned.filter((id) => ids.has(id));
-}
-
-/** dbt can't run a hook alone. To retry one, sunup also reruns the most harmless node. */
-function nodeToTriggerHooks(plan: Plan, graph: Graph, isFree: (id: string) => boolean): string[] {
-  const appending = new Set(plan.planned.filter((id) => appendsEveryTime(plan.graph[id])));
-  const aboveAppending = graph.withAncestors(appending);
-  const needsAppending = (id: string): boolean =>
-    appending.has(id) ||
-    (graph.typeOf(id) === "unit_test" && graph.parentsOf(id).some((model) => appending.has(model)));
-  const candidates = countedNodes(plan).filter((id) => isFree(id) && !needsAppending(id));
-  const isLeaf = (id: string): boolean =>
-    graph.childrenOf(id).every((child) => graph.typeOf(child) !== "model" || !isFree(child));
-  const harm = (id: string): number => {
-    const rank = ["test", "view", "seed", "table"].indexOf(plan.graph[id]?.materialized ?? "");
-    return (rank < 0 ? 20 : rank) + (isLeaf(id) ? 0 : 10) + (aboveAppending.has(id) ? 100 : 0);
-  };
-  return candidates.sort((a, b) => harm(a) - harm(b)).slice(0, 1);
 }
 
 function backoffEndMs(ledger: Ledger, failures: Failure[], build: string[], backoffMs: number): number {

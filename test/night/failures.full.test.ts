@@ -122,6 +122,32 @@ test("a hook that keeps failing fails the night, and only running it again recov
   expect(await project.query("from probe.granted")).toHaveLength(1);
 });
 
+test("an end hook over dbt's schemas is retried with every schema that it missed", async () => {
+  const project = await dbtProject({
+    files: {
+      ...models({ a: [], b: ["a"] }),
+      ...model("mart", [], "schema='marts'"),
+      ...model("flaky", [], "schema='other'"),
+      "tests/passes.sql": "select * from {{ ref('b') }} where false",
+    },
+    dbtProject: {
+      "on-run-end": `create or replace table probe.granted as
+        select unnest({{ schemas | sort | list }}) as name where {{ fault('hook') }}`,
+    },
+    config: { on_failure: "build-unaffected" },
+  });
+  await project.fail("hook", "no such role");
+  await project.fail("flaky", "bad row");
+  expectRun(await project.night(), { status: "failed" });
+
+  await project.fail("hook", "", 0);
+  await project.fail("flaky", "", 0);
+  expectRun(await project.night(), { status: "succeeded" });
+  const granted = await project.query("from probe.granted");
+  expect(granted.map(({ name }) => name)).toEqual(["analytics", "analytics_marts", "analytics_other"]);
+  expect(await project.builds()).toEqual({ a: 1, b: 2, mart: 2, flaky: 1 });
+});
+
 test("a locked database is waited out, --rebuild owes more, and rerun repeats one step", async () => {
   const project = await dbtProject({
     files: { ...models({ a: [], b: ["a"], c: ["b"] }), ...model("aside") },
