@@ -7,7 +7,7 @@ import { Graph, reach } from "../graph.ts";
 import type { Manifest } from "../manifest.ts";
 import { countedNodes, type Plan } from "../plan.ts";
 import type { AlwaysReason } from "./decision.ts";
-import { hookTexts, namesWrittenBy, onlyGrants, writesFromJinja } from "./hooks.ts";
+import { grantsOnOtherTables, hookTexts, namesWrittenBy, onlyGrants, writesFromJinja } from "./hooks.ts";
 import { hookThatNeedsAll } from "./project-hooks.ts";
 
 const REUSABLE = new Set(["table", "view", "incremental", "seed", "test", "unit"]);
@@ -55,8 +55,22 @@ function loadedByPlugins(manifest: Manifest): string[] {
     .map(({ unique_id }) => unique_id);
 }
 
+/** Whichever table is built runs these itself. */
+function hooksOfEveryTable(plan: Plan, manifest: Manifest): string[] {
+  let shared: string[] | undefined;
+  for (const id of countedNodes(plan)) {
+    const node = manifest.nodes[id];
+    if (!node || !plan.graph[id]?.relation) continue;
+    const texts = hookTexts(node, manifest);
+    shared = shared?.filter((text) => texts.includes(text)) ?? texts;
+    if (shared.length === 0) break;
+  }
+  return shared ?? [];
+}
+
 export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): Record<string, AlwaysReason> {
   const own = ownMaterializations(manifest);
+  const shared = hooksOfEveryTable(plan, manifest);
   const ruleOf = (id: string): Omit<AlwaysReason, "kind"> | undefined => {
     const [node, described] = [plan.graph[id], manifest.nodes[id]];
     if (!node || node.type === "unit_test") return undefined;
@@ -72,7 +86,10 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
       return { rule: "materialization", text: config.incremental_strategy };
     if (appendsEveryTime(node)) return { rule: "appends" };
     if (config.sql_header) return { rule: "sql-header" };
-    if (!hookTexts(described, manifest).every(onlyGrants)) return { rule: "hook" };
+    const hooks = hookTexts(described, manifest);
+    if (!hooks.every(onlyGrants)) return { rule: "hook" };
+    if (hooks.some((text) => !shared.includes(text) && grantsOnOtherTables(text)))
+      return { rule: "wide-grant" };
     if (config.hours_to_expiration) return { rule: "expires" };
     const reads = code.readsOf(id);
     if (writesFromJinja(reads)) return { rule: "jinja-writes" };

@@ -8,7 +8,7 @@ export const alwaysSchema = z.object({
     ...["clock", "chance", "session", "file", "function", "table", "unreadable", "jinja-clock"],
     ...["snapshot", "microbatch", "python", "materialization", "appends", "expires"],
     ...["hook", "sql-header", "jinja-writes", "setting", "written-by-hook", "plugin", "always_build"],
-    ...["end-hook", "session-hook"],
+    ...["wide-grant", "end-hook", "session-hook", "revoking-hook"],
   ] as const),
   /** What it reads or is: `current_date`, a relation's name, a materialization. */
   text: z.string().optional(),
@@ -35,6 +35,8 @@ const reasonSchema = z.discriminatedUnion("kind", [
   }),
   /** No success of it is on record. */
   z.object({ kind: z.literal("no-record") }),
+  /** Its last build was as an always-built node, of which less is recorded. */
+  z.object({ kind: z.literal("was-always") }),
   /** `values` names those that changed, such as "the var rate". */
   z.object({ kind: z.literal("code"), values: z.array(z.string()).optional() }),
   /** Its compiled SQL differs, or with `unknown` could not be compared. */

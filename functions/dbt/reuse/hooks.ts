@@ -9,6 +9,8 @@ const LOGS = /\{(?:\{-?|%-?\s*do)\s*(?:log|print)\s*\((?:(?![%}]\}).)*[%}]\}/gs;
 export const CHANGES_NO_TABLE = /^(grant|revoke|set|use|create\s+schema)\b/i;
 /** Its last part is spelt out. */
 const TABLE = String.raw`(?:(?:\{\{[^{}]*\}\}|[\w"\x60-])+\.)*["\x60]?(\w+)["\x60]?`;
+/** It ends in `this`, or in a macro's argument, which is taken to be `this`. */
+const OWN_TABLE = /^(?!all\s|future\s)(?!.*\b(ref|source)\s*\().*\}\}["`]?$/is;
 const KEEPS_LOG = new RegExp(
   String.raw`^(?:insert\s+into\s+${TABLE}\s*(?:\([^()]*\)|\s)\s*values\b|create\s+table\s+if\s+not\s+exists\s+${TABLE}\s*\()`,
   "i",
@@ -45,6 +47,14 @@ export function statementsOf(text: string): string[] | undefined {
 
 export function onlyGrants(hookText: string): boolean {
   return statementsOf(hookText)?.every((statement) => /^(grant|revoke)\b/i.test(statement)) ?? false;
+}
+
+/** Whether it grants on a table that may not be its node's, and that may so lose the grant while the node is reused. */
+export function grantsOnOtherTables(hookText: string): boolean {
+  return (statementsOf(hookText) ?? []).some((statement) => {
+    const object = /\son\s+(.*?)\s+(?:to|from)\s/is.exec(statement)?.[1];
+    return object !== undefined && !/^(schema|database)\s/i.test(object) && !OWN_TABLE.test(object);
+  });
 }
 
 /** The tables, in lower case, in which these hooks keep a log. Undefined if they may change any other. */

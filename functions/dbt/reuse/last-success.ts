@@ -44,8 +44,8 @@ export function recordKey(plan: Plan, id: string): string {
 }
 
 /** Less is learnt from the build of an always-built node, so that build never stands for a reusable one. */
-export const codeOf = (plan: ReusePlan, id: string): string =>
-  digest([plan.code?.[id], plan.reuse.settings, ...(plan.reuse.always[id] ? ["always"] : [])]);
+export const codeOf = (plan: ReusePlan, id: string, isAlways = Boolean(plan.reuse.always[id])): string =>
+  digest([plan.code?.[id], plan.reuse.settings, ...(isAlways ? ["always"] : [])]);
 
 /** The nodes whose relations its SQL names. A unit test reads none. */
 export function inputsOf(graph: Graph, id: string): string[] {
@@ -71,6 +71,7 @@ export function compareCode(
 ): ReuseReason | undefined {
   if (!last) return { kind: "no-record" };
   if (last.code !== codeOf(plan, id)) {
+    if (last.code === codeOf(plan, id, true)) return { kind: "was-always" };
     const values = Object.entries(plan.reuse.marks?.[id] ?? {}).flatMap(([name, mark]) =>
       (last.marks?.[name] ?? mark) === mark ? [] : name,
     );

@@ -11,6 +11,7 @@ type Moment = "on-run-start" | "on-run-end";
 export const SETS_UP_SESSION = /(^|;|%\})\s*(set|use|pragma|alter\s+(session|database|role|project))\b/im;
 /** The end of its name comes from Jinja, and not from a plain ref or source, so it may be any model's. */
 const COMPUTED_NAME = /\{\{(?!\s*(ref|source)\(\s*['"][\w'",\s]*\)\s*\}\})[^{}]*\}\}\w*["'`]*$/;
+const REVOKES_ON_TABLES = /\brevoke\s[^;]{1,200}?\son\s+(?!schema\s|database\s)/i;
 const READS_RUN = /\{[{%][^}]*?\b(results|(database_)?schemas|selected_resources|graph)\b/;
 /** Their hooks store what dbt did, in tables of their own. */
 const LOGGING_PACKAGES = ["elementary", "dbt_artifacts"];
@@ -62,8 +63,12 @@ function rewritesAny(text: string): boolean {
 }
 
 /** The kind of hook, if any, with which a run that leaves nodes out could end with other tables. */
-export function hookThatNeedsAll(manifest: Manifest): "end-hook" | "session-hook" | undefined {
+export function hookThatNeedsAll(
+  manifest: Manifest,
+): "end-hook" | "session-hook" | "revoking-hook" | undefined {
   if (withoutLoggingPackages(manifest, "on-run-end").some(rewritesAny)) return "end-hook";
   const isQueried = (text: string): boolean => SETS_UP_SESSION.test(text) && readsOf(text).queries;
-  return withoutLoggingPackages(manifest, "on-run-start").some(isQueried) ? "session-hook" : undefined;
+  const startHooks = withoutLoggingPackages(manifest, "on-run-start");
+  if (startHooks.some(isQueried)) return "session-hook";
+  return startHooks.some((text) => REVOKES_ON_TABLES.test(text)) ? "revoking-hook" : undefined;
 }

@@ -40,6 +40,8 @@ export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string 
       return "its table or its partitions expire";
     case "hook":
       return "it has a hook that does more than grant";
+    case "wide-grant":
+      return "it has a hook that grants on other tables than its own";
     case "sql-header":
       return "it has a sql_header";
     case "jinja-writes":
@@ -54,6 +56,8 @@ export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string 
       return "an on-run-end hook rewrites tables from dbt's results or graph, or under names that it computes";
     case "session-hook":
       return "an on-run-start hook sets up the session from a query";
+    case "revoking-hook":
+      return "an on-run-start hook revokes grants that only a build may give back";
     case "always_build":
       return "reuse.always_build selects it";
     default:
@@ -85,6 +89,8 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
       return WHOLE_RUN[reason.cause];
     case "no-record":
       return "there are no fingerprints of its last build";
+    case "was-always":
+      return "it was always built until now, and reuse needs one build to compare with";
     case "code":
       return reason.values
         ? `${listSome(reason.values, 3)} changed`
@@ -114,9 +120,9 @@ export function causeText({ reason, decided_at, last }: ReuseDecision, context: 
     case "input-unknown":
       return `sunup can't tell whether ${nameOf(reason.input)} changed: ${reason.why}`;
     case "output-changed":
-      return `something else wrote to its table ${when(reason.changed_at, decided_at, zone)}`;
+      return `something else changed its table or view ${when(reason.changed_at, decided_at, zone)}`;
     case "output-missing":
-      return "its table was missing";
+      return "its table or view was missing";
     case "output-unknown":
       return `sunup can't tell whether its table is as it was built: ${reason.why}`;
     case "catching-up":

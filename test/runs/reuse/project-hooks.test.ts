@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { grantsOnOtherTables } from "../../../functions/dbt/reuse/hooks.ts";
 import { canRunHooksFirst, hookThatNeedsAll } from "../../../functions/dbt/reuse/project-hooks.ts";
 
 /** A project whose one hook calls a macro of `owner`. */
@@ -83,6 +84,8 @@ test("a package's hook counts, unless the package only logs", () => {
 test.each([
   ["set TimeZone = '{{ run_query('select z from raw.settings')[0][0] }}'", "session-hook"],
   ["set TimeZone = '{{ var('zone') }}'", undefined],
+  ["revoke all on all tables in schema marts from finance", "revoking-hook"],
+  ["revoke create on schema public from public", undefined],
 ])("the start hook %j", (body, needsAll) =>
   expect(hookThatNeedsAll(projectWith("on-run-start", body))).toBe(needsAll),
 );
@@ -116,4 +119,17 @@ test.each([
   "call load_all()",
 ])("the start hook %j may not", (body) =>
   expect(canRunHooksFirst(projectWith("on-run-start", body))).toBe(false),
+);
+
+test.each([
+  ["grant select on {{ this }} to bi", false],
+  ["GRANT SELECT ON TABLE {{ this.schema }}.{{ this.name }} TO bi", false],
+  ["revoke all on {{ relation }} from public; grant usage on schema {{ this.schema }} to bi", false],
+  ["grant bi to finance", false],
+  ["grant select on all tables in schema {{ this.schema }} to bi", true],
+  ["grant select on {{ this }} to bi; grant select on {{ this.schema }}.other to bi", true],
+  ["grant select on {{ ref('other') }} to bi", true],
+  ["grant select on raw.orders to bi", true],
+])("whether the hook %j grants on other tables: %s", (hook, expected) =>
+  expect(grantsOnOtherTables(hook)).toBe(expected),
 );
