@@ -169,3 +169,44 @@ test.skipIf(!HAS_POSTGRES)(
     expect(nodes["shop.analytics.total"].inputs).toEqual({});
   },
 );
+
+test.skipIf(!HAS_POSTGRES)(
+  `on PostgreSQL, reuse leaves out no grant that a hook gives (${NO_POSTGRES})`,
+  async () => {
+    const postgres = await startPostgres();
+    onTestFinished(postgres.stop);
+    await postgres.run(RAW);
+    await postgres.asAdmin("create role bi; create role finance");
+    const local = { ...postgres.target, password: PASSWORD, threads: 1 };
+    const settings = (role) => ({
+      name: "shop",
+      profile: "shop",
+      models: { "+materialized": "table" },
+      "on-run-end": `{% for s in schemas %}grant usage on schema {{ s }} to ${role};{% endfor %}`,
+    });
+    const { project, night } = reusingProject(
+      {
+        "profiles.yml": { shop: { target: "local", outputs: { local } } },
+        "models/mart.sql": "{{ config(schema='marts') }} select 1 as id",
+      },
+      settings("bi"),
+      false,
+    );
+    project.env.SUNUP_DBT = await installDbtPostgres();
+    const holds = async (check) => (await postgres.query(`select ${check} as holds`))[0].holds;
+    await night("2025-06-10");
+    project.write({ "dbt_project.yml": settings("finance") });
+    await night("2025-06-11");
+    expect(await holds(`has_schema_privilege('finance', '${local.schema}_marts', 'usage')`)).toBe(true);
+
+    // It is the deepest model, so a full build ends with it.
+    const grant = `grant select on all tables in schema ${local.schema} to bi`;
+    project.write({
+      "models/last.sql": `{{ config(post_hook="${grant}") }} select * from {{ ref('rated') }}`,
+    });
+    await night("2025-06-12");
+    await postgres.run("update raw.orders set value = 11");
+    await night("2025-06-13");
+    expect(await holds(`has_table_privilege('bi', '${local.schema}.total', 'select')`)).toBe(true);
+  },
+);

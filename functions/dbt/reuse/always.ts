@@ -55,22 +55,24 @@ function loadedByPlugins(manifest: Manifest): string[] {
     .map(({ unique_id }) => unique_id);
 }
 
-/** Whichever table is built runs these itself. */
-function hooksOfEveryTable(plan: Plan, manifest: Manifest): string[] {
-  let shared: string[] | undefined;
-  for (const id of countedNodes(plan)) {
-    const node = manifest.nodes[id];
-    if (!node || !plan.graph[id]?.relation) continue;
-    const texts = hookTexts(node, manifest);
-    shared = shared?.filter((text) => texts.includes(text)) ?? texts;
-    if (shared.length === 0) break;
+/**
+ * Which tables such a grant reaches depends on dbt's order, and leaving nodes out changes that.
+ * A hook that every table has is no matter, since whichever is built runs it.
+ */
+function wideGrant(plan: Plan, manifest: Manifest): Omit<AlwaysReason, "kind"> | undefined {
+  const tables = countedNodes(plan).flatMap((id) => {
+    const [node, planned] = [manifest.nodes[id], plan.graph[id]];
+    return node && planned?.relation ? [{ name: planned.name, hooks: hookTexts(node, manifest) }] : [];
+  });
+  for (const hook of new Set(tables.flatMap(({ hooks }) => hooks))) {
+    const owners = grantsOnOtherTables(hook) ? tables.filter(({ hooks }) => hooks.includes(hook)) : [];
+    if (owners[0] && owners.length < tables.length) return { rule: "wide-grant", text: owners[0].name };
   }
-  return shared ?? [];
+  return undefined;
 }
 
 export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): Record<string, AlwaysReason> {
   const own = ownMaterializations(manifest);
-  const shared = hooksOfEveryTable(plan, manifest);
   const ruleOf = (id: string): Omit<AlwaysReason, "kind"> | undefined => {
     const [node, described] = [plan.graph[id], manifest.nodes[id]];
     if (!node || node.type === "unit_test") return undefined;
@@ -86,10 +88,7 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
       return { rule: "materialization", text: config.incremental_strategy };
     if (appendsEveryTime(node)) return { rule: "appends" };
     if (config.sql_header) return { rule: "sql-header" };
-    const hooks = hookTexts(described, manifest);
-    if (!hooks.every(onlyGrants)) return { rule: "hook" };
-    if (hooks.some((text) => !shared.includes(text) && grantsOnOtherTables(text)))
-      return { rule: "wide-grant" };
+    if (!hookTexts(described, manifest).every(onlyGrants)) return { rule: "hook" };
     if (config.hours_to_expiration) return { rule: "expires" };
     const reads = code.readsOf(id);
     if (writesFromJinja(reads)) return { rule: "jinja-writes" };
@@ -105,8 +104,9 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
 
   const always: Record<string, AlwaysReason> = {};
   const hook = hookThatNeedsAll(manifest);
+  const forAll = hook ? { rule: hook } : wideGrant(plan, manifest);
   for (const id of countedNodes(plan)) {
-    const rule = hook ? { rule: hook } : ruleOf(id);
+    const rule = forAll ?? ruleOf(id);
     if (rule) always[id] = { kind: "always", ...rule };
   }
   const graph = new Graph(plan.graph);

@@ -41,7 +41,7 @@ export function alwaysText({ rule, text = "", line = 1 }: AlwaysReason): string 
     case "hook":
       return "it has a hook that does more than grant";
     case "wide-grant":
-      return "it has a hook that grants on other tables than its own";
+      return `a hook of ${text} grants on other tables than its own`;
     case "sql-header":
       return "it has a sql_header";
     case "jinja-writes":

@@ -68,7 +68,7 @@ function costliestAlwaysBuilt(
 function hookThatPrevents(graph: ProjectGraph, decisions: Record<string, ReuseDecision>): string | undefined {
   const decision = Object.values(decisions).find(({ reason }) =>
     reason.kind === "always"
-      ? ["end-hook", "session-hook", "revoking-hook"].includes(reason.rule)
+      ? ["end-hook", "session-hook", "revoking-hook", "wide-grant"].includes(reason.rule)
       : reason.kind === "whole-run" && reason.cause === "unrepeatable-hooks",
   );
   return decision && causeText(decision, { graph, decisions, zone: "UTC" });

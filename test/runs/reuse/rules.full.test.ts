@@ -170,13 +170,16 @@ test("an end hook over the built schemas builds everything once when it or its g
   }
 });
 
-test("a hook that grants on a whole schema is always run, unless every table has it", async () => {
+test("a hook that grants on a whole schema prevents reuse, unless every table has it", async () => {
   // DuckDB has no grants, so the branch is never taken.
   const hook = "{% if false %}grant select on all tables in schema analytics to bi{% endif %}";
   const granting = `{{ config(post_hook="${hook}") }} select 1 as id`;
   const { shop, next } = await reusingPipeline({ project: { models: { a: granting, b: "select 2 as id" } } });
   await next();
-  expect((await next()).built).toEqual({ a: "wide-grant" });
+  expect(await next()).toMatchObject({
+    built: { a: "wide-grant", b: "wide-grant" },
+    reuse: { prevented_by: "a hook of a grants on other tables than its own" },
+  });
   shop.edit({ models: { b: granting } });
   expect((await next()).built).toEqual({ a: "was-always", b: "code" });
   expect((await next()).built).toEqual({});
