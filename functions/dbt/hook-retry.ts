@@ -1,7 +1,7 @@
 // dbt can't run a hook alone, and shows an end hook only what the same process has built. So a retry takes nodes along.
 import { appendsEveryTime } from "./appends/traits.ts";
 import type { Graph } from "./graph.ts";
-import { isGoodStatus, isHook, type Ledger } from "./ledger.ts";
+import { hasFailedHook, isGoodStatus, type Ledger } from "./ledger.ts";
 import { countedNodes, type Plan } from "./plan.ts";
 
 function schemaOf({ graph }: Plan, id: string): string | undefined {
@@ -13,12 +13,10 @@ function schemaOf({ graph }: Plan, id: string): string | undefined {
 function schemasOwedHooks(plan: Plan, { invocations }: Ledger): Set<string> {
   const owed = new Set<string>();
   if (!Object.values(plan.graph).some(({ traits }) => traits.includes("reads-schemas"))) return owed;
-  for (const { nodes, ended_at, fault, without_dbt } of invocations) {
-    if (without_dbt) continue;
-    const reports = Object.entries(nodes);
-    const hooksRan =
-      ended_at !== null && !fault && reports.every(([id, { status }]) => !isHook(id) || isGoodStatus(status));
-    for (const [id, { status }] of reports) {
+  for (const invocation of invocations) {
+    if (invocation.without_dbt) continue;
+    const hooksRan = invocation.ended_at !== null && !invocation.fault && !hasFailedHook(invocation);
+    for (const [id, { status }] of Object.entries(invocation.nodes)) {
       const schema = isGoodStatus(status) && schemaOf(plan, id);
       if (schema && hooksRan) owed.delete(schema);
       else if (schema) owed.add(schema);
@@ -52,7 +50,9 @@ export function nodesToTriggerHooks(
   };
   const candidates = countedNodes(plan)
     .filter((id) => isFree(id) && !needsAppending(id))
-    .sort((a, b) => harm(a) - harm(b));
+    .map((id) => ({ id, harm: harm(id) }))
+    .sort((a, b) => a.harm - b.harm)
+    .map(({ id }) => id);
   const forSchemas = candidates.filter(
     (id) => !aboveAppending.has(id) && owed.delete(schemaOf(plan, id) ?? ""),
   );

@@ -103,6 +103,9 @@ export const isInTarget = (invocation: Invocation, target: string | undefined): 
 export const wasKilled = ({ ended_at, fault }: Invocation): boolean =>
   ended_at === null || fault?.killed === true;
 
+export const hasFailedHook = ({ nodes }: Invocation): boolean =>
+  Object.entries(nodes).some(([id, { status }]) => isHook(id) && !isGoodStatus(status));
+
 export function outcomeOf(ledger: Ledger, id: string): NodeState["outcome"] {
   return ledger.nodes.get(id)?.outcome ?? "unbuilt";
 }

@@ -28,11 +28,14 @@ function ownMaterializations(manifest: Manifest): Set<string | undefined> {
   );
 }
 
+/** The text of each node's hooks, by unique id. */
+type Hooks = Map<string, string[]>;
+
 /** Each model, seed or source that a hook writes to, by its name. What a start hook does to a source shows in its version. */
-function writtenByHooks(plan: Plan, manifest: Manifest, code: CodeReader): string[] {
+function writtenByHooks(plan: Plan, manifest: Manifest, code: CodeReader, hooks: Hooks): string[] {
   const [atStart, later] = [new Set<string>(), new Set<string>()];
   for (const node of Object.values(manifest.nodes)) {
-    const texts = hookTexts(node, manifest);
+    const texts = [...(hooks.get(node.unique_id) ?? [])];
     if (node.resource_type !== "seed" && writesFromJinja(code.readsOf(node.unique_id)))
       texts.push(withMacros(node.raw_code ?? "", node, manifest.macros ?? {}));
     for (const name of texts.flatMap(namesWrittenBy))
@@ -59,13 +62,13 @@ function loadedByPlugins(manifest: Manifest): string[] {
  * Which tables such a grant reaches depends on dbt's order, and leaving nodes out changes that.
  * A hook that every table has is no matter, since whichever is built runs it.
  */
-function wideGrant(plan: Plan, manifest: Manifest): Omit<AlwaysReason, "kind"> | undefined {
+function wideGrant(plan: Plan, hooks: Hooks): Omit<AlwaysReason, "kind"> | undefined {
   const tables = countedNodes(plan).flatMap((id) => {
-    const [node, planned] = [manifest.nodes[id], plan.graph[id]];
-    return node && planned?.relation ? [{ name: planned.name, hooks: hookTexts(node, manifest) }] : [];
+    const [node, texts] = [plan.graph[id], hooks.get(id)];
+    return texts && node?.relation ? [{ name: node.name, texts }] : [];
   });
-  for (const hook of new Set(tables.flatMap(({ hooks }) => hooks))) {
-    const owners = grantsOnOtherTables(hook) ? tables.filter(({ hooks }) => hooks.includes(hook)) : [];
+  for (const hook of new Set(tables.flatMap(({ texts }) => texts))) {
+    const owners = grantsOnOtherTables(hook) ? tables.filter(({ texts }) => texts.includes(hook)) : [];
     if (owners[0] && owners.length < tables.length) return { rule: "wide-grant", text: owners[0].name };
   }
   return undefined;
@@ -73,6 +76,9 @@ function wideGrant(plan: Plan, manifest: Manifest): Omit<AlwaysReason, "kind"> |
 
 export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): Record<string, AlwaysReason> {
   const own = ownMaterializations(manifest);
+  const hooks: Hooks = new Map(
+    Object.entries(manifest.nodes).map(([id, node]) => [id, hookTexts(node, manifest)]),
+  );
   const ruleOf = (id: string): Omit<AlwaysReason, "kind"> | undefined => {
     const [node, described] = [plan.graph[id], manifest.nodes[id]];
     if (!node || node.type === "unit_test") return undefined;
@@ -88,7 +94,7 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
       return { rule: "materialization", text: config.incremental_strategy };
     if (appendsEveryTime(node)) return { rule: "appends" };
     if (config.sql_header) return { rule: "sql-header" };
-    if (!hookTexts(described, manifest).every(onlyGrants)) return { rule: "hook" };
+    if (!hooks.get(id)?.every(onlyGrants)) return { rule: "hook" };
     if (config.hours_to_expiration) return { rule: "expires" };
     const reads = code.readsOf(id);
     if (writesFromJinja(reads)) return { rule: "jinja-writes" };
@@ -104,7 +110,7 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
 
   const always: Record<string, AlwaysReason> = {};
   const hook = hookThatNeedsAll(manifest);
-  const forAll = hook ? { rule: hook } : wideGrant(plan, manifest);
+  const forAll = hook ? { rule: hook } : wideGrant(plan, hooks);
   for (const id of countedNodes(plan)) {
     const rule = forAll ?? ruleOf(id);
     if (rule) always[id] = { kind: "always", ...rule };
@@ -115,7 +121,7 @@ export function alwaysBuilt(plan: Plan, manifest: Manifest, code: CodeReader): R
     for (const id of reach([origin], (one) => (isRead(one) ? graph.childrenOf(one) : [])))
       if (!isRead(id)) always[id] ??= { kind: "always", rule, text: graph.nameOf(origin) };
   };
-  for (const id of writtenByHooks(plan, manifest, code)) buildFor(id, "written-by-hook");
+  for (const id of writtenByHooks(plan, manifest, code, hooks)) buildFor(id, "written-by-hook");
   for (const id of loadedByPlugins(manifest)) buildFor(id, "plugin");
   return always;
 }

@@ -1,6 +1,9 @@
 // Why a node was built or reused, as data. Every sentence about reuse is made from it.
 import * as z from "zod";
 
+/** Each stands for a kind of hook that keeps every node from being reused. */
+export const RULES_FOR_ALL_NODES = ["wide-grant", "end-hook", "session-hook", "revoking-hook"] as const;
+
 /** Why a node is built every time, whatever has changed. */
 export const alwaysSchema = z.object({
   kind: z.literal("always"),
@@ -8,7 +11,7 @@ export const alwaysSchema = z.object({
     ...["clock", "chance", "session", "file", "function", "table", "unreadable", "jinja-clock"],
     ...["snapshot", "microbatch", "python", "materialization", "appends", "expires"],
     ...["hook", "sql-header", "jinja-writes", "setting", "written-by-hook", "plugin", "always_build"],
-    ...["wide-grant", "end-hook", "session-hook", "revoking-hook"],
+    ...RULES_FOR_ALL_NODES,
   ] as const),
   /** What it reads or is: `current_date`, a relation's name, a materialization. */
   text: z.string().optional(),

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { CostsConfig } from "../../config/steps/costs.ts";
 import type { ProjectGraph } from "../../dbt/graph.ts";
-import type { ReuseAudit, ReuseDecision } from "../../dbt/reuse/decision.ts";
+import { type ReuseAudit, type ReuseDecision, RULES_FOR_ALL_NODES } from "../../dbt/reuse/decision.ts";
 import { sum } from "../../estimate/samples.ts";
 import { count, formatNumber } from "../../lib/text.ts";
 import { formatAmount, priceOf } from "../../warehouse/costs.ts";
@@ -68,7 +68,7 @@ function costliestAlwaysBuilt(
 function hookThatPrevents(graph: ProjectGraph, decisions: Record<string, ReuseDecision>): string | undefined {
   const decision = Object.values(decisions).find(({ reason }) =>
     reason.kind === "always"
-      ? ["end-hook", "session-hook", "revoking-hook", "wide-grant"].includes(reason.rule)
+      ? RULES_FOR_ALL_NODES.some((rule) => rule === reason.rule)
       : reason.kind === "whole-run" && reason.cause === "unrepeatable-hooks",
   );
   return decision && causeText(decision, { graph, decisions, zone: "UTC" });

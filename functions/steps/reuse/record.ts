@@ -1,7 +1,7 @@
 // Around one dbt build: reads versions before and after it, and stores the fingerprints of what succeeded.
 import { digest } from "../../dbt/fingerprints/digest.ts";
 import { Graph } from "../../dbt/graph.ts";
-import { type Invocation, isGoodStatus, isHook, type NodeReport } from "../../dbt/ledger.ts";
+import { hasFailedHook, type Invocation, isGoodStatus, type NodeReport } from "../../dbt/ledger.ts";
 import { countedNodes } from "../../dbt/plan.ts";
 import { isUnsettled, versionsSeen } from "../../dbt/reuse/built.ts";
 import {
@@ -110,7 +110,7 @@ async function recordsOf(
   const { nodes } = invocation;
   const { redact } = context.services;
   // What ran after a failed hook may come out otherwise once the hook works.
-  if (Object.keys(nodes).some((id) => isHook(id) && !isGoodStatus(nodes[id]?.status ?? ""))) return new Map();
+  if (hasFailedHook(invocation)) return new Map();
   const graph = new Graph(plan.graph);
   const sql = compiledSqlIn(rows);
   const reportOf = (id: string): NodeReport => nodes[id] ?? { status: "skipped" };
